@@ -15,7 +15,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
 
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
-file(GLOB llvm_hints /usr/include/llvm-* /usr/lib/llvm-*/include)
+file(GLOB llvm_hints /usr/lib/llvm-*/include)
 find_path(LLVM_ADT_DIR llvm/ADT/simple_ilist.h HINTS ${llvm_hints} REQUIRED)
 find_path(SPIRV_HEADERS_DIR spirv/unified1/spirv.hpp11 REQUIRED)
 

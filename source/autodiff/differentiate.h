@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+#include "autodiff/checkpoint_report.h"
+#include "ir/module.h"
+
+namespace ombre {
+
+struct DifferentiateOptions {
+  /// Whether the target can grow a tape as a loop runs. Where it cannot, long loops are replayed from checkpoints.
+  bool growing_tapes = true;
+  /// The bytes that one invocation should spend on a loop's tapes and checkpoints, where tapes cannot grow.
+  uint32_t memory_budget = 768;
+  /// Where to record what the backward sweeps save and recompute, if anywhere.
+  CheckpointReport* report = nullptr;
+};
+
+/// Replaces each `forward_call` and `backward_call` with a call to derivative code.
+///
+/// Forward mode is `linearize`. Reverse mode goes on to `split` the linearized function into its primal and its linear
+/// part, and to `transpose` the latter. Each function is differentiated once for each set of active arguments.
+///
+/// Requires: Form::StaticMemory.
+/// Ensures:  Form::Differentiated.
+bool differentiate(ir::Module& module, const DifferentiateOptions& options = {});
+
+}  // namespace ombre

@@ -32,6 +32,7 @@ enum Trait : uint32_t {
   Addressed = 1 << 16,       ///< Gone from Form::Values on.
   Derivative = 1 << 17,      ///< Gone from Form::Differentiated on.
   InPlace = 1 << 18,         ///< Only in Form::InPlace.
+  GpuOnly = 1 << 19,         ///< The CPU and the interpreter lack it.
 };
 
 /// How an op's operand and result types relate. The rules up to `Bitcast` are elementwise.
@@ -41,7 +42,7 @@ enum class TypeRule : uint8_t {
   Construct, Splat, Sum, Swizzle, Extract, Insert, Any, Identity,
   Variable, Address, Element, Load, Store,
   Read, Write, Length, Allocate, Copy, Atomic, AtomicCompare,
-  ThreadId, Index, NoResult,
+  ThreadId, Index, NoResult, Vote, Texture,
   If, Switch, Loop, Yield, Scope, Leave, Call, ForwardCall, BackwardCall,
 };
 // clang-format on

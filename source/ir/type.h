@@ -38,11 +38,29 @@ enum class Space : uint8_t {
   Local,           ///< An array of the running function, from `allocate`.
   Input,           ///< An input of a vertex or fragment shader.
   Output,          ///< An output of a vertex or fragment shader.
+  // The contents of a texture are one texel, and those of a sampler are a bool that means nothing. See ir/texture.h.
+  Texture1D,
+  Texture2D,
+  Texture3D,
+  TextureCube,
+  Texture1DArray,
+  Texture2DArray,
+  TextureCubeArray,
+  RWTexture1D,
+  RWTexture2D,
+  RWTexture3D,
+  RWTexture1DArray,
+  RWTexture2DArray,
+  Sampler,
+  ComparisonSampler,
 };
 
-constexpr bool is_supplied_by_host(Space space) { return space <= Space::Uniform; }
+constexpr bool is_texture(Space space) { return space >= Space::Texture1D && space < Space::Sampler; }
+constexpr bool is_sampler(Space space) { return space >= Space::Sampler; }
+constexpr bool is_supplied_by_host(Space space) { return space <= Space::Uniform || space >= Space::Texture1D; }
 constexpr bool is_writable(Space space) {
-  return space == Space::RWBuffer || space == Space::RWBytes || (space >= Space::Group && space != Space::Input);
+  if (space >= Space::Input) return space == Space::Output || (is_texture(space) && space >= Space::RWTexture1D);
+  return space == Space::RWBuffer || space == Space::RWBytes || space >= Space::Group;
 }
 
 enum class MatrixLayout : uint8_t { RowMajor, ColumnMajor };

@@ -110,6 +110,9 @@ struct Binding {
   uint32_t set = 0;
 };
 
+/// How a fragment shader's input varies over a triangle. Integers are always flat.
+enum class Interpolation : uint8_t { Perspective, Flat, NoPerspective, Centroid, Sample };
+
 /// Storage outside any function. As a value it is the handle to that storage.
 class Global : public Value {
  public:
@@ -132,6 +135,7 @@ class Global : public Value {
   std::optional<Binding> vulkan_binding;
   /// Of a stage's input or output.
   std::string semantic;
+  Interpolation interpolation = Interpolation::Perspective;
 };
 
 /// The value of an integer or bool scalar constant.

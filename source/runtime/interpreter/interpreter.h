@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ir/module.h"
+#include "runtime/program.h"
+
+namespace ombre::runtime {
+
+struct InterpreterOptions {
+  Bounds bounds = Bounds::Error;
+  /// Computes every f16 and f32 as an f64. The host's arguments then hold them as f64 too, and are laid out so.
+  bool floats_as_f64 = false;
+};
+
+/// Runs the module's compute entry point one invocation at a time, straight from IR of any form. It is the oracle for
+/// passes and targets. Throws a `CompileError` for an op that it lacks, such as a derivative call.
+std::unique_ptr<Program> make_interpreter_program(std::shared_ptr<ir::Module> module, InterpreterOptions options = {});
+
+/// Calls one function, which must use no memory of the host's. With `floats_as_f64`, the results are rounded to their
+/// own types at the end.
+std::vector<ir::Constant*> interpret(ir::Function& function, ir::ArrayRef<ir::Constant*> arguments,
+                                     InterpreterOptions options = {});
+
+}  // namespace ombre::runtime

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "ir/module.h"
+
+namespace ombre {
+
+struct OptimizeOptions {
+  /// 0 simplifies and follows the source's requests to inline and unroll. 1 to 3 also do both by cost, ever more
+  /// freely.
+  int level = 2;
+};
+
+/// Inlines, simplifies, counts and unrolls loops, and splits small arrays, until none of them helps the others. It runs
+/// before autodiff and after, and the module's form says what is allowed.
+///
+/// Requires: Form::Values.
+bool optimize(ir::Module& module, OptimizeOptions options = {});
+
+}  // namespace ombre

@@ -11,6 +11,13 @@ void copy_region(Cloner& cloner, Region& from, Region& to, Location location) {
   builder.yield(cloner.clone_body(builder, from, to.arguments()));
 }
 
+void make_passive(Instruction& instruction) {
+  if (instruction.has(Calls)) instruction.attributes.is_passive = true;
+  for (Region* region : instruction.regions()) {
+    for (Instruction& inner : *region) make_passive(inner);
+  }
+}
+
 }  // namespace
 
 void Cloner::map(ArrayRef<Value*> originals, ArrayRef<Value*> copies) {
@@ -63,7 +70,12 @@ Function& clone_function(Function& original, std::string name) {
 
 void inline_call(Instruction& call) {
   Builder builder = Builder::before(call);
-  call.replace_with(Cloner().clone_body(builder, call.attributes.callee->body(), call.operands()));
+  const Instruction* last_old = call.previous();
+  Values results = Cloner().clone_body(builder, call.attributes.callee->body(), call.operands());
+  if (call.attributes.is_passive) {
+    for (Instruction* added = call.previous(); added != last_old; added = added->previous()) make_passive(*added);
+  }
+  call.replace_with(results);
 }
 
 }  // namespace ombre::ir

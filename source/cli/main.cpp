@@ -1,0 +1,105 @@
+#include <fmt/format.h>
+
+#include <cstdio>
+
+#include "base/diagnostics.h"
+#include "cli/command_line.h"
+#include "cli/files.h"
+#include "compiler/large_stack.h"
+#include "compiler/reflection.h"
+#include "ir/parser.h"
+#include "ir/printer.h"
+
+namespace ombre::cli {
+namespace {
+
+enum ExitStatus { Success = 0, SourceError = 1, WrongCommandLine = 2, Fault = 3 };
+
+void print_to(std::FILE* stream, std::string_view text) { std::fwrite(text.data(), 1, text.size(), stream); }
+
+gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
+  CheckpointReport report;
+  PipelineOptions options = line.pipeline;
+  if (line.reports_checkpoints) options.differentiation.report = &report;
+  options.after_pass = [&](std::string_view pass, ir::Module& state) {
+    if (!llvm::is_contained(line.dump_after, pass)) return;
+    print_to(stderr, fmt::format("// after {}\n{}\n", pass, ir::print(state)));
+  };
+
+  gpu::Kernel kernel;
+  if (line.passes) {
+    run_passes(module, *line.passes, options);
+    kernel.code = ir::print(module);
+  } else {
+    if (!module.entry.function && line.target != Target::Ir) fail({}, "no-entry-point", "the IR has no entry point");
+    gpu::Options gpu_options = line.gpu;
+    if (line.keeps_entry_name && module.entry.function) gpu_options.entry_name = module.entry.function->name;
+    kernel = compile_for(*line.target, module, options, gpu_options);
+  }
+  if (line.reports_checkpoints) print_to(stderr, report.to_string());
+  return kernel;
+}
+
+void compile_and_write(ir::Module& module, const CommandLine& line) {
+  gpu::Kernel kernel = compile(module, line);
+  std::vector<OutputFile> files;
+  if (!line.output.empty()) files.push_back({line.output, kernel.code});
+  if (!line.reflection_path.empty()) {
+    files.push_back({line.reflection_path, reflection_json(*line.target, kernel.interface)});
+  }
+  write_files(files);
+  if (!line.output.empty() || line.target == Target::Spirv) return;
+  print_to(stdout, kernel.code);
+  if (std::fflush(stdout) != 0 || std::ferror(stdout)) throw UsageError("cannot write to standard output");
+}
+
+void run_on_ir(const CommandLine& line) {
+  SourceFile file(line.input, read_file(line.input));
+  std::unique_ptr<ir::Module> module = ir::parse(file);
+  if (line.target) compile_and_write(*module, line);
+}
+
+void run_on_source(const CommandLine& line) {
+  Shader shader(line.input, read_file(line.input), line.shader);
+  for (const Diagnostic& warning : shader.warnings()) print_to(stderr, warning.to_string());
+
+  std::vector<std::string> entries = line.entry.empty() ? shader.entry_point_names() : std::vector{line.entry};
+  if (!line.target || (entries.empty() && line.target == Target::Ir)) {
+    for (const std::string& entry : entries) shader.lower_entry_point(entry, line.stage);
+    return;
+  }
+  if (entries.empty()) {
+    fail({}, "no-entry-point", fmt::format("'{}' marks no entry point", line.input),
+         "mark a function [shader(\"compute\")], or name one with -entry");
+  }
+  if (entries.size() > 1) {
+    throw UsageError(fmt::format("there are several entry points; choose with -entry: {}", fmt::join(entries, ", ")));
+  }
+  compile_and_write(*shader.lower_entry_point(entries.front(), line.stage), line);
+}
+
+void run(const CommandLine& line) {
+  if (line.shows_help) return print_to(stdout, help_text());
+  if (line.shows_version) return print_to(stdout, "ombrec " OMBRE_VERSION "\n");
+  run_on_large_stack([&] { line.input.ends_with(".ir") ? run_on_ir(line) : run_on_source(line); });
+}
+
+}  // namespace
+}  // namespace ombre::cli
+
+int main(int count, char** arguments) {
+  using namespace ombre::cli;
+  try {
+    run(parse_command_line(std::vector<std::string_view>(arguments + 1, arguments + count)));
+    return Success;
+  } catch (const ombre::CompileError& error) {
+    print_to(stderr, fmt::format("{}\n", error.what()));
+    return SourceError;
+  } catch (const UsageError& error) {
+    print_to(stderr, fmt::format("ombrec: error: {}\n", error.what()));
+    return WrongCommandLine;
+  } catch (const std::exception& error) {
+    print_to(stderr, fmt::format("ombrec: {}\n", error.what()));
+    return Fault;
+  }
+}

@@ -1,0 +1,349 @@
+#include "compiler/mapped_kernel.h"
+
+#include <fmt/core.h>
+
+#include "base/diagnostics.h"
+#include "ir/builder.h"
+
+namespace ombre {
+namespace {
+
+using namespace ir;
+using Role = Slot::Role;
+
+constexpr uint32_t gpu_group_size = 64;
+
+struct Leaf {
+  std::string name;
+  const Type* type;
+};
+
+void collect_leaves(Types& types, const Type* type, const std::string& name, Location location,
+                    std::vector<Leaf>& leaves) {
+  if (type->is_struct()) {
+    for (const Field& field : type->fields)
+      collect_leaves(types, field.type, name + "_" + field.name, location, leaves);
+    return;
+  }
+  const Type* innermost = type->innermost();
+  if (type->is_unsized() || innermost->is_pointer() || (type->is_array() && innermost->is_memory())) {
+    fail(location, "unsupported", "the host cannot pass a pointer, an array of buffers or an array of unknown length",
+         "pass each buffer as a parameter of its own");
+  }
+  if (!innermost->is_struct()) {
+    leaves.push_back({name, type});
+    return;
+  }
+  size_t first = leaves.size();
+  collect_leaves(types, type->element, name, location, leaves);
+  for (Leaf& leaf : llvm::drop_begin(leaves, first)) {
+    leaf.type = leaf_types(types, types.array(leaf.type, type->length), location).front();
+  }
+}
+
+/// Makes a value of `type` from the first of `leaves`, and drops those from the list.
+Value* assemble(Builder& builder, const Type* type, ArrayRef<Value*>& leaves) {
+  if (type->is_struct()) {
+    Values fields;
+    for (const Field& field : type->fields) fields.push_back(assemble(builder, field.type, leaves));
+    return builder.construct(type, fields);
+  }
+  ArrayRef<Value*> own = leaves.take_front(leaf_types(builder.types(), type, builder.location).size());
+  leaves = leaves.drop_front(own.size());
+  if (!type->innermost()->is_struct()) return own.front();
+
+  Module& module = builder.module();
+  auto set_element = [&](Builder& inside, Value* index, const Values& array) {
+    Values parts;
+    for (Value* leaf : own) parts.push_back(inside.extract(leaf, {index}));
+    ArrayRef<Value*> remaining = parts;
+    return Values{inside.insert(array.front(), assemble(inside, type->element, remaining), {index})};
+  };
+  return builder.repeat(module.i32(type->length), {module.zero(type)}, set_element).front();
+}
+
+Values take_apart(Builder& builder, Value* value) {
+  const Type* type = value->type();
+  if (!type->innermost()->is_struct()) return {value};
+  Values leaves;
+  if (type->is_struct()) {
+    for (size_t field = 0; field < type->fields.size(); ++field) {
+      llvm::append_range(leaves, take_apart(builder, builder.extract_at(value, field)));
+    }
+    return leaves;
+  }
+  Module& module = builder.module();
+  for (const Type* leaf : leaf_types(module.types, type, builder.location)) leaves.push_back(module.zero(leaf));
+  return builder.repeat(module.i32(type->length), leaves, [&](Builder& inside, Value* index, const Values& arrays) {
+    Values parts = take_apart(inside, inside.extract(value, {index}));
+    for (size_t leaf = 0; leaf < parts.size(); ++leaf) parts[leaf] = inside.insert(arrays[leaf], parts[leaf], {index});
+    return parts;
+  });
+}
+
+bool holds_matrix(const Type* type) { return type->is_matrix || (type->is_array() && holds_matrix(type->element)); }
+
+class KernelBuilder {
+ public:
+  KernelBuilder(Function& function, const Mapping& mapping)
+      : function_(function),
+        module_(function.module()),
+        mapping_(mapping),
+        kernel_(module_.add_function(kernel_name())),
+        builder_(kernel_.body(), function.location) {
+    kernel_.location = function.location;
+  }
+
+  std::vector<Slot> build(const std::vector<std::string>& result_names) {
+    std::vector<Global*> used_globals = host_globals(module_);
+    find_leaves(result_names);
+    ensure(mapping_.inputs.size() == inputs_.size() + used_globals.size(), "a mapping has one use for each input");
+    ensure(mapping_.active_outputs.size() == outputs_.size(), "a mapping has one flag for each output");
+
+    for (size_t at = 0; at < used_globals.size(); ++at) bind_memory(*used_globals[at], inputs_.size() + at);
+    module_.entry = {.function = &kernel_, .group_size = {gpu_group_size, 1, 1}};
+    module_.entry.element_count = add_count("element_count", Role::ElementCount, 0);
+    element_ = builder_.value(Op::ElementIndex, module_.types.u32());
+    for (uint32_t axis = 0; mapping_.rank > 1 && axis < mapping_.rank; ++axis) {
+      axis_sizes_.push_back(builder_.read(add_count(fmt::format("axis_size_{}", axis), Role::AxisSize, axis)));
+    }
+
+    read_inputs();
+    switch (mapping_.mode) {
+      case Mode::Primal: write_outputs(builder_.call(make_body(), arguments_).results()); break;
+      case Mode::Forward: add_forward_call(); break;
+      case Mode::Backward: add_backward_call(); break;
+    }
+    builder_.yield();
+    return std::move(slots_);
+  }
+
+ private:
+  /// An input that is a value, not a buffer.
+  struct Operand {
+    uint32_t leaf;
+    Value* index;
+  };
+
+  std::string kernel_name() const {
+    constexpr const char* suffixes[] = {"_primal", "_forward", "_backward"};
+    return function_.name + suffixes[static_cast<int>(mapping_.mode)];
+  }
+
+  Function* default_of(const Value* parameter) const {
+    return parameter->index() < mapping_.defaults.size() ? mapping_.defaults[parameter->index()] : nullptr;
+  }
+
+  void find_leaves(const std::vector<std::string>& result_names) {
+    for (const Value* parameter : function_.parameters()) {
+      if (default_of(parameter)) continue;
+      collect_leaves(module_.types, parameter->type(), parameter->name, function_.location, inputs_);
+    }
+    for (size_t at = 0; at < function_.result_types.size(); ++at) {
+      collect_leaves(module_.types, function_.result_types[at], result_names.at(at), function_.location, outputs_);
+    }
+    if (llvm::any_of(outputs_, [](const Leaf& leaf) { return leaf.type->is_memory(); })) {
+      fail(function_.location, "unsupported", "the host cannot call a function that gives back a buffer");
+    }
+  }
+
+  Global* add_global(std::string name, Space space, const Type* contents) {
+    Global* global = module_.add_global(std::move(name), space, contents);
+    global->location = function_.location;
+    return global;
+  }
+
+  Global* add_slot(std::string name, Space space, const Type* contents, Role role, uint32_t index) {
+    slots_.push_back({add_global(std::move(name), space, contents), role, index});
+    return slots_.back().global;
+  }
+
+  Global* add_count(std::string name, Role role, uint32_t index) {
+    return add_slot(std::move(name), Space::Uniform, module_.types.u32(), role, index);
+  }
+
+  /// A leaf is rows, then columns, whatever the module's layout for buffers; only a field can say so.
+  bool needs_own_layout(const Type* leaf) const {
+    return module_.matrix_layout != MatrixLayout::RowMajor && holds_matrix(leaf);
+  }
+
+  /// An array with one item of `leaf` for each element of the batch that it spans.
+  Global* add_array(const Leaf& leaf, Space space, Role role, uint32_t index) {
+    const Type* item = leaf.type;
+    if (needs_own_layout(item)) {
+      item = module_.types.structure("Rows", {{.name = "rows", .type = item, .matrix_layout = MatrixLayout::RowMajor}});
+    }
+    bool is_derivative = role == Role::InputDerivative || role == Role::OutputDerivative;
+    return add_slot((is_derivative ? "d_" : "") + leaf.name, space, module_.types.unsized(item), role, index);
+  }
+
+  Values path_to(const Leaf& leaf, Value* index) {
+    return needs_own_layout(leaf.type) ? Values{index, module_.i32(0)} : Values{index};
+  }
+
+  Value* read(const Leaf& leaf, Role role, uint32_t number, Value* index) {
+    Value* value = builder_.read(add_array(leaf, Space::Buffer, role, number), path_to(leaf, index));
+    value->name = leaf.name;
+    return value;
+  }
+
+  void write(const Leaf& leaf, Role role, uint32_t number, Value* value) {
+    builder_.write(add_array(leaf, Space::RWBuffer, role, number), value, path_to(leaf, element_));
+  }
+
+  void bind_memory(Global& global, uint32_t leaf) {
+    slots_.push_back({&global, Role::Input, leaf});
+    if (mapping_.mode == Mode::Primal || !mapping_.inputs[leaf].is_active) return;
+    Space space = mapping_.mode == Mode::Forward ? Space::Buffer : Space::RWBuffer;
+    global.is_differentiable = true;
+    global.shadow = add_slot("d_" + global.name, space, global.contents(), Role::InputDerivative, leaf);
+  }
+
+  bool spans_batch(uint32_t axes) const { return axes == (uint64_t{1} << mapping_.rank) - 1; }
+
+  /// Where this element's item lies, in an array that spans `axes` of the batch.
+  Value* index_in(uint32_t axes) {
+    if (spans_batch(axes)) return element_;
+    Value* index = module_.u32(0);
+    Value* stride = module_.u32(1);
+    Value* rest = element_;
+    for (uint32_t axis = 0; axes >> axis != 0; ++axis) {
+      Value* size = axis_sizes_[axis];
+      if (axes >> axis & 1) {
+        Value* position = axis + 1 == mapping_.rank ? rest : builder_.apply(Op::Rem, {rest, size});
+        index = builder_.add(index, builder_.mul(position, stride));
+        stride = builder_.mul(stride, size);
+      }
+      rest = builder_.div(rest, size);
+    }
+    return index;
+  }
+
+  void read_inputs() {
+    for (uint32_t number = 0; number < inputs_.size(); ++number) {
+      const Leaf& leaf = inputs_[number];
+      if (leaf.type->is_memory()) {
+        buffers_.push_back(add_global(leaf.name, leaf.type->space, leaf.type->element));
+        bind_memory(*buffers_.back(), number);
+      } else {
+        operands_.push_back({number, index_in(mapping_.inputs[number].axes)});
+        arguments_.push_back(read(leaf, Role::Input, number, operands_.back().index));
+      }
+    }
+  }
+
+  /// The function from leaves to leaves. Differentiating this, not the user's, makes each leaf active on its own.
+  Function& make_body() {
+    Function& body = module_.add_function(function_.name + "_element", types_of(arguments_));
+    body.location = function_.location;
+    body.inlining = Inlining::Always;
+    Builder builder(body.body(), function_.location);
+
+    Values leaves;
+    auto parameter = body.parameters().begin();
+    auto buffer = buffers_.begin();
+    for (const Leaf& leaf : inputs_) {
+      leaves.push_back(leaf.type->is_memory() ? *buffer++ : *parameter++);
+      leaves.back()->name = leaf.name;
+    }
+
+    Values arguments;
+    ArrayRef<Value*> remaining = leaves;
+    for (const Value* wanted : function_.parameters()) {
+      Function* fallback = default_of(wanted);
+      arguments.push_back(fallback ? builder.call(*fallback, {}).result()
+                                   : assemble(builder, wanted->type(), remaining));
+    }
+    Values results;
+    for (Value* result : builder.call(function_, arguments).results()) {
+      llvm::append_range(results, take_apart(builder, result));
+    }
+    builder.yield(results);
+    body.result_types = types_of(results);
+    return body;
+  }
+
+  void write_outputs(const Values& results) {
+    for (uint32_t leaf = 0; leaf < outputs_.size(); ++leaf) write(outputs_[leaf], Role::Output, leaf, results[leaf]);
+  }
+
+  const Values& derivative_call(Op op, Function& body, const Values& derivatives, const TypeList& results) {
+    return builder_.create(op, concat(arguments_, derivatives), results, {.callee = &body, .through_memory = true})
+        .results();
+  }
+
+  void add_forward_call() {
+    Values tangents;
+    for (auto [leaf, index] : operands_) {
+      tangents.push_back(mapping_.inputs[leaf].is_active ? read(inputs_[leaf], Role::InputDerivative, leaf, index)
+                                                         : module_.zero(inputs_[leaf].type));
+    }
+    Function& body = make_body();
+    TypeList types = body.result_types;
+    llvm::append_range(types, body.result_types);
+    const Values& results = derivative_call(Op::ForwardCall, body, tangents, types);
+    write_outputs(results);
+    for (uint32_t leaf = 0; leaf < outputs_.size(); ++leaf) {
+      if (!mapping_.active_outputs[leaf]) continue;
+      write(outputs_[leaf], Role::OutputDerivative, leaf, results[outputs_.size() + leaf]);
+    }
+  }
+
+  void add_backward_call() {
+    Values cotangents;
+    for (uint32_t leaf = 0; leaf < outputs_.size(); ++leaf) {
+      cotangents.push_back(mapping_.active_outputs[leaf] ? read(outputs_[leaf], Role::OutputDerivative, leaf, element_)
+                                                         : module_.zero(outputs_[leaf].type));
+    }
+    // A result that is left unused makes its argument inactive.
+    const Values& gradients = derivative_call(Op::BackwardCall, make_body(), cotangents, types_of(arguments_));
+    for (size_t at = 0; at < operands_.size(); ++at) {
+      auto [leaf, index] = operands_[at];
+      if (!mapping_.inputs[leaf].is_active) continue;
+      if (spans_batch(mapping_.inputs[leaf].axes)) {
+        write(inputs_[leaf], Role::InputDerivative, leaf, gradients[at]);
+      } else {
+        Global* sums = add_array(inputs_[leaf], Space::RWBuffer, Role::InputDerivative, leaf);
+        builder_.accumulate(sums, gradients[at], path_to(inputs_[leaf], index));
+      }
+    }
+  }
+
+  Function& function_;
+  Module& module_;
+  const Mapping& mapping_;
+  Function& kernel_;
+  Builder builder_;
+
+  std::vector<Leaf> inputs_;
+  std::vector<Leaf> outputs_;
+  std::vector<Slot> slots_;
+  Value* element_ = nullptr;
+  Values axis_sizes_;
+  std::vector<Global*> buffers_;
+  std::vector<Operand> operands_;
+  Values arguments_;  ///< The value of each operand.
+};
+
+}  // namespace
+
+TypeList leaf_types(Types& types, const Type* type, Location location) {
+  std::vector<Leaf> leaves;
+  collect_leaves(types, type, "", location, leaves);
+  TypeList result;
+  for (const Leaf& leaf : leaves) result.push_back(leaf.type);
+  return result;
+}
+
+std::vector<Global*> host_globals(const Module& module) {
+  std::vector<Global*> globals = module.globals();
+  std::erase_if(globals, [](const Global* global) { return !is_supplied_by_host(global->space()); });
+  return globals;
+}
+
+std::vector<Slot> add_mapped_kernel(Function& function, const std::vector<std::string>& result_names,
+                                    const Mapping& mapping) {
+  return KernelBuilder(function, mapping).build(result_names);
+}
+
+}  // namespace ombre

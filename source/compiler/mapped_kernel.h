@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/module.h"
+
+// The host calls a shader function like a NumPy ufunc. The kernel that does so is built here, as IR around the lowered
+// function, so that it goes through the same passes and targets as any other.
+//
+// The host passes one array for each *leaf*. A struct's leaves are those of its fields, in order. An array of structs
+// has the leaves of its element, each with the array's axis in front. Anything else, a buffer too, is one leaf.
+
+namespace ombre {
+
+enum class Mode : uint8_t { Primal, Forward, Backward };
+
+/// How one leaf of the arguments varies over the batch.
+struct InputUse {
+  /// Bit `k` is set if the leaf spans axis `k` of the batch, the last axis being 0. Buffers span none.
+  uint32_t axes = 0;
+  /// Whether it has a tangent, or is to get a gradient.
+  bool is_active = false;
+};
+
+/// All that distinguishes one kernel of a function from another. Sizes are no part of it.
+struct Mapping {
+  Mode mode = Mode::Primal;
+  /// The number of axes of the batch, after the host has merged those that every leaf treats alike.
+  uint32_t rank = 1;
+  /// For each parameter, the function that gives its value, or null if the host does.
+  std::vector<ir::Function*> defaults;
+  /// The leaves of the parameters that the host gives, then one for each of the module's `host_globals`.
+  std::vector<InputUse> inputs;
+  /// For each leaf of the results, whether it gives a tangent or takes a cotangent.
+  std::vector<bool> active_outputs;
+};
+
+/// What the host binds to one global of a kernel.
+struct Slot {
+  enum class Role : uint8_t {
+    Input,
+    InputDerivative,  ///< A tangent to read, or a gradient: written if its leaf spans every axis, else added to.
+    Output,
+    OutputDerivative,  ///< A tangent to write, or a cotangent to read.
+    ElementCount,
+    AxisSize,
+  };
+
+  ir::Global* global;
+  Role role;
+  /// The number of the leaf or of the axis.
+  uint32_t index;
+};
+
+/// The types of the leaves of `type`. Fails at `location` if the host cannot pass one.
+ir::TypeList leaf_types(ir::Types& types, const ir::Type* type, Location location);
+
+/// The module's globals that the host supplies, in the order in which devices take them.
+std::vector<ir::Global*> host_globals(const ir::Module& module);
+
+/// Makes the module's entry point a kernel that maps `function` over a batch. It is named after the function and the
+/// mode. `result_names` has a name for each result. Returns a slot for each of the `host_globals` afterwards.
+///
+/// Requires: Form::Lowered.
+std::vector<Slot> add_mapped_kernel(ir::Function& function, const std::vector<std::string>& result_names,
+                                    const Mapping& mapping);
+
+}  // namespace ombre

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "autodiff/differentiate.h"
+#include "ir/module.h"
+
+namespace ombre {
+
+struct PipelineOptions {
+  /// Whether to do more than the simplification that the other passes count on.
+  bool optimizes = true;
+  /// Whether to verify the module before the first pass and after each. OMBRE_VERIFY_IR=1 also asks for this.
+  bool verifies = false;
+  /// The specialization constants to freeze, by name or by id, with their values as text.
+  std::map<std::string, std::string> specializations;
+  DifferentiateOptions differentiation;
+  /// Called after each pass, with its name.
+  std::function<void(std::string_view, ir::Module&)> after_pass;
+};
+
+/// The names that `run_passes` takes.
+std::vector<std::string_view> pass_names();
+
+/// Runs the passes of these names, in this order. Fails if one does not accept the form that the module is in by then.
+void run_passes(ir::Module& module, const std::vector<std::string>& names, const PipelineOptions& options);
+
+/// Takes a module, from whatever form it is in, to what every target starts from: Form::Differentiated, optimised.
+void run_pipeline(ir::Module& module, const PipelineOptions& options);
+
+}  // namespace ombre

@@ -116,7 +116,7 @@ struct Variable {
   Location location;
   Storage storage = Storage::Local;
   Annotations annotations;
-  /// Of a global; null for zero.
+  /// Of a global, null for zero; or the default value of a parameter of the root.
   const Expr* initializer = nullptr;
   /// These two are for parameters.
   Direction direction = Direction::In;
@@ -151,12 +151,12 @@ enum class ExprKind : uint8_t {
   Operator,     ///< `op`.
   Conditional,  ///< (bool, a, b): evaluates only one of a and b. They may be void.
   Assign,       ///< (place, value): gives the value.
-  Let,          ///< (value, body): sets `variable` to the value, or makes it an alias of that place; gives the body.
-  Sequence,     ///< Gives the last operand, or void if there is none.
-  Call,         ///< `function`, `tracking`. One operand for each parameter; a place for `out` and `inout`.
-  Try,          ///< (call): if the call throws, goes on as a Throw with this `handler` does.
-  Detach,       ///< (value): drops its derivative, as the user asked.
-  Untrack,      ///< (value): drops its derivative, unasked.
+  Let,  ///< (value), in a Sequence: declares `variable` for the rest of it, as the value or an alias of that place.
+  Sequence,  ///< Gives the last operand, or void if there is none.
+  Call,      ///< `function`, `tracking`. One operand for each parameter; a place for `out` and `inout`.
+  Try,       ///< (call): if the call throws, goes on as a Throw with this `handler` does.
+  Detach,    ///< (value): drops its derivative, as the user asked.
+  Untrack,   ///< (value): drops its derivative, unasked.
 };
 
 struct Expr {

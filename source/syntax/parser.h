@@ -12,7 +12,7 @@
 namespace ombre::syntax {
 
 /// No tree is deeper than this, so later stages may walk one by recursion.
-constexpr int max_nesting = 256;
+constexpr int max_nesting = 1000;
 
 struct Options {
   /// Searched by `#include`, after the folder of the including file.

@@ -395,7 +395,7 @@ class Parser {
     while (attribute("literals", literals) || attribute("text", [&] { all.text = in_.string(); }) ||
            attribute("max_trips", [&] { all.max_trips = in_.count(); }) || flag("reversed", all.is_reversed) ||
            attribute("unroll", [&] { all.unroll = in_.accept("fully") ? Attributes::unroll_fully : in_.count(); }) ||
-           flag("through_memory", all.through_memory)) {
+           flag("through_memory", all.through_memory) || flag("passive", all.is_passive)) {
     }
   }
 

@@ -239,6 +239,7 @@ class Printer {
     if (all.unroll)
       out_ += all.unroll == Attributes::unroll_fully ? " unroll(fully)" : fmt::format(" unroll({})", all.unroll);
     if (all.is_reversed) out_ += " reversed";
+    if (all.is_passive) out_ += " passive";
     if (all.through_memory) out_ += " through_memory";
   }
 

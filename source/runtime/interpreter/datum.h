@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "ir/evaluate.h"
+
+namespace ombre::runtime::interpreter {
+
+/// A value at run time. The default one is the zero of every type.
+struct Datum {
+  /// The components of a scalar or a vector, as `ir::Scalar` holds them. Of a handle or a pointer, its root's number.
+  int64_t lanes[4] = {};
+  /// Elements or fields; of a pointer, its path. Copies share them until one is written.
+  std::shared_ptr<std::vector<Datum>> parts;
+
+  size_t part_count() const { return parts ? parts->size() : 0; }
+  /// Zero past the parts that are held.
+  const Datum& part(size_t index) const;
+  /// Makes the parts its own, and at least `count` of them.
+  std::vector<Datum>& own_parts(size_t count);
+
+  ir::Scalar scalar(ScalarKind kind, uint32_t lane = 0) const { return {kind, {lanes[lane]}}; }
+};
+
+using Path = ir::ArrayRef<uint32_t>;
+
+/// The first index of a path that is out of range.
+struct BadIndex {
+  uint32_t index;
+  uint64_t length;
+};
+
+/// `part` is zero on entry. Past the end of a tape is zero, and no fault.
+std::optional<BadIndex> read_part(const Datum& whole, const ir::Type* type, Path path, Datum& part);
+/// Takes constant time unless `whole` shares its parts. A tape grows as needed.
+std::optional<BadIndex> write_part(Datum& whole, const ir::Type* type, Path path, Datum part);
+
+/// Adds the floats of `term` to those of `sum`.
+void add_to(Datum& sum, const Datum& term, const ir::Type* type, ir::Precision precision);
+
+Datum to_datum(const ir::Constant& constant);
+ir::Constant* to_constant(ir::Module& module, const Datum& datum, const ir::Type* type);
+
+}  // namespace ombre::runtime::interpreter

@@ -1,0 +1,290 @@
+#include "runtime/interpreter/invocation.h"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "base/diagnostics.h"
+#include "runtime/print.h"
+
+namespace ombre::runtime::interpreter {
+namespace {
+
+using ir::Op;
+
+/// The op that an atomic applies to the old value and its operand.
+Op combining_op(Op atomic) {
+  switch (atomic) {
+    case Op::AtomicAdd: return Op::Add;
+    case Op::AtomicMin: return Op::Min;
+    case Op::AtomicMax: return Op::Max;
+    case Op::AtomicAnd: return Op::And;
+    case Op::AtomicOr: return Op::Or;
+    case Op::AtomicXor: return Op::Xor;
+    default: throw InternalError(fmt::format("the interpreter lacks '{}'", info(atomic).name));
+  }
+}
+
+}  // namespace
+
+void Invocation::start(Index3 group_thread_id) {
+  group_thread_id_ = group_thread_id;
+  position_ = 0;
+  llvm::copy(code_.private_storage, slots_.begin());
+}
+
+bool Invocation::resume() {
+  for (;;) {
+    const Step& step = code_.steps[position_++];
+    switch (step.action) {
+      case Action::Elementwise: elementwise(step); break;
+      case Action::Compute:
+        if (Datum result = compute(step); !step.results.empty()) slots_[step.results.front()] = std::move(result);
+        [[fallthrough]];
+      case Action::Release:
+        for (Slot each : step.releases) slots_[each].parts.reset();
+        break;
+      case Action::Move: move(step); break;
+      case Action::Jump: position_ = step.target; break;
+      case Action::JumpUnless:
+        if (!get(step.operands[0]).lanes[0]) position_ = step.target;
+        break;
+      case Action::Switch: position_ += chosen_region(step); break;
+      case Action::NextTrip:
+        if (!next_trip(step)) position_ = step.target;
+        break;
+      case Action::Call:
+        calls_.push_back(position_ - 1);
+        position_ = step.target;
+        break;
+      case Action::Return:
+        if (calls_.empty()) return false;
+        position_ = calls_.back() + 1;
+        calls_.pop_back();
+        break;
+      case Action::Barrier: return true;
+    }
+  }
+}
+
+Datum Invocation::take(const Operand& operand) {
+  if (operand.mode == Operand::Mode::Move) return std::move(slots_[operand.index]);
+  return get(operand);
+}
+
+void Invocation::move(const Step& step) {
+  for (const Operand& operand : step.operands) moving_.push_back(take(operand));
+  for (size_t index = 0; index < moving_.size(); ++index) {
+    if (step.results[index] != no_slot) slots_[step.results[index]] = std::move(moving_[index]);
+  }
+  moving_.clear();
+}
+
+bool Invocation::next_trip(const Step& step) {
+  int64_t count = get(step.operands[0]).lanes[0];
+  int64_t& trips = slots_[step.results[0]].lanes[0];
+  if (trips >= count || !get(step.operands[1]).lanes[0]) return false;
+  slots_[step.results[1]].lanes[0] = step.source->attributes.is_reversed ? count - 1 - trips : trips;
+  ++trips;
+  return true;
+}
+
+uint32_t Invocation::chosen_region(const Step& step) const {
+  const Operand& selector = step.operands[0];
+  const std::vector<int64_t>& pairs = step.source->attributes.literals;
+  for (size_t index = 0; index < pairs.size(); index += 2) {
+    if (ir::make_integer(selector.kind, pairs[index]).integer == get(selector).lanes[0]) return pairs[index + 1];
+  }
+  return step.source->regions().size() - 1;
+}
+
+void Invocation::elementwise(const Step& step) {
+  const ir::Type* type = step.source->type();
+  Datum& result = slots_[step.results.front()];
+  size_t count = step.operands.size();
+  ir::Scalar inputs[3];
+  for (uint32_t lane = 0, width = type->width(); lane < width; ++lane) {
+    for (size_t index = 0; index < count; ++index) {
+      const Operand& operand = step.operands[index];
+      inputs[index] = get(operand).scalar(operand.kind, lane);
+    }
+    result.lanes[lane] = evaluate(step.source->op(), type->scalar, {inputs, count}, code_.precision).integer;
+  }
+}
+
+Datum Invocation::compute(const Step& step) {
+  const ir::Instruction& source = *step.source;
+  const std::vector<Operand>& operands = step.operands;
+  Datum result;
+  switch (info(source.op()).rule) {
+    case ir::TypeRule::Construct:
+    case ir::TypeRule::Splat: return construct(step);
+    case ir::TypeRule::Sum:
+      result.lanes[0] = get(operands[0]).lanes[0];
+      for (uint32_t lane = 1; lane < source.operand(0)->type()->length; ++lane) {
+        ScalarKind kind = operands[0].kind;
+        ir::Scalar terms[] = {result.scalar(kind), get(operands[0]).scalar(kind, lane)};
+        result.lanes[0] = evaluate(Op::Add, kind, terms, code_.precision).integer;
+      }
+      return result;
+    case ir::TypeRule::Swizzle:
+      llvm::transform(source.attributes.literals, result.lanes,
+                      [&](int64_t lane) { return get(operands[0]).lanes[lane]; });
+      return result;
+    case ir::TypeRule::Extract:
+      report(step, source.operand(0)->name,
+             read_part(get(operands[0]), source.operand(0)->type(), path(step, 1, operands.size()), result));
+      return result;
+    case ir::TypeRule::Insert:
+      result = take(operands[0]);
+      report(step, source.operand(0)->name,
+             write_part(result, source.type(), path(step, 2, operands.size()), take(operands[1])));
+      return result;
+    case ir::TypeRule::Any: return result;
+    case ir::TypeRule::Identity:
+    case ir::TypeRule::Address: return take(operands[0]);
+    case ir::TypeRule::Variable:
+    case ir::TypeRule::Allocate: storage(code_.roots[step.target]) = {}; return {.lanes = {step.target}};
+    case ir::TypeRule::Element:
+      result = get(operands[0]);
+      result.own_parts(0).push_back(get(operands[1]));
+      return result;
+    case ir::TypeRule::ThreadId:
+    case ir::TypeRule::Index: return thread_id(source.op());
+    case ir::TypeRule::NoResult: print(step); return result;
+    default: return access(step);
+  }
+}
+
+Datum Invocation::construct(const Step& step) {
+  const ir::Type* type = step.source->type();
+  bool is_splat = step.source->is(Op::Splat);
+  Datum result;
+  for (uint32_t index = 0; index < type->part_count(); ++index) {
+    const Datum& part = get(step.operands[is_splat ? 0 : index]);
+    if (type->is_vector()) {
+      result.lanes[index] = part.lanes[0];
+    } else {
+      result.own_parts(type->part_count())[index] = part;
+    }
+  }
+  return result;
+}
+
+Datum Invocation::thread_id(Op op) const {
+  Datum id;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    uint32_t group = dispatch_.group_id[axis];
+    switch (op) {
+      case Op::GroupCount: id.lanes[axis] = dispatch_.group_count[axis]; break;
+      case Op::GroupId: id.lanes[axis] = group; break;
+      case Op::GroupThreadId: id.lanes[axis] = group_thread_id_[axis]; break;
+      default: id.lanes[axis] = group * dispatch_.group_size[axis] + group_thread_id_[axis];
+    }
+  }
+  return id;
+}
+
+void Invocation::print(const Step& step) const {
+  std::vector<ir::Scalar> values;
+  for (const Operand& operand : step.operands) values.push_back(get(operand).scalar(operand.kind));
+  std::fputs(format_print(step.source->attributes.text, values).c_str(), stdout);
+  std::fflush(stdout);
+}
+
+Path Invocation::path(const Step& step, size_t first, size_t last, const Datum& pointer) {
+  path_.clear();
+  for (size_t index = 0; index < pointer.part_count(); ++index) path_.push_back(pointer.part(index).lanes[0]);
+  for (size_t index = first; index < last; ++index) path_.push_back(get(step.operands[index]).lanes[0]);
+  return path_;
+}
+
+Datum Invocation::access(const Step& step) {
+  const ir::Instruction& source = *step.source;
+  const Datum& memory = get(step.operands[0]);
+  if (source.is(Op::Length) && !source.operand(0)->type()->is_memory()) {
+    return {.lanes = {static_cast<int64_t>(memory.part_count())}};
+  }
+  const Root& root = root_of(memory);
+  if (root.home == Root::Home::Nowhere && source.is(Op::Length)) return {};
+  size_t count = step.operands.size();
+  HostMemory* host = root.home == Root::Home::Host ? &dispatch_.arguments[root.index] : nullptr;
+  if (source.is(Op::Copy)) {
+    size_t split = 2 + source.attributes.literals.front();
+    Datum value = read(step, root_of(get(step.operands[1])), path(step, split, count));
+    write(step, root, path(step, 2, split), std::move(value));
+    return {};
+  }
+  Path place = path(step, source.path_start(), count, memory);
+  switch (source.op()) {
+    case Op::Length: return {.lanes = {static_cast<int64_t>(host ? host->length() : storage(root).part_count())}};
+    case Op::Load:
+    case Op::Read: return read(step, root, place);
+    case Op::Store:
+    case Op::Write: write(step, root, place, take(step.operands[1])); return {};
+    case Op::Accumulate:
+      if (host) {
+        report(step, root.name, host->accumulate(place, get(step.operands[1])));
+      } else {
+        Datum sum = read(step, root, place);
+        add_to(sum, get(step.operands[1]), source.operand(1)->type(), code_.precision);
+        write(step, root, place, std::move(sum));
+      }
+      return {};
+    default: return atomic(step, root, place);
+  }
+}
+
+/// Only one invocation runs at a time, so a read and a write will do.
+Datum Invocation::atomic(const Step& step, const Root& root, Path path) {
+  Op op = step.source->op();
+  ScalarKind kind = step.operands[1].kind;
+  Datum old = read(step, root, path);
+  Datum value = get(step.operands[1]);
+  if (op == Op::AtomicCompareExchange) {
+    value = old.lanes[0] == value.lanes[0] ? get(step.operands[2]) : old;
+  } else if (op != Op::AtomicExchange) {
+    value.lanes[0] = evaluate(combining_op(op), kind, {old.scalar(kind), value.scalar(kind)}, code_.precision).integer;
+  }
+  write(step, root, path, std::move(value));
+  return old;
+}
+
+Datum& Invocation::storage(const Root& root) {
+  return root.home == Root::Home::Group ? dispatch_.group_storage[root.index] : slots_[root.index];
+}
+
+Datum Invocation::read(const Step& step, const Root& root, Path path) {
+  Datum value;
+  std::optional<BadIndex> fault;
+  switch (root.home) {
+    case Root::Home::Nowhere: fault = BadIndex{0, 0}; break;
+    case Root::Home::Host: fault = dispatch_.arguments[root.index].read(path, value); break;
+    default: fault = read_part(storage(root), root.contents, path, value);
+  }
+  report(step, root.name, fault);
+  return value;
+}
+
+void Invocation::write(const Step& step, const Root& root, Path path, Datum value) {
+  std::optional<BadIndex> fault;
+  switch (root.home) {
+    case Root::Home::Nowhere: fault = BadIndex{0, 0}; break;
+    case Root::Home::Host: fault = dispatch_.arguments[root.index].write(path, value); break;
+    default: fault = write_part(storage(root), root.contents, path, std::move(value));
+  }
+  report(step, root.name, fault);
+}
+
+void Invocation::report(const Step& step, const std::string& name, std::optional<BadIndex> fault) const {
+  if (!fault || dispatch_.bounds == Bounds::Zero) return;
+  Location location = step.source->location;
+  for (auto call = calls_.rbegin(); call != calls_.rend() && !location.is_in_user_code(); ++call) {
+    location = code_.steps[*call].source->location;
+  }
+  throw IndexError(fmt::format("{}: index {} is out of range: the length{} is {}", location.to_string(),
+                               static_cast<int32_t>(fault->index), name.empty() ? "" : " in '" + name + "'",
+                               fault->length));
+}
+
+}  // namespace ombre::runtime::interpreter

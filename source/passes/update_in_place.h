@@ -4,6 +4,12 @@
 
 namespace ombre {
 
+struct InPlaceOptions {
+  /// Whether a mapped kernel copies the arrays of its own element to local memory, or reads them where they are. A CPU
+  /// gains by transposing them into SIMD lanes once; a GPU would pay with its stack.
+  bool copies_mapped_arrays = true;
+};
+
 /// Gives each array value a place in local memory, so that updating an element does not copy the array.
 ///
 ///   %a1 = loop %n, %a0 (%i, %a) {           %a = allocate
@@ -16,7 +22,10 @@ namespace ombre {
 /// disjoint share their storage.
 ///
 /// Requires: Form::Differentiated.
-/// Ensures:  Form::InPlace. Only `copy` moves arrays, and each `allocate` is at the top of its function.
+/// Ensures:  Form::InPlace. Only `copy` moves arrays. An array is allocated at the top of its function, and a tape at
+/// the
+///           top of the innermost region that holds all its uses, so that it starts empty each time.
+bool update_in_place(ir::Module& module, const InPlaceOptions& options);
 bool update_in_place(ir::Module& module);
 
 }  // namespace ombre

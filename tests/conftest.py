@@ -1,0 +1,6 @@
+def pytest_addoption(parser):
+    parser.addoption(
+        "--update",
+        action="store_true",
+        help="rewrite the expectations of the file tests",
+    )

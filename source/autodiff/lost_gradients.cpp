@@ -1,0 +1,99 @@
+#include "autodiff/lost_gradients.h"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+#include "base/diagnostics.h"
+
+namespace ombre::autodiff {
+
+using namespace ir;
+
+namespace {
+
+/// Whether the derivative of `start` can reach a result of its function, or memory.
+bool is_useful(const Activity& activity, Value* start) {
+  std::unordered_set<const Value*> seen{start};
+  Values pending{start};
+  auto follow = [&](Value* value) {
+    if (activity.of(value) && seen.insert(value).second) pending.push_back(value);
+  };
+  while (!pending.empty()) {
+    Value* value = pending.back();
+    pending.pop_back();
+    for (const Use* use : value->uses()) {
+      Instruction& user = *use->user();
+      if (user.has(Writes) && activity.shadow_of(user)) return true;
+      Instruction* control = user.is(Op::Yield) ? user.parent()->parent() : &user;
+      if (!control) return true;
+      if (!control->has(Structured)) {
+        llvm::for_each(user.results(), follow);
+        continue;
+      }
+      follow(control->result(use->index()));
+      if (control->is(Op::Loop)) follow(control->region().argument(use->index()));
+    }
+  }
+  return false;
+}
+
+/// Slang drops the derivative at an `untrack`, and the host wants a buffer's gradient kept: one tangent cannot do both.
+void check_untrack(const Activity& activity, const Instruction& untrack) {
+  if (activity.of(untrack.operand(0)) != (from_arguments | from_memory)) return;
+  if (!is_useful(activity, untrack.result())) return;
+  fail(untrack.location, "lost-derivative",
+       "this value depends on a buffer and on an argument that both have a gradient, but it goes to a place that is "
+       "not differentiable",
+       "make that function [Differentiable] or that type IDifferentiable, or write 'detach(...)' to drop the gradient");
+}
+
+bool is_read_back(const Global& memory) {
+  return llvm::any_of(memory.uses(), [](const Use* use) { return use->user()->has(Reads) && use->user()->has_uses(); });
+}
+
+void check_access(const Activity& activity, const Instruction& access) {
+  const auto& memory = *cast<Global>(access.operand(0));
+  if (!activity.shadow_of(access)) {
+    if (!(combined(activity.of(access.operands())) & from_memory) || !is_read_back(memory)) return;
+    fail(
+        access.location, "lost-derivative",
+        fmt::format("a buffer's gradient is lost here: '{}' is read back, and has no gradient of its own", memory.name),
+        "ask for its gradient too, or store 'detach(...)' of the value");
+  }
+  bool is_atomic = access.has(Reads) && access.has(Writes);
+  if (is_atomic && (!access.is(Op::AtomicAdd) || is_useful(activity, access.result()))) {
+    fail(access.location, "no-derivative",
+         fmt::format("this atomic operation on '{}' depends on the order of threads, and has no derivative",
+                     memory.name),
+         "only an atomic add whose old value is not used can be differentiated");
+  }
+}
+
+}  // namespace
+
+void diagnose_rule_over_memory(ActivityAnalysis& activities, const CallPlan& plan, Location call) {
+  Function& callee = *plan.callee;
+  if (plan.kind == CallPlan::Kind::Primal || plan.kind == CallPlan::Kind::Body || callee.rules.is_builtin) return;
+  const Activity& body = activities.analyze({.function = &callee,
+                                             .parameters = std::vector<Sources>(callee.parameters().size(), 0),
+                                             .through_memory = true,
+                                             .is_passive = true});
+  if (!(combined(body.results) & from_memory)) return;
+  fail(call, "lost-derivative",
+       fmt::format("'{}' reads a buffer that has a gradient, but its custom derivative cannot give that gradient",
+                   callee.name),
+       "read the buffer in the caller and pass the value, 'detach(...)' the read, or do not ask for that gradient");
+}
+
+void diagnose_lost_gradients(ActivityAnalysis& activities, const Activity& activity) {
+  activity.request.function->body().walk([&](Instruction& instruction) {
+    if (instruction.is(Op::Untrack)) check_untrack(activity, instruction);
+    if (instruction.has(Reads | Writes)) check_access(activity, instruction);
+    if (instruction.is(Op::Call)) {
+      diagnose_rule_over_memory(activities, activity.calls.at(&instruction), instruction.location);
+    }
+  });
+}
+
+}  // namespace ombre::autodiff

@@ -1,0 +1,185 @@
+#include "autodiff/storage_policy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/ranges.h"
+#include "autodiff/min_cut.h"
+#include "base/diagnostics.h"
+
+namespace ombre::autodiff {
+
+using namespace ir;
+
+namespace {
+
+// Costs are in additions. A word on a CPU's tape costs a store and a load that mostly hit the cache. A GPU's tape is
+// in slow memory, and so is a tape of arrays on either.
+constexpr double cheap_word_cost = 4;
+constexpr double dear_word_cost = 32;
+constexpr double cost_of_hinted_store = 1e6;
+
+/// Longer tapes grow where they can, since many loops leave long before their count.
+constexpr int64_t longest_fixed_cpu_tape = 1024;
+constexpr int64_t longest_gpu_tape = 1 << 16;
+/// With fewer checkpoints than this, replay takes nearly quadratic time, so a large state may exceed the budget.
+constexpr uint64_t fewest_slots = 4;
+
+int64_t capacity_of(double cost) { return static_cast<int64_t>(std::min(cost, 1e12) * 64); }
+
+const Instruction* innermost_loop(const Region* region) {
+  while (region->parent() && !region->parent()->is(Op::Loop)) region = region->outer();
+  return region->parent();
+}
+
+/// At least one, so that it can be the length of an array.
+int64_t most_trips(Loop loop) { return std::max<int64_t>(range_of(loop.count()).greatest, 1); }
+
+uint32_t promised_trips(Loop loop) {
+  uint32_t promised = loop.instruction().attributes.max_trips;
+  if (promised == 0 || promised > longest_gpu_tape) {
+    fail(
+        loop.instruction().location, "unbounded-loop",
+        "this loop reads memory that the differentiated code also writes, so it cannot be replayed, and on a GPU its "
+        "tape needs a bound",
+        fmt::format("give it [MaxIters(n)] with n at most {}, or keep its state in local variables", longest_gpu_tape));
+  }
+  return promised + 1;  // for the trip that only finds the condition false
+}
+
+double typical_trips(const Instruction& loop) {
+  int64_t count = constant_integer(loop.operand(0)).value_or(Loop::no_count);
+  return count == Loop::no_count ? Costs::assumed_trips : std::max<int64_t>(count, 1);
+}
+
+}  // namespace
+
+uint64_t bytes_of(const Type* type) {
+  if (type->is_primitive()) return type->width() * byte_size(type->scalar);
+  return (type->is_array() ? type->length : static_cast<uint64_t>(Costs::assumed_trips)) * bytes_of(type->element);
+}
+
+uint64_t bytes_of(const Values& values) {
+  uint64_t bytes = 0;
+  for (const Value* value : values) bytes += bytes_of(value->type());
+  return bytes;
+}
+
+double StoragePolicy::cost_to_save(const Value* value, const Region& region) const {
+  double words = static_cast<double>(bytes_of(value->type())) / 4;
+  double word_cost = options_.growing_tapes ? cheap_word_cost : dear_word_cost;
+  if (value->type()->is_primitive()) return words * word_cost;
+  // Outside loops an array is only kept alive, not copied.
+  return innermost_loop(&region) ? words * dear_word_cost : 2 * word_cost;
+}
+
+// A guess at what a value from outside will cost the region that has to provide it.
+double StoragePolicy::cost_to_capture(const Value* value, const Region& region) const {
+  const Instruction* loop = innermost_loop(&region);
+  const Instruction* home = innermost_loop(value->region());
+  if (loop != home) return home ? cost_to_save(value, region) / typical_trips(*loop) : 0;
+  // A scalar may well be recomputed there, or be needed anyway.
+  return cost_to_save(value, region) / (value->type()->is_primitive() ? 2 : 1);
+}
+
+std::optional<double> StoragePolicy::cost_to_recompute(const Instruction& instruction) {
+  if (!replayer_.can_replay(instruction)) return std::nullopt;
+  const Function* callee = instruction.attributes.callee;
+  CheckpointHint hint = callee ? callee->checkpoint_hint : CheckpointHint::None;
+  if (hint == CheckpointHint::None) return costs_.of(instruction);
+  return hint == CheckpointHint::Store ? cost_of_hinted_store : 0;
+}
+
+// A value is a pair of nodes: the one that makes it, and one that stands for having it in the backward sweep. Cutting
+// the edge between them saves the value. Cutting the edge from the source to an instruction recomputes it.
+Values StoragePolicy::choose_saved(Region& region, const Values& needed) {
+  using Node = FlowNetwork::Node;
+  FlowNetwork network;
+  std::unordered_map<const Value*, Node> had;
+  std::unordered_map<const Instruction*, Node> made;
+  Values reached;
+  auto node_of = [&](Value* value) {
+    auto [entry, is_new] = had.try_emplace(value);
+    if (is_new) {
+      entry->second = network.add_node();
+      reached.push_back(value);
+    }
+    return entry->second;
+  };
+  auto maker_of = [&](Instruction& instruction) {
+    if (made.contains(&instruction)) return made.at(&instruction);
+    std::optional<double> cost = cost_to_recompute(instruction);
+    if (!cost) return made[&instruction] = FlowNetwork::source;
+    Node node = network.add_node();
+    network.add_edge(FlowNetwork::source, node, capacity_of(*cost));
+    for (Value* input : concat(instruction.operands(), captured_values(instruction))) {
+      if (input->region()) network.add_edge(node_of(input), node, FlowNetwork::infinite);
+    }
+    return made[&instruction] = node;
+  };
+  auto is_savable = [&](const Value* value) {
+    return value->region() == &region && (!value->is_argument() || (region.parent() && value->index() != 0));
+  };
+
+  for (Value* value : needed) network.add_edge(node_of(value), FlowNetwork::sink, FlowNetwork::infinite);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Value* value = reached[next];
+    bool is_loop_index = value->is_argument() && value->region()->parent() && value->index() == 0;
+    if (is_savable(value)) {
+      Node maker = value->is_argument() ? FlowNetwork::source : maker_of(*value->definition());
+      network.add_edge(maker, had.at(value), capacity_of(cost_to_save(value, region)));
+    } else if (!is_loop_index) {
+      network.add_edge(FlowNetwork::source, had.at(value), capacity_of(cost_to_capture(value, region)));
+    }
+  }
+
+  std::vector<bool> is_backward = network.sink_side();
+  std::erase_if(reached, [&](const Value* value) {
+    if (!is_savable(value) || !is_backward[had.at(value)]) return true;
+    return !value->is_argument() && is_backward[made.at(value->definition())];
+  });
+  return reached;
+}
+
+std::optional<uint64_t> StoragePolicy::replay_state_bytes(Loop loop, const Values& needed) {
+  Slice slice(loop.body());
+  slice.include(needed);
+  slice.include_earlier_trips();
+  if (!llvm::all_of(slice.leaves(), [&](const Instruction* leaf) { return replayer_.can_replay(*leaf); })) {
+    return std::nullopt;
+  }
+  uint64_t bytes = 0;
+  for (size_t number = 0; number < loop.carried_count(); ++number) {
+    if (slice.contains(loop.carried(number))) bytes += bytes_of(loop.carried(number)->type());
+  }
+  return bytes;
+}
+
+LoopStorage StoragePolicy::choose_storage(Loop loop, const Values& needed) {
+  LoopStorage storage{.saved = choose_saved(loop.body(), needed)};
+  int64_t trips = most_trips(loop);
+  if (storage.saved.empty()) return storage;
+  if (options_.growing_tapes) {
+    if (trips <= longest_fixed_cpu_tape) storage.capacity = trips;
+    return storage;
+  }
+
+  storage.capacity = trips;
+  if (std::optional<uint64_t> state_bytes = replay_state_bytes(loop, needed)) {
+    uint64_t allowed = *state_bytes ? std::max<uint64_t>(options_.memory_budget, fewest_slots * *state_bytes) : 0;
+    return trips * bytes_of(storage.saved) <= allowed ? storage : LoopStorage{.kind = LoopStorage::Kind::Replay};
+  }
+  if (trips <= longest_gpu_tape && (isa<Constant>(loop.count()) || !loop.instruction().attributes.max_trips)) {
+    return storage;
+  }
+  return {LoopStorage::Kind::TrustedTapes, storage.saved, promised_trips(loop)};
+}
+
+uint32_t StoragePolicy::checkpoint_slots(Loop loop, const Values& state, uint32_t sharers) const {
+  uint64_t slot_bytes = bytes_of(state) + sizeof(int32_t);
+  uint64_t affordable = std::max(options_.memory_budget / sharers / slot_bytes, fewest_slots);
+  return std::min<uint64_t>(affordable, most_trips(loop));
+}
+
+}  // namespace ombre::autodiff

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "analysis/cost.h"
+#include "autodiff/differentiate.h"
+#include "autodiff/replay.h"
+
+namespace ombre::autodiff {
+
+/// How a loop's backward sweep gets the values of each trip.
+struct LoopStorage {
+  enum class Kind : uint8_t {
+    Tapes,         ///< Each value in `saved` has a tape, of `capacity` elements or else growing.
+    TrustedTapes,  ///< The same, but only `[MaxIters]` says that `capacity` is enough.
+    Replay,        ///< Nothing is saved: the loop runs again, from checkpoints of its state.
+  };
+
+  Kind kind = Kind::Tapes;
+  ir::Values saved;
+  std::optional<uint32_t> capacity;
+};
+
+/// Decides what the forward sweep saves and what the backward sweep computes again. `split` carries it out.
+///
+/// Regions are decided from the inside out, each by a minimum cut between the values that cannot be recomputed and
+/// those that the linear code needs. To the region around it, a finished loop is one instruction with its tapes as
+/// results, which may be saved or recomputed like any others.
+class StoragePolicy {
+ public:
+  StoragePolicy(const DifferentiateOptions& options, Replayer& replayer) : options_(options), replayer_(replayer) {}
+
+  /// Which values of `region` to save, so that `needed` can be had from them and from values outside it.
+  ir::Values choose_saved(ir::Region& region, const ir::Values& needed);
+  LoopStorage choose_storage(ir::Loop loop, const ir::Values& needed);
+
+  /// How many checkpoints to keep of `state`, in a nest of `sharers` replayed loops.
+  uint32_t checkpoint_slots(ir::Loop loop, const ir::Values& state, uint32_t sharers) const;
+
+ private:
+  double cost_to_save(const ir::Value* value, const ir::Region& region) const;
+  double cost_to_capture(const ir::Value* value, const ir::Region& region) const;
+  std::optional<double> cost_to_recompute(const ir::Instruction& instruction);
+  /// The bytes of state that replaying `loop` would carry, if it can be replayed.
+  std::optional<uint64_t> replay_state_bytes(ir::Loop loop, const ir::Values& needed);
+
+  const DifferentiateOptions& options_;
+  Replayer& replayer_;
+  Costs costs_;
+};
+
+/// For one invocation. A growing tape counts for a typical length.
+uint64_t bytes_of(const ir::Type* type);
+uint64_t bytes_of(const ir::Values& values);
+
+}  // namespace ombre::autodiff

@@ -1,0 +1,88 @@
+#include "autodiff/tangent_rules.h"
+
+#include <fmt/core.h>
+
+#include "autodiff/activity.h"
+#include "base/diagnostics.h"
+
+namespace ombre::autodiff {
+
+using namespace ir;
+
+namespace {
+
+/// Arithmetic in which null is a zero that no infinity can turn into a NaN.
+struct Symbolic {
+  Value* add(Value* a, Value* b) const { return !a ? b : !b ? a : builder.add(a, b); }
+  Value* sub(Value* a, Value* b) const { return !b ? a : !a ? builder.neg(b) : builder.sub(a, b); }
+  Value* scale(Value* tangent, Value* factor) const { return tangent ? builder.mul(tangent, factor) : nullptr; }
+
+  Builder& builder;
+};
+
+Value* quotient_tangent(Builder& builder, const Instruction& division, const Values& tangents) {
+  Symbolic symbolic{builder};
+  Value* quotient = division.result();
+  if (division.operand(0) == builder.module().real(division.type(), 1)) {  // spares a second division
+    return builder.mul(tangents[1], builder.neg(builder.mul(quotient, quotient)));
+  }
+  return builder.div(symbolic.sub(tangents[0], symbolic.scale(tangents[1], quotient)), division.operand(1));
+}
+
+Value* remainder_tangent(Builder& builder, const Instruction& remainder, const Values& tangents) {
+  if (!tangents[1]) return tangents[0];
+  // The rounded a / b could fall on the other side of a whole number from the exact one that the remainder used.
+  Value* multiple = builder.sub(remainder.operand(0), remainder.result());
+  Value* times = builder.apply(Op::Round, {builder.div(multiple, remainder.operand(1))});
+  return Symbolic{builder}.sub(tangents[0], builder.mul(tangents[1], times));
+}
+
+/// For an op that is linear in its floating-point operands together: the same op, on the tangents.
+Value* same_op_on_tangents(Builder& builder, const Instruction& primal, const Values& tangents) {
+  Values operands = primal.operands();
+  for (size_t index = 0; index < operands.size(); ++index) {
+    const Type* type = operands[index]->type();
+    if (holds_floats(type)) operands[index] = or_zero(builder, tangents[index], type);
+  }
+  return builder.create(primal.op(), operands, {primal.type()}, primal.attributes).result();
+}
+
+}  // namespace
+
+Value* or_zero(Builder& builder, Value* tangent, const Type* type) {
+  if (tangent) return tangent;
+  // Each element of a tape is written before it is read, and so is each of its tangent.
+  return type->is_unsized() ? builder.value(Op::Undefined, type) : builder.module().zero(type);
+}
+
+Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tangents) {
+  Symbolic symbolic{builder};
+  switch (primal.op()) {
+    case Op::Add: return symbolic.add(tangents[0], tangents[1]);
+    case Op::Sub: return symbolic.sub(tangents[0], tangents[1]);
+    case Op::Mul: {
+      Value* first_term = symbolic.scale(tangents[0], primal.operand(1));
+      if (primal.operand(0) == primal.operand(1)) return builder.add(first_term, first_term);
+      return symbolic.add(first_term, symbolic.scale(tangents[1], primal.operand(0)));
+    }
+    case Op::Div: return quotient_tangent(builder, primal, tangents);
+    case Op::Rem: return remainder_tangent(builder, primal, tangents);
+    case Op::Bitcast:
+    case Op::Detach:
+    case Op::Untrack: return tangents[0];
+    case Op::Neg:
+    case Op::Select:
+    case Op::Convert:
+    case Op::Construct:
+    case Op::Splat:
+    case Op::Sum:
+    case Op::Swizzle:
+    case Op::Extract:
+    case Op::Insert: return same_op_on_tangents(builder, primal, tangents);
+    default:
+      fail(primal.location, "no-derivative", fmt::format("'{}' has no derivative here", info(primal.op()).name),
+           "wrap its arguments in 'detach(...)' to treat it as a constant");
+  }
+}
+
+}  // namespace ombre::autodiff

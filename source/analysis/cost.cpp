@@ -96,9 +96,11 @@ double Costs::of(Region& region) {
 }
 
 double Costs::of(Function& function) {
-  if (auto found = functions_.find(&function); found != functions_.end()) return found->second;
-  double cost = of(function.body());
-  return functions_[&function] = cost;
+  // A function with a rule may hold a derivative call to itself, which finds this zero.
+  auto [entry, is_new] = functions_.try_emplace(&function, 0);
+  double& cost = entry->second;
+  if (is_new) cost = of(function.body());
+  return cost;
 }
 
 }  // namespace ombre

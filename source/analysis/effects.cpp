@@ -29,7 +29,7 @@ void add_own_effects(const Instruction& instruction, EffectSummary& summary) {
   if (instruction.has(Writes)) add_access(instruction.operand(0), summary.writes, summary.writes_indirectly);
   summary.is_observable |= instruction.has(Observable);
   summary.is_convergent |= instruction.has(Convergent);
-  summary.may_misbehave = summary.may_misbehave || instruction.is(Op::Loop) || instruction.has(Addressed) ||
+  summary.may_misbehave = summary.may_misbehave || instruction.is(Op::Loop) || instruction.has(Addressed | GpuOnly) ||
                           (instruction.has(Indexes) && !is_in_bounds(instruction));
   if (instruction.attributes.through_memory) {
     // It will work on shadows, which no instruction names yet.
@@ -60,15 +60,17 @@ void EffectSummary::include(const EffectSummary& other) {
 }
 
 void Effects::add(const Instruction& instruction, EffectSummary& summary) {
-  if (instruction.has(Pure) && !instruction.has(Indexes | Addressed)) return;
+  if (instruction.has(Pure) && !instruction.has(Indexes | Addressed | GpuOnly)) return;
   add_own_effects(instruction, summary);
   for (Region* region : instruction.regions()) {
     for (const Instruction& inner : *region) add(inner, summary);
   }
   if (!instruction.has(Calls)) return;
   Function& callee = *instruction.attributes.callee;
+  bool had_user_rule = summary.has_user_rule;
   summary.include(instruction.has(Derivative) ? of_derivative(callee) : of(callee));
-  summary.has_user_rule |= has_user_rule(callee);
+  summary.has_user_rule =
+      instruction.attributes.is_passive ? had_user_rule : summary.has_user_rule || has_user_rule(callee);
 }
 
 EffectSummary Effects::of(const Instruction& instruction) {

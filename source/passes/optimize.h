@@ -14,6 +14,7 @@ struct OptimizeOptions {
 /// before autodiff and after, and the module's form says what is allowed.
 ///
 /// Requires: Form::Values.
-bool optimize(ir::Module& module, OptimizeOptions options = {});
+bool optimize(ir::Module& module, OptimizeOptions options);
+bool optimize(ir::Module& module);
 
 }  // namespace ombre

@@ -3,7 +3,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "ir/loop.h"
+#include "passes/rewrite.h"
 
 namespace ombre {
 
@@ -94,6 +94,11 @@ bool remove_dead_code(Function& function, Effects& effects) {
 bool remove_dead_code(Function& function) {
   Effects effects;
   return remove_dead_code(function, effects);
+}
+
+bool remove_dead_code(Module& module) {
+  Effects effects;
+  return run_on_functions(module, [&](Function& function) { return remove_dead_code(function, effects); });
 }
 
 }  // namespace ombre

@@ -1,18 +1,60 @@
 #include "passes/simplify.h"
 
+#include "analysis/call_graph.h"
+#include "passes/apply_identities.h"
+#include "passes/fold_constants.h"
+#include "passes/forward_parts.h"
+#include "passes/hoist_invariants.h"
+#include "passes/propagate_conditions.h"
+#include "passes/propagate_copies.h"
+#include "passes/remove_redundancy.h"
+#include "passes/rewrite.h"
+#include "passes/simplify_control_flow.h"
+#include "passes/trim_module.h"
+
 namespace ombre {
 
-bool simplify(ir::Function& function, Effects& effects) { return remove_dead_code(function, effects); }
+using namespace ir;
 
-bool simplify(ir::Function& function) {
+namespace {
+
+/// Code settles in a few rounds. The limit keeps the time linear on code where each round uncovers only a little more.
+constexpr int max_rounds = 10;
+
+}  // namespace
+
+bool simplify_locally(Region& region) {
+  static constexpr Rule rules[] = {fold_constants, apply_identities, forward_parts, propagate_copies,
+                                   simplify_control_flow};
+  return rewrite(region, rules);
+}
+
+bool simplify(Function& function, Effects& effects) {
+  for (int round = 0; round < max_rounds; ++round) {
+    bool changed = simplify_locally(function.body());
+    changed |= remove_dead_code(function, effects);
+    changed |= remove_redundancy(function, effects);
+    changed |= propagate_conditions(function);
+    changed |= hoist_invariants(function, effects);
+    if (!changed) return round > 0;
+  }
+  remove_dead_code(function, effects);
+  return true;
+}
+
+bool simplify(Function& function) {
   Effects effects;
   return simplify(function, effects);
 }
 
-bool simplify(ir::Module& module) {
-  Effects effects;
+bool simplify(Module& module) {
   bool changed = false;
-  for (ir::Function* function : module.functions()) changed |= simplify(*function, effects);
+  for (int round = 0; round < max_rounds; ++round) {
+    Effects effects;
+    for (Function* function : callees_first(module)) changed |= simplify(*function, effects);
+    if (!trim_module(module)) break;
+    changed = true;
+  }
   return changed;
 }
 

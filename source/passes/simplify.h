@@ -16,6 +16,9 @@ namespace ombre {
 bool simplify(ir::Function& function);
 bool simplify(ir::Function& function, Effects& effects);
 
+/// One walk with the rewrites that look at one instruction at a time. It leaves dead code behind.
+bool simplify_locally(ir::Region& region);
+
 /// Simplifies every function, and removes the parameters, results, functions and globals that nothing needs.
 bool simplify(ir::Module& module);
 

@@ -1,0 +1,140 @@
+// Signs, rounding, bounds and blends. A function that integers share comes twice: the float one has the derivative.
+
+__intrinsic_op(abs) T abs<T : __NumericElements>(T x);
+__intrinsic_op(min) T min<T : __NumericElements>(T a, T b);
+__intrinsic_op(max) T max<T : __NumericElements>(T a, T b);
+T clamp<T : __NumericElements>(T x, T low, T high) { return min(max(x, low), high); }
+T min3<T : __NumericElements>(T a, T b, T c) { return min(a, min(b, c)); }
+T max3<T : __NumericElements>(T a, T b, T c) { return max(a, max(b, c)); }
+T median3<T : __NumericElements>(T a, T b, T c) { return max(min(a, b), min(max(a, b), c)); }
+T mad<T : __NumericElements>(T a, T b, T c) { return a * b + c; }
+__Like<T, int> sign<T : __NumericElements>(T x) { return __Like<T, int>(x > T(0)) - __Like<T, int>(x < T(0)); }
+
+__Like<T, bool> isnan<T : __FloatElements>(T x) { return x != x; }
+__Like<T, bool> isinf<T : __FloatElements>(T x) { return abs(x) == T(1) / T(0); }
+__Like<T, bool> isfinite<T : __FloatElements>(T x) { return abs(x) < T(1) / T(0); }
+
+[Differentiable] __intrinsic_op(floor) T floor<T : __FloatElements>(T x);
+[Differentiable] __intrinsic_op(ceil) T ceil<T : __FloatElements>(T x);
+[Differentiable] __intrinsic_op(trunc) T trunc<T : __FloatElements>(T x);
+[Differentiable] __intrinsic_op(round) T round<T : __FloatElements>(T x);
+[Differentiable] __intrinsic_op(round) T rint<T : __FloatElements>(T x);
+[Differentiable] T frac<T : __FloatElements>(T x) { return x - floor(x); }
+[Differentiable] T fract<T : __FloatElements>(T x) { return frac(x); }
+[Differentiable] T fmod<T : __FloatElements>(T x, T y) { return x % y; }
+[Differentiable] T divide<T : __FloatElements>(T x, T y) { return x / y; }
+
+[Differentiable]
+T modf<T : __FloatElements>(T x, out T whole)
+{
+    whole = trunc(x);
+    return __select(isinf(x), T(0), x - whole);
+}
+
+// `x` times the sign of `y`, and exactly zero where `y` is.
+[Differentiable]
+T __timesSign<T : __FloatElements>(T x, T y) { return __select(y == T(0), T(0), __select(y < T(0), -x, x)); }
+
+[Differentiable] [ForwardDerivative(__d_abs)] __intrinsic_op(abs)
+T abs<T : __FloatElements>(T x);
+
+[Differentiable]
+DifferentialPair<T> __d_abs<T : __FloatElements>(DifferentialPair<T> x)
+{
+    return diffPair(abs(x.p), __timesSign(x.d, x.p));
+}
+
+[Differentiable] [ForwardDerivative(__d_copysign)]
+T copysign<T : __FloatElements>(T x, T y)
+{
+    return __select(asint(y) < __Like<T, int>(0), -abs(x), abs(x));
+}
+
+[Differentiable]
+DifferentialPair<T> __d_copysign<T : __FloatElements>(DifferentialPair<T> x, DifferentialPair<T> y)
+{
+    return diffPair(copysign(x.p, y.p), __timesSign(__timesSign(x.d, x.p), y.p));
+}
+
+// `chosen` is the primal of `a` or of `b`. A tie takes half of each tangent.
+[Differentiable]
+DifferentialPair<T> __followChoice<T : __FloatElements>(T chosen, DifferentialPair<T> a, DifferentialPair<T> b)
+{
+    return diffPair(chosen, __select(chosen != b.p, a.d, __select(chosen != a.p, b.d, (a.d + b.d) * T(0.5))));
+}
+
+[Differentiable] [ForwardDerivative(__d_min)] __intrinsic_op(min)
+T min<T : __FloatElements>(T a, T b);
+
+[Differentiable]
+DifferentialPair<T> __d_min<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b)
+{
+    return __followChoice(min(a.p, b.p), a, b);
+}
+
+[Differentiable] [ForwardDerivative(__d_max)] __intrinsic_op(max)
+T max<T : __FloatElements>(T a, T b);
+
+[Differentiable]
+DifferentialPair<T> __d_max<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b)
+{
+    return __followChoice(max(a.p, b.p), a, b);
+}
+
+[Differentiable] [ForwardDerivative(__d_clamp)]
+T clamp<T : __FloatElements>(T x, T low, T high)
+{
+    return min(max(x, low), high);
+}
+
+// On a bound, `x` takes the whole derivative.
+[Differentiable]
+DifferentialPair<T> __d_clamp<T : __FloatElements>(
+    DifferentialPair<T> x, DifferentialPair<T> low, DifferentialPair<T> high)
+{
+    T y = clamp(x.p, low.p, high.p);
+    return diffPair(y, __select(y == x.p, x.d, __select(y == high.p, high.d, low.d)));
+}
+
+[Differentiable] T saturate<T : __FloatElements>(T x) { return clamp(x, T(0), T(1)); }
+[Differentiable] T min3<T : __FloatElements>(T a, T b, T c) { return min(a, min(b, c)); }
+[Differentiable] T max3<T : __FloatElements>(T a, T b, T c) { return max(a, max(b, c)); }
+[Differentiable] T median3<T : __FloatElements>(T a, T b, T c) { return max(min(a, b), min(max(a, b), c)); }
+[Differentiable] T fabs<T : __FloatElements>(T x) { return abs(x); }
+[Differentiable] T fmin<T : __FloatElements>(T a, T b) { return min(a, b); }
+[Differentiable] T fmax<T : __FloatElements>(T a, T b) { return max(a, b); }
+[Differentiable] T fmin3<T : __FloatElements>(T a, T b, T c) { return min3(a, b, c); }
+[Differentiable] T fmax3<T : __FloatElements>(T a, T b, T c) { return max3(a, b, c); }
+[Differentiable] T fmedian3<T : __FloatElements>(T a, T b, T c) { return median3(a, b, c); }
+[Differentiable] T fdim<T : __FloatElements>(T a, T b) { return max(a - b, T(0)); }
+
+[Differentiable] [ForwardDerivative(__d_fma)] __intrinsic_op(fma)
+T fma<T : __FloatElements>(T a, T b, T c);
+
+[Differentiable]
+DifferentialPair<T> __d_fma<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b, DifferentialPair<T> c)
+{
+    return diffPair(fma(a.p, b.p, c.p), a.d * b.p + b.d * a.p + c.d);
+}
+
+[Differentiable] T mad<T : __FloatElements>(T a, T b, T c) { return a * b + c; }
+[Differentiable] T lerp<T : __FloatElements>(T a, T b, T t) { return a + (b - a) * t; }
+[Differentiable] T step<T : __FloatElements>(T edge, T x) { return __select(x < edge, T(0), T(1)); }
+
+[Differentiable] [ForwardDerivative(__d_smoothstep)]
+T smoothstep<T : __FloatElements>(T low, T high, T x)
+{
+    T t = saturate((x - low) / (high - low));
+    return t * t * (T(3) - T(2) * t);
+}
+
+// Unlike the derivative of the body, this stays finite when the edges meet.
+[Differentiable]
+DifferentialPair<T> __d_smoothstep<T : __FloatElements>(
+    DifferentialPair<T> low, DifferentialPair<T> high, DifferentialPair<T> x)
+{
+    T width = high.p - low.p;
+    T t = saturate((x.p - low.p) / width);
+    T slope = T(6) * t * (T(1) - t) / __select(width == T(0), T(1), width);
+    return diffPair(t * t * (T(3) - T(2) * t), (x.d - low.d - (high.d - low.d) * t) * slope);
+}

@@ -1,0 +1,168 @@
+// Structured, byte-address and constant buffers.
+
+// The checker lets these two stand for what they hold.
+__intrinsic_type(constant_buffer) struct ConstantBuffer<T> {}
+__intrinsic_type(parameter_block) struct ParameterBlock<T> {}
+
+// A buffer always has its target's default layout, so the other layouts are among the unsupported types.
+interface IBufferDataLayout {}
+struct DefaultDataLayout : IBufferDataLayout {}
+
+__intrinsic_op(length) uint __elementCount<Buffer>(Buffer buffer);
+T NonUniformResourceIndex<T>(T index) { return index; }
+
+__intrinsic_type(buffer)
+struct StructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IArray<T>
+{
+    __subscript(uint index) -> T { __intrinsic_op(buffer_element) get; }
+    __intrinsic_op(buffer_element) T Load(uint index);
+    int getCount() { return int(__elementCount(this)); }
+    void GetDimensions(out uint count, out uint stride) { count = __elementCount(this); stride = sizeof(T); }
+}
+
+__intrinsic_type(rw_buffer)
+struct RWStructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IRWArray<T>
+{
+    __subscript(uint index) -> T { [nonmutating] __intrinsic_op(buffer_element) ref; }
+    __intrinsic_op(buffer_element) T Load(uint index);
+    int getCount() { return int(__elementCount(this)); }
+    void GetDimensions(out uint count, out uint stride) { count = __elementCount(this); stride = sizeof(T); }
+}
+
+interface __ByteAddressed
+{
+    uint __word(uint index);
+}
+
+extension<B : __ByteAddressed> B
+{
+    void GetDimensions(out uint bytes) { bytes = __elementCount(this) * 4u; }
+
+    // Up to four bytes, in the low bits. They may straddle two words.
+    uint __loadBytes(uint address, uint count)
+    {
+        uint skipped = address & 3u;
+        uint bits = this.__word(address >> 2u) >> (8u * skipped);
+        if (skipped + count > 4u) bits |= this.__word((address >> 2u) + 1u) << (32u - 8u * skipped);
+        return bits;
+    }
+
+    T __load<T>(uint address)
+    {
+        uint words[(sizeof(T) + 3) / 4];
+        for (uint i = 0u; i < words.getCount(); i++)
+        {
+            if (alignof(T) >= 4) words[i] = this.__word((address >> 2u) + i);
+            else words[i] = this.__loadBytes(address + 4u * i, min(uint(sizeof(T)) - 4u * i, 4u));
+        }
+        return reinterpret<T>(words);
+    }
+
+    uint Load(uint address) { return this.__word(address >> 2u); }
+    T Load<T>(uint address) { return this.__load<T>(address); }
+    T LoadAligned<T>(uint address, uint alignment = 0u) { return this.__load<T>(address); }
+    uint2 Load2(uint address) { return this.__load<uint2>(address); }
+    uint3 Load3(uint address) { return this.__load<uint3>(address); }
+    uint4 Load4(uint address) { return this.__load<uint4>(address); }
+    uint2 Load2Aligned(uint address, uint alignment = 0u) { return this.__load<uint2>(address); }
+    uint3 Load3Aligned(uint address, uint alignment = 0u) { return this.__load<uint3>(address); }
+    uint4 Load4Aligned(uint address, uint alignment = 0u) { return this.__load<uint4>(address); }
+}
+
+__intrinsic_type(bytes)
+struct ByteAddressBuffer : __ByteAddressed
+{
+    __intrinsic_op(buffer_element) uint __word(uint index);
+}
+
+__intrinsic_type(rw_bytes)
+struct RWByteAddressBuffer : __ByteAddressed
+{
+    __intrinsic_op(buffer_element) uint __word(uint index);
+    __subscript(uint index) -> uint { [nonmutating] __intrinsic_op(buffer_element) ref; }
+
+    // Another invocation may own the rest of the word, so a part of one is replaced atomically.
+    void __storeByte(uint address, uint byte)
+    {
+        uint shift = 8u * (address & 3u);
+        __atomicAnd(this[address >> 2u], ~(0xffu << shift));
+        __atomicOr(this[address >> 2u], (byte & 0xffu) << shift);
+    }
+
+    void Store<T>(uint address, T value, uint alignment = 0u)
+    {
+        let words = reinterpret<Array<uint, (sizeof(T) + 3) / 4>>(value);
+        if (alignof(T) >= 4)
+        {
+            for (uint i = 0u; i < words.getCount(); i++) this[(address >> 2u) + i] = words[i];
+        }
+        else
+        {
+            for (uint i = 0u; i < sizeof(T); i++) __storeByte(address + i, words[i >> 2u] >> (8u * (i & 3u)));
+        }
+    }
+
+    void Store(uint address, uint value) { this[address >> 2u] = value; }
+    void StoreAligned<T>(uint address, T value) { Store<T>(address, value); }
+    void Store2(uint address, uint2 value, uint alignment = 0u) { Store<uint2>(address, value); }
+    void Store3(uint address, uint3 value, uint alignment = 0u) { Store<uint3>(address, value); }
+    void Store4(uint address, uint4 value, uint alignment = 0u) { Store<uint4>(address, value); }
+    void Store2Aligned(uint address, uint2 value) { Store<uint2>(address, value); }
+    void Store3Aligned(uint address, uint3 value) { Store<uint3>(address, value); }
+    void Store4Aligned(uint address, uint4 value) { Store<uint4>(address, value); }
+
+    void InterlockedAdd(uint address, uint value) { __atomicAdd(this[address >> 2u], value); }
+    void InterlockedAdd(uint address, uint value, out uint old) { old = __atomicAdd(this[address >> 2u], value); }
+    void InterlockedMin(uint address, uint value) { __atomicMin(this[address >> 2u], value); }
+    void InterlockedMin(uint address, uint value, out uint old) { old = __atomicMin(this[address >> 2u], value); }
+    void InterlockedMax(uint address, uint value) { __atomicMax(this[address >> 2u], value); }
+    void InterlockedMax(uint address, uint value, out uint old) { old = __atomicMax(this[address >> 2u], value); }
+    void InterlockedAnd(uint address, uint value) { __atomicAnd(this[address >> 2u], value); }
+    void InterlockedAnd(uint address, uint value, out uint old) { old = __atomicAnd(this[address >> 2u], value); }
+    void InterlockedOr(uint address, uint value) { __atomicOr(this[address >> 2u], value); }
+    void InterlockedOr(uint address, uint value, out uint old) { old = __atomicOr(this[address >> 2u], value); }
+    void InterlockedXor(uint address, uint value) { __atomicXor(this[address >> 2u], value); }
+    void InterlockedXor(uint address, uint value, out uint old) { old = __atomicXor(this[address >> 2u], value); }
+    void InterlockedExchange(uint address, uint value) { __atomicExchange(this[address >> 2u], value); }
+    void InterlockedExchange(uint at, uint value, out uint old) { old = __atomicExchange(this[at >> 2u], value); }
+
+    void InterlockedCompareStore(uint address, uint expected, uint value)
+    {
+        __atomicCompareExchange(this[address >> 2u], expected, value);
+    }
+
+    void InterlockedCompareExchange(uint address, uint expected, uint value, out uint old)
+    {
+        old = __atomicCompareExchange(this[address >> 2u], expected, value);
+    }
+
+    // The words are integers, so a float is added by trying until no other invocation came between.
+    T __addFloat<T : __BuiltinFloatingPointType>(uint address, T value)
+    {
+        uint shift = 8u * (address & 3u);
+        uint mask = (~0u >> (32u - 8u * uint(sizeof(T)))) << shift;
+        uint seen = this[address >> 2u];
+        uint expected;
+        do
+        {
+            expected = seen;
+            uint sum = reinterpret<uint>(reinterpret<T>(expected >> shift) + value);
+            seen = __atomicCompareExchange(this[address >> 2u], expected, (expected & ~mask) | (sum << shift));
+        } while (seen != expected);
+        return reinterpret<T>(seen >> shift);
+    }
+
+    void InterlockedAddF32(uint address, float value) { __addFloat(address, value); }
+    void InterlockedAddF32(uint address, float value, out float old) { old = __addFloat(address, value); }
+    void InterlockedAddF16(uint address, half value, out half old) { old = __addFloat(address, value); }
+}
+
+// Inside the struct above, its methods hide the `Interlocked` functions.
+__intrinsic_op(atomic_add) uint __atomicAdd(inout uint place, uint value);
+__intrinsic_op(atomic_min) uint __atomicMin(inout uint place, uint value);
+__intrinsic_op(atomic_max) uint __atomicMax(inout uint place, uint value);
+__intrinsic_op(atomic_and) uint __atomicAnd(inout uint place, uint value);
+__intrinsic_op(atomic_or) uint __atomicOr(inout uint place, uint value);
+__intrinsic_op(atomic_xor) uint __atomicXor(inout uint place, uint value);
+__intrinsic_op(atomic_exchange) uint __atomicExchange(inout uint place, uint value);
+__intrinsic_op(atomic_compare_exchange) uint __atomicCompareExchange(inout uint place, uint expected, uint value);

@@ -120,7 +120,7 @@ std::optional<Escape> take_escape(std::string_view& text) {
   const size_t count = first == 'u' ? 4 : 8;
   const auto value =
       is_braced || first == 'x' ? take_digits(text, 16, 1, text.size()) : take_digits(text, 16, count, count);
-  if (!value || (is_braced && !text.starts_with('}')) || (first != 'x' && *value > 0x10FFFF)) return std::nullopt;
+  if (!value || (is_braced && !text.starts_with('}'))) return std::nullopt;
   text.remove_prefix(is_braced ? 1 : 0);
   return Escape{*value, first != 'x'};
 }
@@ -169,7 +169,7 @@ std::string decode_string(const Token& token, Diagnostics& diagnostics) {
       result += c;
     } else if (text[0] == '\r' || text[0] == '\n') {
       text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
-    } else if (const auto escape = take_escape(text); escape && escape->is_unicode) {
+    } else if (const auto escape = take_escape(text); escape && escape->is_unicode && escape->value <= 0x10FFFF) {
       append_utf8(result, escape->value);
     } else if (escape && escape->value <= 0xFF) {
       result += static_cast<char>(escape->value);

@@ -42,7 +42,7 @@ enum class TypeRule : uint8_t {
   Construct, Splat, Sum, Swizzle, Extract, Insert, Any, Identity,
   Variable, Address, Element, Load, Store,
   Read, Write, Length, Allocate, Copy, Atomic, AtomicCompare,
-  ThreadId, Index, NoResult, Vote, Texture,
+  ThreadId, Index, NoResult, Vote, Ballot, Texture,
   If, Switch, Loop, Yield, Scope, Leave, Call, ForwardCall, BackwardCall,
 };
 // clang-format on

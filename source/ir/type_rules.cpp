@@ -116,6 +116,7 @@ class Rules {
       case TypeRule::ThreadId: return TypeList{types_.vector(ScalarKind::U32, 3)};
       case TypeRule::Index: return TypeList{types_.u32()};
       case TypeRule::Vote: return TypeList{types_.boolean()};
+      case TypeRule::Ballot: return TypeList{types_.vector(ScalarKind::U32, 4)};
       case TypeRule::Texture:
         require(operand(0)->is_memory() && is_texture(operand(0)->space), "needs a texture");
         return self_.has(Writes) ? std::optional(TypeList{}) : std::nullopt;

@@ -23,7 +23,7 @@ void add_access(Value* memory, std::vector<Global*>& globals, bool& is_indirect)
 
 /// Leaves out regions and callees.
 void add_own_effects(const Instruction& instruction, EffectSummary& summary) {
-  if (instruction.has(Reads)) {
+  if (instruction.has(Reads) || (instruction.has(Pure) && !is_pure(instruction))) {
     add_access(instruction.operand(instruction.is(Op::Copy) ? 1 : 0), summary.reads, summary.reads_indirectly);
   }
   if (instruction.has(Writes)) add_access(instruction.operand(0), summary.writes, summary.writes_indirectly);
@@ -40,6 +40,12 @@ void add_own_effects(const Instruction& instruction, EffectSummary& summary) {
 bool has_user_rule(const Function& function) { return function.rules.any() && !function.rules.is_builtin; }
 
 }  // namespace
+
+bool is_pure(const Instruction& instruction) {
+  if (!instruction.is(Op::Length)) return instruction.has(Pure);
+  const Type* measured = instruction.operand(0)->type();
+  return !measured->is_memory() || measured->space != Space::Local;
+}
 
 bool EffectSummary::clobbers(const EffectSummary& reader) const {
   if (reader.reads_indirectly && (clobbers_all() || !writes.empty())) return true;
@@ -60,7 +66,7 @@ void EffectSummary::include(const EffectSummary& other) {
 }
 
 void Effects::add(const Instruction& instruction, EffectSummary& summary) {
-  if (instruction.has(Pure) && !instruction.has(Indexes | Addressed | GpuOnly)) return;
+  if (is_pure(instruction) && !instruction.has(Indexes | Addressed | GpuOnly)) return;
   add_own_effects(instruction, summary);
   for (Region* region : instruction.regions()) {
     for (const Instruction& inner : *region) add(inner, summary);
@@ -106,7 +112,7 @@ bool Effects::is_removable(const Instruction& instruction) {
 }
 
 bool Effects::is_repeatable(const Instruction& instruction) {
-  if (instruction.has(Pure)) return true;
+  if (is_pure(instruction)) return true;
   if (instruction.has(Terminator | Allocates)) return false;
   EffectSummary summary = of(instruction);
   return !summary.has_effects() && !summary.reads_indirectly && !summary.is_convergent &&

@@ -34,6 +34,9 @@ struct EffectSummary {
   void include(const EffectSummary& other);
 };
 
+/// Whether it is `Pure`, and not the `length` of a tape in local memory, which writes make longer.
+bool is_pure(const ir::Instruction& instruction);
+
 /// Answers for any instruction, with its regions and its callee. A derivative call also has the effects of every rule
 /// that its callee reaches.
 ///

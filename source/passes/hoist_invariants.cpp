@@ -61,7 +61,7 @@ class LoopHoister {
     if (instruction.has(Terminator | Allocates) || instruction.results().empty()) return false;
     if (!surely_runs && (is_held_by_autodiff(instruction) || !effects_.is_speculatable(instruction))) return false;
     if (gives_array(instruction) && !is_only_looked_up(instruction)) return false;
-    if (instruction.has(Pure)) return true;
+    if (is_pure(instruction)) return true;
     EffectSummary summary = effects_.of(instruction);
     if (summary.has_effects() || summary.has_user_rule || summary.is_convergent) return false;
     if (!loop_effects_) loop_effects_ = effects_.of(loop_.instruction());

@@ -124,7 +124,7 @@ class RedundancyRemover {
   }
 
   void visit(Instruction& instruction) {
-    if (instruction.has(Pure)) {
+    if (is_pure(instruction)) {
       reuse(instruction, [](size_t) { return true; });
     } else if (instruction.is(Op::Read)) {
       visit_read(instruction);

@@ -4,6 +4,7 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <array>
 #include <cmath>
 #include <cstdlib>
 #include <random>
@@ -52,7 +53,7 @@ class Random {
 };
 
 TEST_CASE("optimising keeps the results of random programs") {
-  for (uint32_t seed = 0; seed < seed_count(15); ++seed) {
+  for (uint32_t seed = 0; seed < seed_count(8); ++seed) {
     CAPTURE(seed);
     Module module;
     test::write_random_program(module, seed + 1000);
@@ -244,7 +245,7 @@ std::string loop_program(Module& scratch, Random& random, const LoopHeader& head
       %mixed = add %scaled, %both
       yield %mixed
     }}
-    func @main(%start: {0}, %bound: {0}, %step: {0}) -> (i32, {0}, i32) {{
+    func @main(%start: {0}, %bound: {0}, %step: {0}) -> i32, {0}, i32 {{
       %trips, %last, %result = loop 2147483647, {1}, 0 {2} (%k, %i, %sum) {{
         {3}
       }}

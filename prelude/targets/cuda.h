@@ -1,0 +1,244 @@
+// What ombre's CUDA kernels need besides the compiler's built-ins. It is pasted inside `namespace ombre`.
+
+#define OMBRE_INLINE __device__ __forceinline__
+
+using int8_t = signed char;
+using int16_t = short;
+using int64_t = long long;
+using uint8_t = unsigned char;
+using uint16_t = unsigned short;
+using uint = unsigned int;
+using uint64_t = unsigned long long;
+
+// Halves are stored in 16 bits and computed on as floats.
+#ifndef OMBRE_EMULATED_DEVICE
+OMBRE_INLINE uint pack_half(float value) {
+  uint16_t bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+OMBRE_INLINE float unpack_half(uint bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(uint16_t(bits)));
+  return value;
+}
+#endif
+
+struct float16_t {
+  uint16_t bits;
+  float16_t() = default;
+  OMBRE_INLINE constexpr float16_t(decltype(nullptr), uint16_t bits) : bits(bits) {}
+  template <typename T>
+  OMBRE_INLINE explicit float16_t(T value) : bits(pack_half(float(value))) {}
+  template <typename T>
+  OMBRE_INLINE explicit operator T() const {
+    return T(unpack_half(bits));
+  }
+};
+OMBRE_INLINE constexpr float16_t half_of_bits(uint16_t bits) { return float16_t(nullptr, bits); }
+
+template <typename To, typename From>
+OMBRE_INLINE To bitcast(From from) {
+  To to;
+  memcpy(&to, &from, sizeof(to));
+  return to;
+}
+
+// Vectors, aligned as their components are.
+template <typename T, int N>
+struct Vector;
+
+template <typename T>
+struct Vector<T, 2> {
+  T x, y;
+  Vector() = default;
+  OMBRE_INLINE constexpr Vector(T x, T y) : x(x), y(y) {}
+  OMBRE_INLINE constexpr explicit Vector(T all) : x(all), y(all) {}
+  template <typename U>
+  OMBRE_INLINE explicit Vector(Vector<U, 2> v) : x(T(v.x)), y(T(v.y)) {}
+  OMBRE_INLINE T& operator[](int i) { return i == 0 ? x : y; }
+  OMBRE_INLINE T operator[](int i) const { return i == 0 ? x : y; }
+};
+
+template <typename T>
+struct Vector<T, 3> {
+  T x, y, z;
+  Vector() = default;
+  OMBRE_INLINE constexpr Vector(T x, T y, T z) : x(x), y(y), z(z) {}
+  OMBRE_INLINE constexpr explicit Vector(T all) : x(all), y(all), z(all) {}
+  template <typename U>
+  OMBRE_INLINE explicit Vector(Vector<U, 3> v) : x(T(v.x)), y(T(v.y)), z(T(v.z)) {}
+  OMBRE_INLINE T& operator[](int i) { return i == 0 ? x : i == 1 ? y : z; }
+  OMBRE_INLINE T operator[](int i) const { return i == 0 ? x : i == 1 ? y : z; }
+};
+
+template <typename T>
+struct Vector<T, 4> {
+  T x, y, z, w;
+  Vector() = default;
+  OMBRE_INLINE constexpr Vector(T x, T y, T z, T w) : x(x), y(y), z(z), w(w) {}
+  OMBRE_INLINE constexpr explicit Vector(T all) : x(all), y(all), z(all), w(all) {}
+  template <typename U>
+  OMBRE_INLINE explicit Vector(Vector<U, 4> v) : x(T(v.x)), y(T(v.y)), z(T(v.z)), w(T(v.w)) {}
+  OMBRE_INLINE T& operator[](int i) { return i == 0 ? x : i == 1 ? y : i == 2 ? z : w; }
+  OMBRE_INLINE T operator[](int i) const { return i == 0 ? x : i == 1 ? y : i == 2 ? z : w; }
+};
+
+template <int... Components, typename T, int N>
+OMBRE_INLINE Vector<T, sizeof...(Components)> swizzle(Vector<T, N> v) {
+  return {v[Components]...};
+}
+
+// Signed integers wrap, which C++ leaves undefined.
+#define OMBRE_WRAPPING(T, Bits)                                        \
+  OMBRE_INLINE T add(T a, T b) { return T(Bits(a) + Bits(b)); }        \
+  OMBRE_INLINE T sub(T a, T b) { return T(Bits(a) - Bits(b)); }        \
+  OMBRE_INLINE T mul(T a, T b) { return T(Bits(a) * Bits(b)); }        \
+  OMBRE_INLINE T neg(T a) { return T(Bits(0) - Bits(a)); }             \
+  OMBRE_INLINE T shl(T a, T b) { return T(Bits(a) << b); }             \
+  OMBRE_INLINE T abs(T a) { return a < 0 ? neg(a) : a; }               \
+  OMBRE_INLINE T min(T a, T b) { return a < b ? a : b; }               \
+  OMBRE_INLINE T max(T a, T b) { return a > b ? a : b; }               \
+  OMBRE_INLINE Bits min(Bits a, Bits b) { return a < b ? a : b; }      \
+  OMBRE_INLINE Bits max(Bits a, Bits b) { return a > b ? a : b; }
+OMBRE_WRAPPING(int, uint)
+OMBRE_WRAPPING(int64_t, uint64_t)
+
+OMBRE_INLINE uint count_bits(uint a) { return __popc(a); }
+OMBRE_INLINE uint reverse_bits(uint a) { return __brev(a); }
+OMBRE_INLINE uint highest_bit(uint a) { return 31 - __clz(a); }
+OMBRE_INLINE uint lowest_bit(uint a) { return __ffs(a) - 1; }
+
+template <typename T>
+OMBRE_INLINE T select(bool condition, T a, T b) {
+  return condition ? a : b;
+}
+
+// Extends a function of scalars to vectors.
+#define OMBRE_ELEMENTWISE(name)                                                                \
+  template <typename T, int N, typename... More>                                               \
+  OMBRE_INLINE auto name(Vector<T, N> a, More... more) {                                       \
+    Vector<decltype(name(a.x, more.x...)), N> result;                                          \
+    _Pragma("unroll") for (int i = 0; i < N; ++i) result[i] = name(a[i], more[i]...);          \
+    return result;                                                                             \
+  }
+
+// Defines a function of floats and doubles by one of C's, then extends it.
+#define OMBRE_MATHS(name, in_c)                                                         \
+  template <typename... More>                                                           \
+  OMBRE_INLINE float name(float a, More... more) { return ::in_c##f(a, more...); }      \
+  template <typename... More>                                                           \
+  OMBRE_INLINE double name(double a, More... more) { return ::in_c(a, more...); }       \
+  OMBRE_ELEMENTWISE(name)
+
+#define OMBRE_UNARY(op)                                                       \
+  template <typename T, int N>                                                \
+  OMBRE_INLINE Vector<T, N> operator op(Vector<T, N> a) {                     \
+    _Pragma("unroll") for (int i = 0; i < N; ++i) a[i] = op a[i];             \
+    return a;                                                                 \
+  }
+
+#define OMBRE_BINARY(op)                                                                            \
+  template <typename T, int N>                                                                      \
+  OMBRE_INLINE auto operator op(Vector<T, N> a, Vector<T, N> b) {                                   \
+    Vector<decltype(a.x op b.x), N> result;                                                         \
+    _Pragma("unroll") for (int i = 0; i < N; ++i) result[i] = a[i] op b[i];                         \
+    return result;                                                                                  \
+  }                                                                                                 \
+  template <typename T, int N>                                                                      \
+  OMBRE_INLINE auto operator op(Vector<T, N> a, T b) { return a op Vector<T, N>(b); }               \
+  template <typename T, int N>                                                                      \
+  OMBRE_INLINE auto operator op(T a, Vector<T, N> b) { return Vector<T, N>(a) op b; }
+
+// clang-format off
+OMBRE_ELEMENTWISE(add) OMBRE_ELEMENTWISE(sub) OMBRE_ELEMENTWISE(mul) OMBRE_ELEMENTWISE(neg) OMBRE_ELEMENTWISE(shl)
+OMBRE_ELEMENTWISE(count_bits) OMBRE_ELEMENTWISE(reverse_bits) OMBRE_ELEMENTWISE(highest_bit)
+OMBRE_ELEMENTWISE(lowest_bit) OMBRE_ELEMENTWISE(select)
+OMBRE_MATHS(abs, fabs) OMBRE_MATHS(min, fmin) OMBRE_MATHS(max, fmax) OMBRE_MATHS(fmod, fmod) OMBRE_MATHS(fma, fma)
+OMBRE_MATHS(floor, floor) OMBRE_MATHS(ceil, ceil) OMBRE_MATHS(trunc, trunc) OMBRE_MATHS(round, rint)
+OMBRE_MATHS(sqrt, sqrt) OMBRE_MATHS(rsqrt, rsqrt) OMBRE_MATHS(pow, pow)
+OMBRE_MATHS(exp, exp) OMBRE_MATHS(exp2, exp2) OMBRE_MATHS(log, log) OMBRE_MATHS(log2, log2)
+OMBRE_MATHS(sin, sin) OMBRE_MATHS(cos, cos) OMBRE_MATHS(tan, tan)
+OMBRE_MATHS(asin, asin) OMBRE_MATHS(acos, acos) OMBRE_MATHS(atan, atan) OMBRE_MATHS(atan2, atan2)
+OMBRE_MATHS(sinh, sinh) OMBRE_MATHS(cosh, cosh) OMBRE_MATHS(tanh, tanh)
+OMBRE_UNARY(-) OMBRE_UNARY(~) OMBRE_UNARY(!)
+OMBRE_BINARY(+) OMBRE_BINARY(-) OMBRE_BINARY(*) OMBRE_BINARY(/) OMBRE_BINARY(%)
+OMBRE_BINARY(&) OMBRE_BINARY(|) OMBRE_BINARY(^) OMBRE_BINARY(<<) OMBRE_BINARY(>>) OMBRE_BINARY(&&) OMBRE_BINARY(||)
+OMBRE_BINARY(==) OMBRE_BINARY(!=) OMBRE_BINARY(<) OMBRE_BINARY(<=) OMBRE_BINARY(>) OMBRE_BINARY(>=)
+// clang-format on
+
+OMBRE_INLINE Vector<uint, 3> group_thread_id() { return {threadIdx.x, threadIdx.y, threadIdx.z}; }
+OMBRE_INLINE Vector<uint, 3> group_id() { return {blockIdx.x, blockIdx.y, blockIdx.z}; }
+OMBRE_INLINE Vector<uint, 3> group_count() { return {gridDim.x, gridDim.y, gridDim.z}; }
+OMBRE_INLINE Vector<uint, 3> dispatch_thread_id() {
+  return group_id() * Vector<uint, 3>(blockDim.x, blockDim.y, blockDim.z) + group_thread_id();
+}
+
+// CUDA has most of its 64-bit atomics only for unsigned integers.
+#define OMBRE_ATOMIC(name, in_cuda)                                                  \
+  template <typename T, typename... Values>                                          \
+  OMBRE_INLINE T name(T* address, Values... values) {                                \
+    return in_cuda(address, values...);                                              \
+  }                                                                                  \
+  template <typename... Values>                                                      \
+  OMBRE_INLINE int64_t name(int64_t* address, Values... values) {                    \
+    return in_cuda(reinterpret_cast<uint64_t*>(address), uint64_t(values)...);       \
+  }
+// clang-format off
+OMBRE_ATOMIC(atomic_add, atomicAdd) OMBRE_ATOMIC(atomic_and, atomicAnd) OMBRE_ATOMIC(atomic_or, atomicOr)
+OMBRE_ATOMIC(atomic_xor, atomicXor) OMBRE_ATOMIC(atomic_exchange, atomicExch)
+OMBRE_ATOMIC(atomic_compare_exchange, atomicCAS)
+// clang-format on
+
+template <typename T>
+OMBRE_INLINE T atomic_min(T* address, T value) {
+  return atomicMin(address, value);
+}
+template <typename T>
+OMBRE_INLINE T atomic_max(T* address, T value) {
+  return atomicMax(address, value);
+}
+
+template <typename T>
+OMBRE_INLINE float16_t atomic_add(float16_t* address, T value) {
+  uint16_t found = address->bits, expected;
+  do {
+    expected = found;
+    found = atomicCAS(&address->bits, expected, uint16_t(pack_half(unpack_half(expected) + float(value))));
+  } while (found != expected);
+  return half_of_bits(found);
+}
+
+// The sum of `value` over `lanes`, in the first of them.
+template <typename T>
+OMBRE_INLINE T warp_sum(uint lanes, uint lane, T value) {
+  if (lanes == ~0u) {
+#pragma unroll
+    for (int distance = 16; distance > 0; distance /= 2) value += __shfl_down_sync(~0u, value, distance);
+    return value;
+  }
+  // In each round a lane takes the sum of the next one that is left, and every other lane drops out.
+  uint rank = __popc(lanes & ((1u << lane) - 1));
+  uint later = lanes & (~1u << lane);
+#pragma unroll 1
+  for (; __any_sync(lanes, later != 0); rank /= 2) {
+    T next = __shfl_sync(lanes, value, later != 0 ? __ffs(later) - 1 : lane);
+    if (later != 0) value += next;
+    later &= __ballot_sync(lanes, rank % 2 == 0);
+  }
+  return value;
+}
+
+// Adds to a gradient: once for the warp if its active lanes all name one address, and not at all for a zero.
+template <typename Stored, typename T>
+OMBRE_INLINE void accumulate(Stored* address, T value) {
+  uint lanes = __activemask();
+  int is_one_address;
+  __match_all_sync(lanes, reinterpret_cast<uint64_t>(address), &is_one_address);
+  if (is_one_address) {
+    uint lane = (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
+    value = warp_sum(lanes, lane, value);
+    if (lane != lowest_bit(lanes)) return;
+  }
+  if (value != T(0)) atomic_add(address, value);
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "targets/gpu/kernel.h"
+#include "targets/gpu/status.h"
+
+namespace ombre::gpu {
+
+/// Guards each access whose index may be out of range, since a GPU would touch other memory.
+///
+///   %x = read %a, %i    =>    %x = if (%i < 64) { yield (read %a, %i) } else { report; yield 0 }
+///
+/// Only accesses that have a place in the source are reported. Returns those, in the order of their numbers.
+///
+/// Requires: Form::InPlace, with no `copy`.
+/// Ensures:  No index leaves an array, nor, unless `checks` is `None`, a buffer.
+std::vector<CheckedAccess> check_indices(ir::Module& module, IndexChecks checks, StatusBuffer& status);
+
+}  // namespace ombre::gpu

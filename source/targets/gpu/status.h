@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ir/builder.h"
+
+namespace ombre::gpu {
+
+/// Adds the code with which a kernel tells its host of faults. The buffer holds a `Status`, and is made on first use.
+class StatusBuffer {
+ public:
+  explicit StatusBuffer(ir::Module& module) : module_(module) {}
+
+  /// Null if nothing needed it.
+  ir::Global* global() const { return global_; }
+
+  /// Records that checked access number `access` had `index` where `bound` was the limit, unless one was before it.
+  void report_index(ir::Builder& builder, size_t access, ir::Value* index, ir::Value* bound);
+
+  /// Ends the entry point with a test of the driver, if the module has loops.
+  ///
+  /// Some builds of Mesa's lavapipe give an invocation a budget of 65,535 trips over all its loops, and once that is
+  /// spent they leave every loop after one trip, in silence. So a last loop of two trips tells whether any was cut.
+  void detect_cut_loops();
+
+ private:
+  ir::Global* buffer();
+  ir::Value* word(size_t byte_offset) const;
+  ir::Function& index_reporter();
+
+  ir::Module& module_;
+  ir::Global* global_ = nullptr;
+  ir::Function* index_reporter_ = nullptr;
+};
+
+}  // namespace ombre::gpu

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "ir/builder.h"
+#include "targets/gpu/kernel.h"
+
+namespace ombre::gpu {
+
+std::string_view target_name(Target target);
+
+/// Stops with an error that says that `target` lacks `what`.
+[[noreturn]] void fail_unsupported(Location location, Target target, std::string_view what, std::string fix = {});
+
+/// A snapshot of the instructions of every function, each before those that it holds.
+std::vector<ir::Instruction*> all_instructions(ir::Module& module);
+
+/// Whether `instruction` reads or writes memory by a path. Its first operand is then the memory.
+inline bool is_access(const ir::Instruction& instruction) {
+  return instruction.has(ir::Indexes) && instruction.has(ir::Reads | ir::Writes);
+}
+
+inline bool is_atomic(const ir::Instruction& instruction) {
+  ir::TypeRule rule = ir::info(instruction.op()).rule;
+  return rule == ir::TypeRule::Atomic || rule == ir::TypeRule::AtomicCompare;
+}
+
+/// Whether it is a buffer whose length is known only at run time.
+inline bool has_length(const ir::Global& global) { return global.contents()->is_unsized(); }
+
+/// Adds an `if` with no results and no else, whose body `fill` makes.
+void when(ir::Builder& builder, ir::Value* condition, llvm::function_ref<void(ir::Builder&)> fill);
+
+/// Component `index` of a vector; a scalar stands for itself.
+ir::Value* component(ir::Builder& builder, ir::Value* value, uint32_t index);
+
+/// What an atomic or an `accumulate` stores where it finds `old`. `operands` are its own, after the memory.
+ir::Value* atomic_update(ir::Builder& builder, ir::Op op, ir::Value* old, const ir::Values& operands);
+
+/// The language's name for a scalar or a vector type, such as "float3".
+std::string primitive_name(const ir::Type* type);
+
+}  // namespace ombre::gpu

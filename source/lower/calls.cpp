@@ -1,0 +1,94 @@
+#include "base/diagnostics.h"
+#include "lower/body.h"
+#include "lower/intrinsics.h"
+
+namespace ombre::lower {
+
+using ir::Op;
+using ir::Value;
+using typed::Tracking;
+
+/// An `in` argument is read at once, and the others only when all are known.
+std::vector<Place> Body::arguments(const typed::Expr& call) {
+  std::vector<Place> all;
+  for (size_t i = 0; i < call.operands.size(); ++i) {
+    const typed::Variable& parameter = *call.function->parameters[i];
+    const typed::Expr& operand = *call.operands[i];
+    const bool is_place = is_output(parameter) || context_.needs_address(parameter);
+    Place argument = is_place ? place(operand) : Place::of_value(value(operand));
+    if (is_place && !argument.root->type()->is_pointer()) {
+      Value* temporary = builder_.variable(type_of(operand.type));
+      builder_.store(temporary, argument.load(builder_, type_of(operand.type)));
+      argument = {.root = temporary};
+    }
+    all.push_back(std::move(argument));
+  }
+  return all;
+}
+
+/// Memory that other invocations share is not copied in and out, which would undo their writes to it. A parameter with
+/// a derivative is the exception, since memory would lose that.
+bool Body::passes_address(const typed::Function& callee, const typed::Variable& parameter, const Place& argument) {
+  if (context_.needs_address(parameter)) {
+    if (!argument.is_addressable())
+      fail(builder_.location, "not-addressable", "a swizzle cannot be passed by reference");
+    return true;
+  }
+  const bool is_shared = argument.space && argument.space != ir::Space::Private;
+  const bool has_derivative = callee.is_differentiable && parameter.tracking == Tracking::Value;
+  return is_shared && argument.is_addressable() && argument.barrier != Op::Detach &&
+         parameter.direction == typed::Direction::InOut && callee.kind == typed::FunctionKind::Defined &&
+         !has_rules(callee) && !has_derivative;
+}
+
+Place Body::call_intrinsic(const typed::Expr& expr, std::vector<Place> places) {
+  const bool has_text = !expr.operands.empty() && expr.operands[0]->type->kind == typed::TypeKind::String;
+  if (has_text && expr.operands[0]->kind != typed::ExprKind::String) {
+    fail(expr.operands[0]->location, "unsupported", "a string must be a literal here");
+  }
+  for (Place& argument : places) {
+    if (expr.tracking == Tracking::Untracked && !argument.barrier) argument.barrier = Op::Untrack;
+  }
+  Place result = lower_intrinsic(context_, builder_, *expr.function, places, has_text ? expr.operands[0]->text : "");
+  if (expr.tracking == Tracking::Detached) result.barrier = Op::Detach;
+  return result;
+}
+
+Place Body::call(const typed::Expr& expr, const typed::Expr* enclosing_try) {
+  const typed::Function& callee = *expr.function;
+  const std::vector<Place> places = arguments(expr);
+  if (callee.kind == typed::FunctionKind::Intrinsic && !has_rules(callee)) return call_intrinsic(expr, places);
+
+  const bool is_passive = expr.tracking == Tracking::Untracked || expr.tracking == Tracking::Detached;
+  const Op barrier = expr.tracking == Tracking::Detached ? Op::Detach : Op::Untrack;
+  Addresses addresses(places.size());
+  ir::Values inputs;
+  for (size_t i = 0; i < places.size(); ++i) {
+    const typed::Variable& parameter = *callee.parameters[i];
+    if (passes_address(callee, parameter, places[i])) {
+      addresses[i] = Address{places[i].space};
+      inputs.push_back(places[i].pointer(builder_));
+    } else if (is_input(parameter)) {
+      Value* input = places[i].load(builder_, type_of(parameter.type));
+      inputs.push_back(is_passive ? drop_derivative(builder_, barrier, input) : input);
+    }
+  }
+  ir::Instruction& instruction = builder_.call(context_.function(callee, addresses), inputs);
+  instruction.attributes.is_passive = is_passive;
+
+  size_t next = 0;
+  const auto next_result = [&] {
+    Value* result = instruction.result(next++);
+    return expr.tracking == Tracking::Detached ? drop_derivative(builder_, Op::Detach, result) : result;
+  };
+  Value* result = returns_value(callee) ? next_result() : zero(callee.result);
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (!addresses[i] && is_output(*callee.parameters[i])) places[i].store(builder_, next_result());
+  }
+  if (callee.error_type && enclosing_try) {
+    when(instruction.result(next), [&] { throw_to(enclosing_try->handler, instruction.result(next + 1)); });
+  }
+  return Place::of_value(result);
+}
+
+}  // namespace ombre::lower

@@ -1,0 +1,102 @@
+#include "lower/place.h"
+
+#include "base/diagnostics.h"
+#include "lower/numeric.h"
+#include "lower/type_map.h"
+
+namespace ombre::lower {
+
+using namespace ir;
+
+Value* drop_derivative(Builder& builder, Op barrier, Value* value) {
+  const Type* type = value->type()->innermost();
+  if (isa<Constant>(value) || type->is_integer() || type->is_bool() || type->is_pointer()) return value;
+  // The gradient of a buffer passes through `untrack`, so that means nothing on a handle.
+  if (barrier == Op::Untrack && type->is_memory()) return value;
+  if (defined_by(value, barrier) || defined_by(value, Op::Detach)) return value;
+  return builder.value(barrier, value->type(), {value});
+}
+
+Place Place::part(Value* index) const {
+  Place result = *this;
+  if (components.empty()) {
+    result.path.push_back(index);
+  } else if (const auto known = constant_integer(index); known && static_cast<size_t>(*known) < components.size()) {
+    result.components = {components[*known]};
+  } else {
+    result.component_index = index;
+  }
+  return result;
+}
+
+Place Place::swizzled(const std::vector<uint32_t>& chosen) const {
+  Place result = *this;
+  result.components = chosen;
+  if (!components.empty()) {
+    for (uint32_t& component : result.components) component = components[component];
+  }
+  return result;
+}
+
+namespace {
+
+Value* pointer_to(Builder& builder, Value* pointer, ArrayRef<Value*> path) {
+  for (Value* index : path) pointer = builder.element(pointer, index);
+  return pointer;
+}
+
+Value* gather(Builder& builder, Value* whole, const std::vector<uint32_t>& components) {
+  const Type* type = whole->type();
+  if (type->is_primitive() && !isa<Constant>(whole) && components.size() <= 4) {
+    return builder.swizzle(whole, std::vector<int64_t>(components.begin(), components.end()));
+  }
+  Values scalars;
+  for (const uint32_t component : components) {
+    scalars.push_back(builder.extract(whole, component_path(builder.module(), type, component)));
+  }
+  return builder.construct(builder.types().vector(type->innermost()->scalar, scalars.size()), scalars);
+}
+
+}  // namespace
+
+Value* Place::pointer(Builder& builder) const {
+  Value* whole = pointer_to(builder, root, path);
+  if (components.empty()) return whole;
+  return pointer_to(builder, whole, component_path(builder.module(), whole->type()->element, components.front()));
+}
+
+Value* Place::load(Builder& builder, const Type* type) const {
+  Value* value =
+      root->type()->is_pointer() ? builder.load(pointer_to(builder, root, path)) : builder.extract(root, path);
+  if (!components.empty()) value = gather(builder, value, components);
+  if (component_index) value = builder.extract(value, {component_index});
+  if (barrier) value = drop_derivative(builder, *barrier, value);
+  return adjust_carriers(builder, value, type);
+}
+
+void Place::store(Builder& builder, Value* value) const {
+  ensure(root->type()->is_pointer(), "a store to something that is not a place");
+  if (barrier || space) value = drop_derivative(builder, barrier.value_or(Op::Untrack), value);
+  Value* whole = pointer_to(builder, root, path);
+  const Type* type = whole->type()->element;
+  if (components.empty()) return builder.store(whole, adjust_carriers(builder, value, type));
+
+  // One component at a time, since the others may belong to another invocation.
+  Module& module = builder.module();
+  for (size_t i = 0; i < components.size(); ++i) {
+    const Values to_component = component_path(module, type, components[i]);
+    if (!component_index) {
+      Value* scalar = components.size() == 1 ? value : builder.extract_at(value, i);
+      builder.store(pointer_to(builder, whole, to_component), scalar);
+      continue;
+    }
+    Value* is_chosen = builder.apply(Op::Eq, {component_index, module.integer(component_index->type(), i)});
+    Instruction& choice = builder.branch(is_chosen);
+    Builder chosen(choice.region(0), builder.location);
+    chosen.store(pointer_to(chosen, whole, to_component), value);
+    chosen.yield();
+    Builder(choice.region(1), builder.location).yield();
+  }
+}
+
+}  // namespace ombre::lower

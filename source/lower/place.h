@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ir/builder.h"
+
+namespace ombre::lower {
+
+/// Storage, or a value, with a path to a part of it. Reading `a[i].x` through one never copies all of `a`.
+struct Place {
+  static Place of_value(ir::Value* value) { return {.root = value}; }
+  static Place of_memory(ir::Builder& builder, ir::Value* handle) {
+    return {.root = builder.address(handle), .space = handle->type()->space};
+  }
+
+  bool is_addressable() const { return root->type()->is_pointer() && components.empty(); }
+  Place part(ir::Value* index) const;
+  Place swizzled(const std::vector<uint32_t>& chosen) const;
+
+  /// Only if it `is_addressable`, or is one component that is known.
+  ir::Value* pointer(ir::Builder& builder) const;
+  /// `type` is the value type, which may have carriers that memory lacks.
+  ir::Value* load(ir::Builder& builder, const ir::Type* type) const;
+  void store(ir::Builder& builder, ir::Value* value) const;
+
+  /// A pointer, or else a value, which cannot be stored to.
+  ir::Value* root = nullptr;
+  /// Of a pointer into memory.
+  std::optional<ir::Space> space;
+  ir::Values path;
+  /// If there are any, it is these components of the vector or matrix at `path`...
+  std::vector<uint32_t> components;
+  /// ...or just the one of them at this index, which is not constant.
+  ir::Value* component_index = nullptr;
+  /// `detach` or `untrack`, for all that is read or written.
+  std::optional<ir::Op> barrier;
+};
+
+/// Applies `detach` or `untrack`, unless there is plainly no derivative to drop.
+ir::Value* drop_derivative(ir::Builder& builder, ir::Op barrier, ir::Value* value);
+
+}  // namespace ombre::lower

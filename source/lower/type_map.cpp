@@ -1,0 +1,127 @@
+#include "lower/type_map.h"
+
+#include <fmt/core.h>
+
+#include "base/diagnostics.h"
+#include "ir/spelling.h"
+
+namespace ombre::lower {
+
+using typed::TypeKind;
+
+std::optional<ir::Space> space_of(const typed::Type& type) {
+  if (type.intrinsic == "parameter_block") return ir::Space::ConstantBuffer;
+  const auto& names = ir::spelling::spaces;
+  const auto found = type.kind == TypeKind::Opaque ? llvm::find(names, type.intrinsic) : names.end();
+  return found == names.end() ? std::nullopt : std::optional(static_cast<ir::Space>(found - names.begin()));
+}
+
+std::optional<ir::MatrixLayout> matrix_layout_of(const typed::Annotations& annotations) {
+  if (annotations.find("row_major")) return ir::MatrixLayout::RowMajor;
+  if (annotations.find("column_major")) return ir::MatrixLayout::ColumnMajor;
+  return std::nullopt;
+}
+
+uint8_t TypeMap::traits(const typed::Type& type) {
+  if (type.is_numeric()) return is_float(type.scalar) ? Floats : 0;
+  if (type.kind == TypeKind::Array) return type.length == 0 ? 0 : traits(*type.element);
+  if (type.kind == TypeKind::Opaque) return Handles;
+  if (const auto known = traits_.find(&type); known != traits_.end()) return known->second;
+  uint8_t result = (has_carrier(type) ? Floats : 0) | (type.name.starts_with("Atomic<") ? Atomics : 0);
+  for (const typed::Field& field : type.fields) result |= traits(*field.type) | (field.is_tag ? Tags : 0);
+  return traits_[&type] = result;
+}
+
+bool TypeMap::has_carrier(const typed::Type& type) {
+  if (type.kind != TypeKind::Struct || !type.differential) return false;
+  if (type.is_differentiable_pointer) return true;
+  const typed::Type& differential = *type.differential;
+  if (&differential == &type) return false;
+  if (differential.kind != TypeKind::Struct) return true;
+  std::vector<bool> is_mapped(differential.fields.size());
+  for (const typed::Field& field : type.fields) {
+    if (field.derivative) is_mapped[*field.derivative] = true;
+  }
+  return llvm::is_contained(is_mapped, false);
+}
+
+bool TypeMap::is_transparent_block(const typed::Type& type) {
+  return space_of(type) == ir::Space::ConstantBuffer && holds_handles(*type.element);
+}
+
+const ir::Type* TypeMap::lower(const typed::Type& type, bool with_carriers) {
+  if (type.kind == TypeKind::Scalar) return types_.scalar(type.scalar);
+  const ir::Type*& lowered = lowered_[{&type, with_carriers}];
+  if (!lowered) lowered = lower_new(type, with_carriers);
+  return lowered;
+}
+
+const ir::Type* TypeMap::lower_new(const typed::Type& type, bool with_carriers) {
+  switch (type.kind) {
+    case TypeKind::Vector: return types_.vector(type.scalar, type.length);
+    case TypeKind::Matrix: return types_.matrix(type.scalar, type.length, type.element->length);
+    case TypeKind::Struct: return lower_struct(type, with_carriers);
+    case TypeKind::Opaque: return lower_opaque(type, with_carriers);
+    case TypeKind::Array:
+      if (type.length != 0) return types_.array(lower(*type.element, with_carriers), type.length);
+      [[fallthrough]];
+    default: return types_.structure("Empty", {});
+  }
+}
+
+const ir::Type* TypeMap::lower_struct(const typed::Type& type, bool with_carriers) {
+  std::vector<ir::Field> fields;
+  for (const typed::Field& field : type.fields) {
+    const bool is_differentiable = field.derivative && !field.is_tag && !type.is_differentiable_pointer;
+    fields.push_back(
+        {field.name, lower(*field.type, with_carriers), is_differentiable, matrix_layout_of(field.annotations)});
+  }
+  if (with_carriers && has_carrier(type)) fields.push_back({"differential", stored(*type.differential)});
+  return types_.structure(type.name, std::move(fields));
+}
+
+const ir::Type* TypeMap::lower_opaque(const typed::Type& type, bool with_carriers) {
+  if (is_transparent_block(type)) return lower(*type.element, with_carriers);
+  const std::optional<ir::Space> space = space_of(type);
+  if (!space) throw InternalError(fmt::format("there is no intrinsic type '{}'", type.intrinsic));
+  if (ir::is_sampler(*space)) return types_.memory(*space, types_.boolean());
+  if (space == ir::Space::Bytes || space == ir::Space::RWBytes)
+    return types_.memory(*space, types_.unsized(types_.u32()));
+  const bool is_structured = space == ir::Space::Buffer || space == ir::Space::RWBuffer;
+  const ir::Type* element = stored(*type.element);
+  return types_.memory(*space, is_structured ? types_.unsized(element) : element);
+}
+
+ir::Value* build_array(ir::Builder& builder, const ir::Type* type,
+                       llvm::function_ref<ir::Value*(ir::Builder&, ir::Value*)> element) {
+  constexpr uint32_t longest_unrolled = 8;
+  ir::Module& module = builder.module();
+  if (type->length <= longest_unrolled) {
+    ir::Values parts;
+    for (uint32_t i = 0; i < type->length; ++i) parts.push_back(element(builder, module.i32(i)));
+    return builder.construct(type, parts);
+  }
+  const auto step = [&](ir::Builder& inside, ir::Value* index, const ir::Values& carried) {
+    return ir::Values{inside.insert(carried[0], element(inside, index), {index})};
+  };
+  return builder.repeat(module.i32(type->length), {module.zero(type)}, step)[0];
+}
+
+ir::Value* adjust_carriers(ir::Builder& builder, ir::Value* value, const ir::Type* to) {
+  if (value->type() == to) return value;
+  if (to->is_array()) {
+    return build_array(builder, to, [&](ir::Builder& inside, ir::Value* index) {
+      return adjust_carriers(inside, inside.extract(value, {index}), to->element);
+    });
+  }
+  ensure(to->is_struct() && value->type()->is_struct(), "a value does not have the type that its use expects");
+  ir::Values parts;
+  for (uint32_t i = 0; i < to->part_count(); ++i) {
+    const bool is_new = i >= value->type()->part_count();
+    parts.push_back(is_new ? builder.module().zero(to->part(i))
+                           : adjust_carriers(builder, builder.extract_at(value, i), to->part(i)));
+  }
+  return builder.construct(to, parts);
+}
+
+}  // namespace ombre::lower

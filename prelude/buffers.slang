@@ -9,7 +9,11 @@ interface IBufferDataLayout {}
 struct DefaultDataLayout : IBufferDataLayout {}
 
 __intrinsic_op(length) uint __elementCount<Buffer>(Buffer buffer);
+
+// Hints to the driver that ombre does not need.
 T NonUniformResourceIndex<T>(T index) { return index; }
+T nonuniform<T>(T value) { return value; }
+T asDynamicUniform<T>(T value) { return value; }
 
 __intrinsic_type(buffer)
 struct StructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IArray<T>

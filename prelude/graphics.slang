@@ -349,6 +349,8 @@ __intrinsic_op(ddy) T ddy<T : __FloatElements>(T x);
 __intrinsic_op(ddy) T ddy_coarse<T : __FloatElements>(T x);
 __intrinsic_op(ddy) T ddy_fine<T : __FloatElements>(T x);
 T fwidth<T : __FloatElements>(T x) { return abs(ddx(x)) + abs(ddy(x)); }
+T fwidth_coarse<T : __FloatElements>(T x) { return fwidth(x); }
+T fwidth_fine<T : __FloatElements>(T x) { return fwidth(x); }
 
 void clip<T : __FloatElements>(T x)
 {

@@ -52,3 +52,16 @@ matrix<T, C, R> transpose<T : __BuiltinType, let R : int, let C : int>(matrix<T,
         [ForceUnroll] for (int column = 0; column < C; column++) result[column][row] = m[row][column];
     return result;
 }
+
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 1, 1> m) { return m[0][0]; }
+
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 2, 2> m) { return m[0][0] * m[1][1] - m[0][1] * m[1][0]; }
+
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 3, 3> m) { return dot(m[0], cross(m[1], m[2])); }
+
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 4, 4> m)
+{
+    vector<T, 3> top = m[0].xyz * m[1].w - m[1].xyz * m[0].w;
+    vector<T, 3> bottom = m[2].xyz * m[3].w - m[3].xyz * m[2].w;
+    return dot(cross(m[0].xyz, m[1].xyz), bottom) + dot(cross(m[2].xyz, m[3].xyz), top);
+}

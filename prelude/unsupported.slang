@@ -16,7 +16,8 @@ enum __Unsupported
     WaveMultiPrefixProduct, WaveMultiPrefixSum, WaveMultiProduct, WaveMultiSum, WavePrefixBitAnd, WavePrefixBitOr,
     WavePrefixBitXor, WavePrefixCountBits, WavePrefixMax, WavePrefixMin, WavePrefixProduct, WavePrefixSum,
     WaveReadLaneAt, WaveReadLaneFirst, WaveRotate, WaveShuffle, QuadAll, QuadAny, QuadReadAcrossDiagonal,
-    QuadReadAcrossX, QuadReadAcrossY, QuadReadLaneAt,
+    QuadReadAcrossX, QuadReadAcrossY, QuadReadLaneAt, WaveGetWaveIndex, WaveMaskPrefixBitAnd, WaveMaskPrefixBitOr,
+    WaveMaskPrefixBitXor, WaveMultiPrefixBitAnd, WaveMultiPrefixBitOr, WaveMultiPrefixBitXor,
 
     // Fences that do not wait for the group, and 64-bit atomics on byte-address buffers.
     AllMemoryBarrier, DeviceMemoryBarrier, GroupMemoryBarrier, AllMemoryBarrierWithWaveSync,
@@ -30,7 +31,7 @@ enum __Unsupported
     RasterizerOrderedTexture2D, Texture2DMS, Texture2DMSArray, WTexture2D, FeedbackTexture2D, Sampler1D, Sampler2D,
     Sampler2DArray, Sampler3D, SamplerCube, SubpassInput, DescriptorHandle, ResourceDescriptorHeap,
     SamplerDescriptorHeap, CalculateLevelOfDetail, GatherCmp, CDataLayout, ScalarDataLayout, Std140DataLayout,
-    Std430DataLayout,
+    Std430DataLayout, DepthTexture2D, RWTexture2DMS, Sampler2DShadow, IOpaqueDescriptor, ITexelElement,
 
     // Ray tracing, and the stages other than compute, vertex and fragment.
     RayDesc, RayQuery, RaytracingAccelerationStructure, HitObject, BuiltInTriangleIntersectionAttributes, TraceRay,
@@ -42,4 +43,5 @@ enum __Unsupported
     // Pointers, narrow floats, cooperative types, and the types of Slang's PyTorch binding.
     Ptr, ConstBufferPointer, NativeString, BFloat16, FloatE4M3, FloatE5M2, CoopMat, CoopVec, TensorView, DiffTensorView,
     TorchTensor, cudaBlockDim, cudaBlockIdx, cudaThreadIdx, createDynamicObject, getRealtimeClock, WorkgroupSize,
+    Access, AddressSpace, Ref, loadAligned, storeAligned, ICoopElement, abort, debugBreak,
 }

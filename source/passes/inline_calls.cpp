@@ -30,16 +30,20 @@ size_t nesting_of(Region& region) {
   return deepest;
 }
 
+/// A checkpoint hint is about calls, so autodiff has to see them.
+bool has_pending_hint(const Function& function) {
+  return function.checkpoint_hint != CheckpointHint::None && awaits_autodiff(function.module());
+}
+
 bool is_worth_inlining(Function& function, size_t call_count, InlineLimits limits) {
+  if (function.rules.any() || function.inlining == Inlining::Never) return false;
+  if (nesting_of(function.body()) > max_inlined_nesting) return false;
   uint64_t size = code_size(function.body());
   if (function.inlining == Inlining::Always) return size <= max_forced_size;
   if (size <= (passes_arrays(function) ? limits.array_size : limits.small_size)) return true;
-  // The hint is about calls, so autodiff has to see them.
-  if (function.checkpoint_hint != CheckpointHint::None && awaits_autodiff(function.module())) return false;
-  return size * call_count <= limits.growth;
+  return !has_pending_hint(function) && size * call_count <= limits.growth;
 }
 
-/// Unlike copying, this keeps a long chain of single calls cheap.
 void move_into_caller(Function& callee, Instruction& call) {
   for (Value* parameter : callee.parameters()) redirect(parameter, call.operand(parameter->index()));
   callee.body().walk([&](Instruction& instruction) {
@@ -52,47 +56,75 @@ void move_into_caller(Function& callee, Instruction& call) {
 
 class Inliner {
  public:
-  Inliner(Module& module, InlineLimits limits) : graph_(module), limits_(limits) {}
+  Inliner(Module& module, InlineLimits limits, llvm::function_ref<bool(Function&)> finish)
+      : module_(module), graph_(module), limits_(limits), finish_(finish) {}
 
-  bool run(Module& module, llvm::function_ref<bool(Function&)> finish) {
-    bool changed = false;
+  bool run() {
     for (Function* function : graph_.callees_first()) {
-      std::vector<Instruction*> calls = graph_.calls_to(*function);
-      bool may_inline = !calls.empty() && !function->rules.any() && function->inlining != Inlining::Never &&
-                        nesting_of(function->body()) <= max_inlined_nesting;
-      if (may_inline && calls.size() == 1 && is_movable(*function)) {
-        move_into_caller(*function, *calls.front());
-        gone_.insert(function);
-        continue;
+      if (should_move(*function)) {
+        waiting_to_move_.insert(function);
+      } else {
+        complete(*function);
       }
-      changed |= finish(*function);
-      if (!may_inline || !is_worth_inlining(*function, calls.size(), limits_)) continue;
-      for (Instruction* call : calls) inline_call(*call);
-      changed = true;
-      if (!graph_.is_pinned(*function)) gone_.insert(function);
     }
-    module.remove_functions_if(
+    module_.remove_functions_if(
         [&](Function& function) { return gone_.contains(&function) || !graph_.is_reachable(function); });
-    return changed || !gone_.empty();
+    return changed_ || !gone_.empty();
   }
 
  private:
-  bool is_movable(Function& function) const {
-    if (graph_.is_pinned(function)) return false;
-    if (function.inlining == Inlining::Always) return true;
-    bool has_hint = function.checkpoint_hint != CheckpointHint::None && awaits_autodiff(function.module());
-    return limits_.inlines_single_calls && !has_hint;
+  bool should_move(Function& function) const {
+    if (graph_.is_pinned(function) || graph_.calls_to(function).size() != 1) return false;
+    if (function.inlining != Inlining::ByCost) return function.inlining == Inlining::Always;
+    return limits_.inlines_single_calls && !has_pending_hint(function);
   }
 
+  /// Going from the caller down moves each instruction once, however long a chain of single calls is.
+  void absorb_callees(Region& region, size_t nesting) {
+    for (Instruction* current = &region.front(); current;) {
+      Function* callee = current->attributes.callee;
+      bool is_waiting = callee && waiting_to_move_.erase(callee);
+      if (is_waiting && nesting < max_inlined_nesting) {
+        Instruction* previous = current->previous();
+        move_into_caller(*callee, *current);
+        gone_.insert(callee);
+        current = previous ? previous->next() : &region.front();
+        continue;
+      }
+      if (is_waiting) prepare(*callee);
+      for (Region* inner : current->regions()) absorb_callees(*inner, nesting + 1);
+      current = current->next();
+    }
+  }
+
+  void prepare(Function& function) {
+    absorb_callees(function.body(), 0);
+    changed_ |= finish_(function);
+  }
+
+  void complete(Function& function) {
+    prepare(function);
+    std::vector<Instruction*> calls = graph_.calls_to(function);
+    if (calls.empty() || !is_worth_inlining(function, calls.size(), limits_)) return;
+    for (Instruction* call : calls) inline_call(*call);
+    if (!graph_.is_pinned(function)) gone_.insert(&function);
+    changed_ = true;
+  }
+
+  Module& module_;
   CallGraph graph_;
   InlineLimits limits_;
+  llvm::function_ref<bool(Function&)> finish_;
+  /// Functions with one call, whose bodies will be moved there.
+  std::unordered_set<const Function*> waiting_to_move_;
   std::unordered_set<const Function*> gone_;
+  bool changed_ = false;
 };
 
 }  // namespace
 
 bool inline_calls(Module& module, InlineLimits limits, llvm::function_ref<bool(Function&)> finish) {
-  return Inliner(module, limits).run(module, finish);
+  return Inliner(module, limits, finish).run();
 }
 
 bool inline_calls(Module& module) {

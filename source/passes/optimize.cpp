@@ -6,6 +6,7 @@
 #include "passes/inline_calls.h"
 #include "passes/rewrite.h"
 #include "passes/simplify.h"
+#include "passes/sink_into_arms.h"
 #include "passes/split_small_arrays.h"
 #include "passes/trim_module.h"
 #include "passes/unroll_loops.h"
@@ -44,11 +45,7 @@ bool optimize_function(Function& function, UnrollLimits limits, Effects& effects
   return changed;
 }
 
-}  // namespace
-
-bool optimize(Module& module, OptimizeOptions options) {
-  Limits limits = limits_for(options.level);
-  limits.unrolling.unrolls_partly = !awaits_autodiff(module);
+bool optimize_to_fixed_point(Module& module, const Limits& limits) {
   bool changed = false;
   for (int round = 0; round < max_module_rounds; ++round) {
     Effects effects;
@@ -61,6 +58,16 @@ bool optimize(Module& module, OptimizeOptions options) {
   }
   simplify(module);
   return true;
+}
+
+}  // namespace
+
+bool optimize(Module& module, OptimizeOptions options) {
+  Limits limits = limits_for(options.level);
+  limits.unrolling.unrolls_partly = !awaits_autodiff(module);
+  bool changed = optimize_to_fixed_point(module, limits);
+  changed |= options.level > 0 && sink_into_arms(module);
+  return changed;
 }
 
 bool optimize(Module& module) { return optimize(module, {}); }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "ir/module.h"
+
+namespace ombre {
+
+/// Moves work that only one arm of a branch uses into that arm, so that it is skipped with it. Nothing moves into a
+/// loop.
+///
+///   %y = exp %x                         if %c {
+///   if %c { write @out, %y }      =>      %y = exp %x
+///                                         write @out, %y
+///                                       }
+///
+/// Requires: Form::Values.
+bool sink_into_arms(ir::Module& module);
+
+}  // namespace ombre

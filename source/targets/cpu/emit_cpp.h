@@ -3,17 +3,28 @@
 #include <string>
 
 #include "ir/module.h"
+#include "targets/cpu/kernel.h"
 
 namespace ombre {
 
 struct CppOptions {
-  /// Whether an index out of range is reported to the host. Either way it reads zero and writes nothing.
+  /// Whether an index out of range is reported to the host. If not, it reads zero and writes nothing.
   bool reports_bad_indices = true;
+  /// The lanes in one vector: 4, 8 or 16.
+  uint32_t width = 8;
+  /// The vectors that run side by side: 1, 2 or 4, or zero to let the compiler choose.
+  uint32_t parts = 0;
 };
 
-/// Self-contained C++ that runs the module's entry point with one invocation in each SIMD lane.
+/// Self-contained C++ that runs the module's entry point with one invocation in each SIMD lane, and what a runtime must
+/// know to start it. docs/cpu.md describes the code.
 ///
 /// Requires: Form::Differentiated, optimised. The module is rewritten, and left in Form::InPlace.
-std::string emit_cpp(ir::Module& module, const CppOptions& options = {});
+cpu::Kernel emit_cpu_kernel(ir::Module& module, const CppOptions& options);
+
+/// The text alone.
+inline std::string emit_cpp(ir::Module& module, const CppOptions& options = {}) {
+  return emit_cpu_kernel(module, options).source;
+}
 
 }  // namespace ombre

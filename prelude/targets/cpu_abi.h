@@ -1,0 +1,62 @@
+// What a CPU kernel and the runtime that starts it agree on. Both compile this text.
+#ifndef OMBRE_CPU_ABI
+#define OMBRE_CPU_ABI
+
+namespace ombre::cpu {
+
+using u32 = __UINT32_TYPE__;
+using u64 = __UINT64_TYPE__;
+
+/// One global that the host supplies.
+struct Buffer {
+  char* data;
+  /// The number of elements; 1 if the contents have a fixed size.
+  u32 length;
+  /// Where this thread adds to the gradient in `data`, if it does so in private.
+  double* sums;
+};
+
+/// An array that grows as a loop writes it.
+struct Tape {
+  char* data;
+  u32 capacity;
+  /// One past the last entry that any lane has written.
+  u32 length;
+};
+
+/// One value of a `print`: a float as a double, anything else as 64 bits.
+union Printed {
+  double real;
+  u64 bits;
+};
+
+/// What one packet of invocations may use. All its memory is aligned for the widest vector.
+struct Context {
+  const Buffer* buffers;
+  /// Static variables, and local arrays that are too large for the stack.
+  char* frame;
+  Tape* tapes;
+  /// Gradient sums that keep one float for each lane. They are zero between runs.
+  char* lane_sums;
+  /// The groupshared variables.
+  char* group;
+  u32 groups[3];
+
+  /// These two may throw, and the exception passes through the kernel.
+  void (*report_bad_index)(Context*, u32 site, u32 index, u32 length);
+  void (*grow_tape)(Context*, Tape* tape, u32 index, u64 entry_bytes, u32 site);
+  void (*print)(Context*, u32 site, u64 invocation, const Printed* values);
+  /// Returns once the group's other packets have come to a barrier too.
+  void (*barrier)(Context*);
+};
+
+/// `ombre_run`: runs the invocations from `begin` up to `end`, in packets.
+using RunFunction = void(Context* context, u64 begin, u64 end);
+/// `ombre_flush`: moves the lane sums into the private sums.
+using FlushFunction = void(Context* context);
+/// `ombre_merge`: moves one of `slices` equal slices of the threads' private sums into the host's buffers.
+using MergeFunction = void(const Buffer* const* threads, u32 thread_count, u32 slice, u32 slices);
+
+}  // namespace ombre::cpu
+
+#endif

@@ -1,0 +1,414 @@
+// Moves values between SIMD lanes and memory, for CPU kernels.
+//
+// The host's arrays keep the scalars of one element together, and a kernel keeps the lanes of one scalar together, so
+// an access is a transposition. It is done on rows of up to four scalars with plain loads and shuffles, which beat
+// gather instructions. An offset counts scalars of the type that is accessed.
+
+namespace ombre::cpu {
+
+/// N consecutive scalars for each lane.
+template <class T, int N>
+struct Rows {
+  Vector<T> at[N];
+};
+
+template <class T>
+INLINE T load(const void* from) {
+  struct __attribute__((packed, may_alias)) Unaligned {
+    T value;
+  };
+  return static_cast<const Unaligned*>(from)->value;
+}
+
+template <class T>
+INLINE void store(void* to, T value) {
+  struct __attribute__((packed, may_alias)) Unaligned {
+    T value;
+  };
+  static_cast<Unaligned*>(to)->value = value;
+}
+
+template <class V>
+INLINE void store_lanes(void* to, Mask lanes, V value) {
+  store(to, select(lanes, value, load<V>(to)));
+}
+
+INLINE void add_to(void* sum, vf32 value) { store(sum, load<vf32>(sum) + value); }
+
+[[noreturn]] COLD void report_bad_index(Context* context, u32 site, Mask lanes, vu32 index, u32 length) {
+  context->report_bad_index(context, site, index[__builtin_ctz(bits(lanes))], length);
+  __builtin_trap();
+}
+
+INLINE void check_index(Context* context, u32 site, u32 index, u32 length) {
+  if (UNLIKELY(index >= length)) {
+    context->report_bad_index(context, site, index, length);
+    __builtin_unreachable();
+  }
+}
+
+INLINE void check_index(Context* context, u32 site, vu32 index, u32 length, Mask lanes) {
+  Mask outside = lanes & (index >= length);
+  if (UNLIKELY(any(outside))) report_bad_index(context, site, outside, index, length);
+}
+
+/// Makes `index` part of a tape.
+INLINE void extend(Context* context, Tape& tape, u32 index, u64 entry_bytes, u32 site) {
+  if (UNLIKELY(index >= tape.capacity)) context->grow_tape(context, &tape, index, entry_bytes, site);
+  tape.length = greater(tape.length, index + 1);
+}
+
+template <int N>
+INLINE void print(Context* context, u32 site, u64 invocation, const Printed (&values)[N]) {
+  context->print(context, site, invocation, values);
+}
+
+// Shuffles that treat each four lanes alike, and take their first two results from `a` and the others from `b`.
+#define PICK_IN_QUAD(first) first + A0, first + A1, W + first + B0, W + first + B1
+template <int A0, int A1, int B0, int B1>
+INLINE vf32 pick(vf32 a, vf32 b) {
+  return SHUFFLE(a, b, EACH_QUAD(PICK_IN_QUAD));
+}
+
+#define ZIP_IN_QUAD(first) first + From, W + first + From, first + From + 1, W + first + From + 1
+template <int From>
+INLINE vf32 zip(vf32 a, vf32 b) {
+  return SHUFFLE(a, b, EACH_QUAD(ZIP_IN_QUAD));
+}
+
+using Quad = Vector<f32, 4>;
+using Octet = Vector<f32, 8>;
+
+#if defined(__clang__) || __GNUC__ >= 12
+INLINE Octet join(Quad a, Quad b) { return __builtin_shufflevector(a, b, COUNT_FROM(0), COUNT_FROM(4)); }
+#else
+INLINE Octet join(Quad a, Quad b) { return Octet{a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]}; }
+#endif
+
+/// A vector whose four lanes from `first` on are `quad(first)`.
+template <class F>
+INLINE vf32 from_quads(F quad) {
+#if OMBRE_WIDTH == 4
+  return quad(0);
+#elif OMBRE_WIDTH == 8
+  return join(quad(0), quad(4));
+#else
+  Octet a = join(quad(0), quad(4)), b = join(quad(8), quad(12));
+  return vf32{a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7]};
+#endif
+}
+
+INLINE Quad quad_at(vf32 value, int first) {
+  return Quad{value[first], value[first + 1], value[first + 2], value[first + 3]};
+}
+
+INLINE Rows<f32, 4> transposed(vf32 a, vf32 b, vf32 c, vf32 d) {
+  vf32 ab_low = zip<0>(a, b), ab_high = zip<2>(a, b), cd_low = zip<0>(c, d), cd_high = zip<2>(c, d);
+  return {{pick<0, 1, 0, 1>(ab_low, cd_low), pick<2, 3, 2, 3>(ab_low, cd_low), pick<0, 1, 0, 1>(ab_high, cd_high),
+           pick<2, 3, 2, 3>(ab_high, cd_high)}};
+}
+
+#define LAMBDA(...) [&](__VA_ARGS__) __attribute__((always_inline))
+
+/// Reads the row at `place(lane)` for each lane.
+template <class T, int N, class F>
+INLINE Rows<T, N> read_rows(F place) {
+  Rows<T, N> rows;
+  if constexpr (sizeof(T) == 4 && N == 4) {
+    auto across = LAMBDA(int lane) {
+      return from_quads(LAMBDA(int first) { return load<Quad>(place(first + lane)); });
+    };
+    return bitcast<Rows<T, N>>(transposed(across(0), across(1), across(2), across(3)));
+  } else if constexpr (sizeof(T) == 4 && N >= 2) {
+    auto pairs = LAMBDA(int lane) {
+      return from_quads(LAMBDA(int first) {
+        return Quad(Vector<f64, 2>{load<f64>(place(first + lane)), load<f64>(place(first + lane + 1))});
+      });
+    };
+    vf32 low = pairs(0), high = pairs(2);
+    rows.at[0] = Vector<T>(pick<0, 2, 0, 2>(low, high));
+    rows.at[1] = Vector<T>(pick<1, 3, 1, 3>(low, high));
+  }
+  UNROLLED for (int i = sizeof(T) == 4 && N >= 2 ? 2 : 0; i < N; i++) {
+#define LOAD_FOUR(first) at(first), at(first + 1), at(first + 2), at(first + 3)
+    auto at = LAMBDA(int lane) { return load<T>(place(lane) + i * sizeof(T)); };
+    rows.at[i] = Vector<T>{EACH_QUAD(LOAD_FOUR)};
+  }
+  return rows;
+}
+
+/// A vector's lanes in memory, from where integer registers get them fastest.
+struct Offsets {
+  __attribute__((always_inline)) Offsets(vu32 offsets) {
+    store(at, offsets);
+    asm("" : "+m"(at));
+  }
+  alignas(vu32) u32 at[W];
+};
+
+/// Every lane's offset must be in range.
+template <class T, int N>
+INLINE Rows<T, N> gather(const char* base, vu32 offset) {
+  Offsets offsets(offset);
+  return read_rows<T, N>(LAMBDA(int lane) { return base + offsets.at[lane] * sizeof(T); });
+}
+
+/// A later lane overwrites an earlier one.
+template <class T, int N>
+static __attribute__((noinline)) void scatter(char* base, vu32 offset, Mask lanes, const Rows<T, N>& rows) {
+  for (u32 rest = bits(lanes); rest; rest &= rest - 1) {
+    int lane = __builtin_ctz(rest);
+    UNROLLED for (int i = 0; i < N; i++) store<T>(base + (u64(offset[lane]) + i) * sizeof(T), rows.at[i][lane]);
+  }
+}
+
+/// Reads rows that are `Stride` scalars apart.
+template <class T, int N, u32 Stride>
+INLINE Rows<T, N> read_strided(const char* first) {
+  auto quads = LAMBDA(int number) {
+    return from_quads(LAMBDA(int lane) { return load<Quad>(first + (lane * N + number * 4) * 4); });
+  };
+  if constexpr (Stride == 1 && N == 1) {
+    return {{load<Vector<T>>(first)}};
+  } else if constexpr (sizeof(T) == 4 && Stride == 2 && N == 2) {
+    vf32 a = quads(0), b = quads(1);
+    return {{Vector<T>(pick<0, 2, 0, 2>(a, b)), Vector<T>(pick<1, 3, 1, 3>(a, b))}};
+  } else if constexpr (sizeof(T) == 4 && Stride == 3 && N == 3) {
+    vf32 a = quads(0), b = quads(1), c = quads(2);
+    vf32 xy = pick<2, 3, 1, 2>(b, c), yz = pick<1, 2, 0, 1>(a, b);
+    return {
+        {Vector<T>(pick<0, 3, 0, 2>(a, xy)), Vector<T>(pick<0, 2, 1, 3>(yz, xy)), Vector<T>(pick<1, 3, 0, 3>(yz, c))}};
+  } else {
+    return read_rows<T, N>(LAMBDA(int lane) { return first + u64(lane) * Stride * sizeof(T); });
+  }
+}
+
+template <class T, int N, u32 Stride>
+INLINE void write_strided(char* first, const Rows<T, N>& rows) {
+  auto put = LAMBDA(u64 offset, vf32 quads) {
+    UNROLLED for (int lane = 0; lane < W; lane += 4)
+        store(first + (u64(lane) * Stride + offset) * 4, quad_at(quads, lane));
+  };
+  if constexpr (Stride == 1 && N == 1) {
+    store(first, rows.at[0]);
+  } else if constexpr (sizeof(T) == 4 && Stride == 2 && N == 2) {
+    put(0, zip<0>(vf32(rows.at[0]), vf32(rows.at[1])));
+    put(4, zip<2>(vf32(rows.at[0]), vf32(rows.at[1])));
+  } else if constexpr (sizeof(T) == 4 && Stride == 3 && N == 3) {
+    vf32 x = vf32(rows.at[0]), y = vf32(rows.at[1]), z = vf32(rows.at[2]);
+    vf32 xy = pick<0, 2, 0, 2>(x, y), yz = pick<1, 3, 1, 3>(y, z), zx = pick<0, 2, 1, 3>(z, x);
+    put(0, pick<0, 2, 0, 2>(xy, zx));
+    put(4, pick<0, 2, 1, 3>(yz, xy));
+    put(8, pick<1, 3, 1, 3>(zx, yz));
+  } else if constexpr (sizeof(T) == 4 && N == 4) {
+    Rows<f32, 4> lanes = transposed(vf32(rows.at[0]), vf32(rows.at[1]), vf32(rows.at[2]), vf32(rows.at[3]));
+    UNROLLED for (u64 lane = 0; lane < 4; lane++) put(lane * Stride, lanes.at[lane]);
+  } else {
+    UNROLLED EACH_LANE(lane) {
+      UNROLLED for (int i = 0; i < N; i++) store<T>(first + (u64(lane) * Stride + i) * sizeof(T), rows.at[i][lane]);
+    }
+  }
+}
+
+template <u32 Stride>
+INLINE bool is_strided(vu32 offset, Mask lanes) {
+  return all(lanes & (offset == offset[0] + lane_numbers * Stride));
+}
+
+template <class T, int N>
+COLD void gather_slowly(Rows<T, N>& rows, const char* base, vu32 offset, Mask lanes) {
+  rows = {};
+  for (u32 rest = bits(lanes); rest; rest &= rest - 1) {
+    int lane = __builtin_ctz(rest);
+    for (int i = 0; i < N; i++) rows.at[i][lane] = load<T>(base + (u64(offset[lane]) + i) * sizeof(T));
+  }
+}
+
+// The next four are for offsets that are likely to step by `Stride` from lane to lane. Lanes that are off read zero.
+
+template <class T, int N, u32 Stride>
+INLINE Rows<T, N> read_in_step(const char* base, vu32 offset, Mask lanes) {
+  if (UNLIKELY(!is_strided<Stride>(offset, lanes))) {
+    Rows<T, N> rows;
+    gather_slowly(rows, base, offset, lanes);
+    return rows;
+  }
+  return read_strided<T, N, Stride>(base + offset[0] * sizeof(T));
+}
+
+template <class T, int N, u32 Stride>
+INLINE void write_in_step(char* base, vu32 offset, Mask lanes, Rows<T, N> rows) {
+  if (UNLIKELY(!is_strided<Stride>(offset, lanes))) return scatter(base, offset, lanes, Rows<T, N>(rows));
+  write_strided<T, N, Stride>(base + offset[0] * sizeof(T), rows);
+}
+
+/// Asks for a slice of the rows of the packet after this one. The processor does not foresee a walk down columns.
+template <u32 Stride, int Parts, bool ForWriting>
+INLINE void prefetch_next_packet(const char* first, u64 column) {
+  UNROLLED for (int line = 0; line < W / 4; line++) {
+    __builtin_prefetch(first + (u64(Parts) * Stride + column) * W * 4 + line * 64, ForWriting, 2);
+  }
+}
+
+/// Copies `Count` 32-bit scalars for each lane into a local array, which has `Parts` vectors for each scalar.
+/// Lanes that are in `written` but not in `lanes` get zeros.
+template <u32 Count, u32 Stride, int Parts>
+static __attribute__((noinline)) void copy_in(char* local, const char* base, vu32 offset, Mask lanes, Mask written) {
+  Rows<f32, Parts>* to = reinterpret_cast<Rows<f32, Parts>*>(local);
+  u64 i = 0;
+  if (is_strided<Stride>(offset, lanes)) {
+    const char* first = base + offset[0] * sizeof(f32);
+    for (; i + 4 <= Count; i += 4) {
+      if (Count == Stride) prefetch_next_packet<Stride, Parts, false>(first, i);
+      Rows<f32, 4> rows = read_strided<f32, 4, Stride>(first + i * 4);
+      UNROLLED for (int j = 0; j < 4; j++) to[i + j].at[0] = rows.at[j];
+    }
+    for (; i < Count; i++) to[i].at[0] = read_strided<f32, 1, Stride>(first + i * 4).at[0];
+  }
+  for (; i < Count; i++) {
+    Rows<f32, 1> row;
+    gather_slowly(row, base + i * 4, offset, lanes);
+    store_lanes(&to[i], written, row.at[0]);
+  }
+}
+
+template <u32 Count, u32 Stride, int Parts>
+static __attribute__((noinline)) void copy_out(const char* local, char* base, vu32 offset, Mask lanes) {
+  const Rows<f32, Parts>* from = reinterpret_cast<const Rows<f32, Parts>*>(local);
+  u64 i = 0;
+  if (is_strided<Stride>(offset, lanes)) {
+    char* first = base + offset[0] * sizeof(f32);
+    for (; i + 4 <= Count; i += 4) {
+      if (Count == Stride) prefetch_next_packet<Stride, Parts, true>(first, i);
+      write_strided<f32, 4, Stride>(first + i * 4,
+                                    {{from[i].at[0], from[i + 1].at[0], from[i + 2].at[0], from[i + 3].at[0]}});
+    }
+    for (; i < Count; i++) write_strided<f32, 1, Stride>(first + i * 4, {{from[i].at[0]}});
+  }
+  for (; i < Count; i++) scatter<f32, 1>(base + i * 4, offset, lanes, {{from[i].at[0]}});
+}
+
+/// Adds each lane's row to private sums, one lane after another, so that equal offsets all count. `Step` is the
+/// number of sums for each scalar's worth of bytes. Every lane's offset must be in range.
+template <int Step, class T, int N>
+INLINE void scatter_add(double* sums, vu32 offset, Rows<T, N> rows) {
+  Offsets offsets(offset);
+  auto add = LAMBDA(int lane, int from, auto terms) {
+    double* place = sums + (u64(offsets.at[lane]) + from) * Step;
+    store(place, load<decltype(terms)>(place) + terms);
+  };
+  auto widened = LAMBDA(vf32 value, int first) {
+    return __builtin_convertvector(quad_at(value, first), Vector<f64, 4>);
+  };
+  constexpr bool is_packed = Step == 1 && sizeof(T) == 4 && N >= 2;
+  if constexpr (is_packed && N == 4) {
+    Rows<f32, 4> lanes = transposed(rows.at[0], rows.at[1], rows.at[2], rows.at[3]);
+    UNROLLED EACH_LANE(lane) add(lane, 0, widened(lanes.at[lane % 4], lane / 4 * 4));
+    return;
+  } else if constexpr (is_packed) {
+    vf32 pairs[2] = {zip<0>(rows.at[0], rows.at[1]), zip<2>(rows.at[0], rows.at[1])};
+    UNROLLED for (int lane = 0; lane < W; lane += 2) {
+      Vector<f64, 4> two = widened(pairs[lane / 2 % 2], lane / 4 * 4);
+      add(lane, 0, Vector<f64, 2>{two[0], two[1]});
+      add(lane + 1, 0, Vector<f64, 2>{two[2], two[3]});
+    }
+  }
+  UNROLLED for (int i = is_packed ? 2 : 0; i < N; i++) {
+    vf64 terms = cast<f64>(rows.at[i]);
+    UNROLLED EACH_LANE(lane) add(lane, i, terms[lane]);
+  }
+}
+
+/// Moves `count` lane sums into a buffer's private sums, and clears them. Those past the buffer's end are zero already.
+static __attribute__((noinline, unused)) void flush(char* lane_sums, u64 count, const Buffer& buffer, u64 per_element) {
+  vf32* from = reinterpret_cast<vf32*>(lane_sums);
+  for (u64 i = 0, end = lesser(count, buffer.length * per_element); i < end; i++) {
+    buffer.sums[i] += total(from[i]);
+    from[i] = vf32{};
+  }
+}
+
+/// Moves the threads' private sums for N scalars of type T into the host's memory, and clears them. `granule` is the
+/// number of the host's bytes for each sum. A u16 is a half.
+template <class T, int N>
+INLINE void merge_at(const Buffer* const* threads, u32 thread_count, u32 buffer, u64 byte, u32 granule) {
+  Vector<f64, N> sum = {};
+  for (u32 thread = 0; thread < thread_count; thread++) {
+    double* place = threads[thread][buffer].sums + byte / granule;
+    sum += load<Vector<f64, N>>(place);
+    store(place, Vector<f64, N>{});
+  }
+  char* target = threads[0][buffer].data + byte;
+  if constexpr (sizeof(T) == 2) {
+    store<u16>(target, pack_half(f32(unpack_half(u32(load<u16>(target))) + sum[0])));
+  } else {
+    sum += __builtin_convertvector(load<Vector<T, N>>(target), Vector<f64, N>);
+    store(target, __builtin_convertvector(sum, Vector<T, N>));
+  }
+}
+
+/// Merges a slice of the scalars that lie at `first`, `first + Stride` and so on, up to the buffer's end.
+template <class T, u64 Stride, u32 Granule>
+static __attribute__((noinline)) void merge(const Buffer* const* threads, u32 thread_count, u32 buffer, u64 first,
+                                            u64 element_bytes, u32 slice, u32 slices) {
+  u64 count = (threads[0][buffer].length * element_bytes + Stride - 1 - first) / Stride;
+  u64 i = count * slice / slices, last = count * (slice + 1) / slices;
+  if constexpr (Stride == 4 && Granule == 4) {
+    for (; i + 4 <= last; i += 4) merge_at<T, 4>(threads, thread_count, buffer, first + i * Stride, Granule);
+  }
+  for (; i < last; i++) merge_at<T, 1>(threads, thread_count, buffer, first + i * Stride, Granule);
+}
+
+/// Replaces a scalar with `next(old)`, and returns the old value.
+template <class T, bool IsAtomic, class F>
+INLINE T update(char* place, F next) {
+  T* target = reinterpret_cast<T*>(place);
+  T old, fresh;
+  if constexpr (IsAtomic) {
+    __atomic_load(target, &old, __ATOMIC_RELAXED);
+    do {
+      fresh = next(old);
+    } while (!__atomic_compare_exchange(target, &old, &fresh, true, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED));
+  } else {
+    old = *target;
+    *target = next(old);
+  }
+  return old;
+}
+
+/// The same with `next(old, lane)`, for each lane in turn.
+template <class T, bool IsAtomic, class F>
+INLINE Vector<T> update_lanes(char* base, vu32 offset, Mask lanes, F next) {
+  Vector<T> result = {};
+  for (u32 rest = bits(lanes); rest; rest &= rest - 1) {
+    int lane = __builtin_ctz(rest);
+    result[lane] = update<T, IsAtomic>(
+        base + offset[lane] * sizeof(T), LAMBDA(T old) { return next(old, lane); });
+  }
+  return result;
+}
+
+/// Where the invocations of a packet lie in the grid.
+struct GridPlace {
+  vu32 group[3], thread[3];
+};
+
+/// Numbers the invocations group by group, with x varying fastest.
+template <u32 X, u32 Y, u32 Z>
+INLINE GridPlace place_in_grid(const u32* groups, u64 first) {
+  constexpr u32 size = X * Y * Z;
+  u64 first_group = first / size, row = first_group / groups[0];
+  vu32 number = u32(first % size) + lane_numbers;
+  vu32 x = u32(first_group % groups[0]) + number / size;
+  vu32 y = splat(u32(row % groups[1])), z = splat(u32(row / groups[1]));
+  if (size % W != 0 && any(x >= groups[0])) {
+    y += div(x, splat(groups[0]));
+    x = rem(x, splat(groups[0]));
+    z += div(y, splat(groups[1]));
+    y = rem(y, splat(groups[1]));
+  }
+  number %= size;
+  return {{x, y, z}, {number % X, number / X % Y, number / (X * Y)}};
+}
+
+}  // namespace ombre::cpu

@@ -1,0 +1,58 @@
+#include "runtime/cache/files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cstdlib>
+
+#include "runtime/program.h"
+
+namespace ombre::runtime {
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value && *value ? std::optional<std::string>(value) : std::nullopt;
+}
+
+std::optional<uint64_t> environment_number(const char* name, uint64_t greatest) {
+  std::optional<std::string> text = environment_variable(name);
+  if (!text) return std::nullopt;
+  uint64_t number = 0;
+  const char* end = text->data() + text->size();
+  if (std::from_chars(text->data(), end, number).ptr != end || number == 0 || number > greatest) {
+    throw RunError(fmt::format("{} is '{}', but must be a whole number from 1 to {}", name, *text, greatest));
+  }
+  return number;
+}
+
+std::string read_file(const std::filesystem::path& path) {
+  std::string bytes;
+  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return bytes;
+  char block[1 << 14];
+  for (ssize_t count = 0; (count = read(file, block, sizeof block)) != 0;) {
+    if (count > 0) bytes.append(block, count);
+    if (count < 0 && errno != EINTR) break;
+  }
+  close(file);
+  return bytes;
+}
+
+std::optional<std::filesystem::path> write_new_file(const std::filesystem::path& directory, std::string_view bytes) {
+  std::string path = directory / "ombre-XXXXXX";
+  int file = mkostemp(path.data(), O_CLOEXEC);
+  if (file < 0) return std::nullopt;
+  while (!bytes.empty()) {
+    ssize_t count = write(file, bytes.data(), bytes.size());
+    if (count > 0) bytes.remove_prefix(count);
+    if (count <= 0 && errno != EINTR) break;
+  }
+  if (close(file) == 0 && bytes.empty()) return path;
+  unlink(path.c_str());
+  return std::nullopt;
+}
+
+}  // namespace ombre::runtime

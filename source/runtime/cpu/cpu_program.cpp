@@ -1,0 +1,196 @@
+#include "runtime/cpu/cpu_program.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdio>
+#include <cstring>
+
+#include "base/diagnostics.h"
+#include "runtime/cache/files.h"
+#include "runtime/cpu/schedule.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/cpu/worker.h"
+#include "targets/cpu/emit_cpp.h"
+
+namespace ombre::runtime {
+namespace {
+
+/// In additions: about the time that it takes to wake a thread.
+constexpr double least_work_for_a_thread = 200'000;
+/// The most threads that a deterministic run can use.
+constexpr uint64_t most_deterministic_workers = 32;
+constexpr uint64_t private_sum_budget = uint64_t{2} << 30;
+constexpr uint64_t sum_bytes_in_a_slice = 1 << 19;
+constexpr uint64_t default_tape_mib = 2048;
+/// Offsets into a tape count 32-bit scalars in 32 bits.
+constexpr uint64_t greatest_tape_mib = 16384;
+
+using Workers = std::vector<std::unique_ptr<Worker>>;
+
+CompileCommand with_all_checks(CompileCommand command) {
+  command.flags.push_back(std::string("-D") + cpu::checked_build_macro);
+  return command;
+}
+
+cpu::Buffer bind(const cpu::Parameter& parameter, const Argument& argument) {
+  uint64_t length = parameter.is_unsized ? argument.bytes / std::max<uint64_t>(parameter.element_bytes, 1) : 1;
+  if (argument.bytes < length * parameter.element_bytes) {
+    throw RunError(
+        fmt::format("'{}' has {} bytes, but needs {}", parameter.name, argument.bytes, parameter.element_bytes));
+  }
+  if (argument.bytes / parameter.granule > UINT32_MAX) {
+    throw RunError(
+        fmt::format("'{}' holds more than {} scalars, the most that the CPU can index", parameter.name, UINT32_MAX));
+  }
+  return {static_cast<char*>(argument.data), static_cast<uint32_t>(length), nullptr};
+}
+
+void print_in_order(const Workers& workers) {
+  std::vector<PrintedText> texts;
+  for (const auto& worker : workers) llvm::append_range(texts, worker->take_printed());
+  if (texts.empty()) return;
+  std::stable_sort(texts.begin(), texts.end(),
+                   [](const auto& a, const auto& b) { return a.invocation < b.invocation; });
+  for (const PrintedText& printed : texts) std::fputs(printed.text.c_str(), stdout);
+  std::fflush(stdout);
+}
+
+class CpuProgram final : public Program {
+ public:
+  CpuProgram(cpu::Kernel kernel, const CompileCommand& command, bool is_deterministic)
+      : kernel_(std::move(kernel)),
+        is_deterministic_(is_deterministic),
+        usual_(command, kernel_.source),
+        checked_(with_all_checks(command), kernel_.source) {
+    usual_.prepare();
+  }
+
+  void run(std::span<const Argument> arguments, std::array<uint32_t, 3> groups) override {
+    Launch launch = plan(arguments, groups);
+    if (launch.invocations == 0) return;
+    launch.functions = (has_long_buffers(launch) ? usual_ : checked_).functions();
+    Workers workers = take_workers(choose_worker_count(launch));
+    for (const auto& worker : workers) worker->begin(launch);
+    std::exception_ptr failure = execute(launch, workers);
+    print_in_order(workers);
+    if (failure) std::rethrow_exception(failure);
+    merge(launch, workers);
+    std::lock_guard lock(mutex_);
+    for (auto& worker : llvm::reverse(workers)) idle_.push_back(std::move(worker));
+  }
+
+ private:
+  Launch plan(std::span<const Argument> arguments, std::array<uint32_t, 3> groups) const {
+    ensure(arguments.size() == kernel_.parameters.size(), "a program is given one argument for each of its globals");
+    Launch launch{.groups = groups};
+    for (const Argument& argument : arguments) {
+      launch.buffers.push_back(bind(kernel_.parameters[launch.buffers.size()], argument));
+    }
+    launch.tape_limit = environment_number("OMBRE_TAPE_MIB", greatest_tape_mib).value_or(default_tape_mib) << 20;
+    if (kernel_.element_count) {
+      uint32_t count = 0;
+      std::memcpy(&count, arguments[*kernel_.element_count].data, sizeof count);
+      launch.invocations = count;
+      launch.groups = {UINT32_MAX, 1, 1};
+    } else if (__builtin_mul_overflow(uint64_t{groups[0]} * groups[1], uint64_t{groups[2]} * kernel_.group_size,
+                                      &launch.invocations) ||
+               launch.invocations > INT64_MAX) {
+      throw RunError("the grid has more than 2^63 invocations");
+    }
+    return launch;
+  }
+
+  bool has_long_buffers(const Launch& launch) const {
+    return llvm::all_of(llvm::zip(kernel_.parameters, launch.buffers), [&](const auto& pair) {
+      const auto& [parameter, buffer] = pair;
+      return buffer.length >= parameter.assumed_length &&
+             (!parameter.is_assumed_to_span_elements || buffer.length >= launch.invocations);
+    });
+  }
+
+  uint64_t sum_bytes(const Launch& launch) const {
+    uint64_t bytes = 0;
+    for (auto [parameter, buffer] : llvm::zip(kernel_.parameters, launch.buffers))
+      bytes += private_sum_bytes(parameter, buffer);
+    return bytes;
+  }
+
+  uint64_t unit() const { return kernel_.isolates_groups ? kernel_.group_size : kernel_.lanes; }
+
+  /// Each worker must have enough to do to pay for waking a thread, and for merging its sums.
+  uint32_t choose_worker_count(const Launch& launch) const {
+    if (is_deterministic_ && kernel_.has_float_atomics) return 1;
+    uint64_t bytes = sum_bytes(launch);
+    // A deterministic run has its workers whether or not there are threads for them, so it is slower to add one.
+    double overhead = least_work_for_a_thread + static_cast<double>(bytes) * (is_deterministic_ ? 8 : 1);
+    double worthwhile = kernel_.cost * static_cast<double>(launch.invocations) / overhead;
+    uint64_t limit = std::min({is_deterministic_ ? most_deterministic_workers : thread_count(),
+                               (launch.invocations + unit() - 1) / unit(), private_sum_budget / (bytes + 1)});
+    auto count = static_cast<uint32_t>(std::max(1.0, std::min(worthwhile, static_cast<double>(limit))));
+    return is_deterministic_ ? std::bit_floor(count) : count;
+  }
+
+  Workers take_workers(uint32_t count) {
+    Workers workers;
+    std::lock_guard lock(mutex_);
+    for (; workers.size() < count && !idle_.empty(); idle_.pop_back()) workers.push_back(std::move(idle_.back()));
+    while (workers.size() < count) workers.push_back(std::make_unique<Worker>(kernel_));
+    return workers;
+  }
+
+  /// Of several failures, returns the one in the earliest range.
+  std::exception_ptr execute(const Launch& launch, const Workers& workers) const {
+    Schedule schedule(launch.invocations, unit(), workers.size(), is_deterministic_);
+    std::mutex failure_mutex;
+    std::exception_ptr failure;
+    uint64_t failed_at = UINT64_MAX;
+    for_each_task(workers.size(), [&](uint32_t number) {
+      Schedule::Range range;
+      try {
+        while (schedule.advance(number, range)) workers[number]->run(range.begin, range.end);
+        workers[number]->end();
+      } catch (...) {
+        schedule.cancel();
+        std::lock_guard lock(failure_mutex);
+        if (range.begin < failed_at) std::tie(failed_at, failure) = std::pair(range.begin, std::current_exception());
+      }
+    });
+    return failure;
+  }
+
+  void merge(const Launch& launch, const Workers& workers) const {
+    uint32_t slices = (sum_bytes(launch) + sum_bytes_in_a_slice - 1) / sum_bytes_in_a_slice;
+    std::vector<const cpu::Buffer*> buffers;
+    for (const auto& worker : workers) buffers.push_back(worker->buffers());
+    for_each_task(slices,
+                  [&](uint32_t slice) { launch.functions.merge(buffers.data(), buffers.size(), slice, slices); });
+  }
+
+  const cpu::Kernel kernel_;
+  bool is_deterministic_;
+  KernelLibrary usual_;
+  /// Built only if a run has a buffer that is shorter than the kernel assumes.
+  KernelLibrary checked_;
+  std::mutex mutex_;
+  Workers idle_;
+};
+
+uint32_t power_of_two_setting(const char* name, uint32_t least, uint32_t fallback) {
+  uint32_t value = environment_number(name, 4 * least).value_or(fallback);
+  if (value == fallback || value == least || value == 2 * least || value == 4 * least) return value;
+  throw RunError(fmt::format("{} is {}, but must be {}, {} or {}", name, value, least, 2 * least, 4 * least));
+}
+
+}  // namespace
+
+std::unique_ptr<Program> make_cpu_program(ir::Module& module, Bounds bounds, bool is_deterministic) {
+  CompileCommand command = CompileCommand::for_host();
+  CppOptions options{.reports_bad_indices = bounds == Bounds::Error,
+                     .width = power_of_two_setting("OMBRE_CPU_WIDTH", 4, host_vector_width()),
+                     .parts = power_of_two_setting("OMBRE_CPU_PARTS", 1, 0)};
+  return std::make_unique<CpuProgram>(emit_cpu_kernel(module, options), command, is_deterministic);
+}
+
+}  // namespace ombre::runtime

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <ucontext.h>
+
+#include <exception>
+#include <functional>
+
+#include "runtime/cpu/pages.h"
+
+namespace ombre::runtime {
+
+/// A function with a stack of its own, which can stop in the middle and go on later, on the same thread.
+class Fiber {
+ public:
+  Fiber();
+  Fiber(const Fiber&) = delete;
+  Fiber& operator=(const Fiber&) = delete;
+
+  /// Forgets what it was doing, without unwinding.
+  void start(std::function<void()> body);
+  /// Runs the body until it pauses or ends, and passes on what it throws. Returns whether there is more to run.
+  bool resume();
+  /// For the body to call.
+  void pause();
+
+ private:
+  static void enter();
+
+  Pages stack_;
+  ucontext_t inside_{};
+  ucontext_t outside_{};
+  std::function<void()> body_;
+  std::exception_ptr failure_;
+  bool is_finished_ = true;
+};
+
+}  // namespace ombre::runtime

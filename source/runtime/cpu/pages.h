@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace ombre::runtime {
+
+/// Memory straight from the system: aligned, zero at first, and costing nothing until it is touched.
+class Pages {
+ public:
+  Pages() = default;
+  /// Throws a `RunError` if there is too little memory.
+  explicit Pages(size_t bytes);
+
+  char* data() const { return memory_.get(); }
+  size_t size() const { return memory_.get_deleter().bytes; }
+
+ private:
+  struct Unmap {
+    size_t bytes;
+    void operator()(char* memory) const;
+  };
+
+  std::unique_ptr<char, Unmap> memory_{nullptr, Unmap{0}};
+};
+
+}  // namespace ombre::runtime

@@ -1,0 +1,165 @@
+#include "runtime/cpu/worker.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/cpu/fiber.h"
+#include "runtime/print.h"
+#include "runtime/program.h"
+
+namespace ombre::runtime {
+namespace {
+
+/// Lane sums are floats, so they move into doubles before each lane has added more than a few hundred terms.
+constexpr uint64_t invocations_between_flushes = 2048;
+constexpr uint64_t smallest_tape_bytes = 16 << 10;
+constexpr uint64_t most_tape_bytes_kept = 64 << 20;
+
+}  // namespace
+
+/// The context of one packet, with the runtime's side of its callbacks.
+class Worker::Packet : public cpu::Context {
+ public:
+  Packet(Worker& worker, bool waits_for_others)
+      : Context{},
+        worker_(worker),
+        frame_(worker.kernel_.frame_bytes),
+        tapes_(worker.kernel_.tape_count),
+        tape_pages_(tapes_.size()),
+        fiber_(waits_for_others ? std::make_unique<Fiber>() : nullptr) {
+    frame = frame_.data();
+    tapes = tapes_.data();
+    lane_sums = worker.lane_sums_.data();
+    group = worker.group_.data();
+    report_bad_index = [](Context* self, auto... rest) { static_cast<Packet*>(self)->throw_index_error(rest...); };
+    grow_tape = [](Context* self, auto... rest) { static_cast<Packet*>(self)->grow(rest...); };
+    print = [](Context* self, auto... rest) { static_cast<Packet*>(self)->record(rest...); };
+    barrier = [](Context* self) {
+      if (Fiber* fiber = static_cast<Packet*>(self)->fiber()) fiber->pause();
+    };
+  }
+
+  Fiber* fiber() const { return fiber_.get(); }
+
+  void release_tapes() {
+    std::fill(tapes_.begin(), tapes_.end(), cpu::Tape{});
+    for (Pages& pages : tape_pages_) pages = {};
+  }
+
+ private:
+  const cpu::Site& site(uint32_t number) const { return worker_.kernel_.sites[number]; }
+
+  void throw_index_error(uint32_t number, uint32_t index, uint32_t length) const {
+    throw IndexError(fmt::format("{}index {} is out of range: the length{} is {}", site(number).text,
+                                 static_cast<int32_t>(index), site(number).memory, length));
+  }
+
+  void grow(cpu::Tape* tape, uint32_t index, uint64_t entry_bytes, uint32_t number) {
+    Pages& pages = tape_pages_[tape - tapes];
+    uint64_t others = worker_.tape_bytes_ - pages.size();
+    uint64_t limit = worker_.launch_->tape_limit;
+    uint64_t needed = (uint64_t{index} + 1) * entry_bytes;
+    if (others + needed > limit) {
+      throw RunError(
+          fmt::format("{}after {} trips, this loop has saved more than {} MiB for its gradient; check that it "
+                      "ends, or raise OMBRE_TAPE_MIB",
+                      site(number).text, index, limit >> 20));
+    }
+    // Near the limit it takes only some of what is left, since the loop's other tapes will want theirs.
+    uint64_t spare = std::min(std::max(needed, smallest_tape_bytes), (limit - others - needed) / tapes_.size());
+    Pages larger(needed + spare);
+    if (tape->length != 0) std::memcpy(larger.data(), pages.data(), tape->length * entry_bytes);
+    pages = std::move(larger);
+    worker_.tape_bytes_ = others + pages.size();
+    tape->data = pages.data();
+    tape->capacity = std::min<uint64_t>(pages.size() / std::max<uint64_t>(entry_bytes, 1), INT32_MAX);
+  }
+
+  void record(uint32_t number, uint64_t invocation, const cpu::Printed* values) {
+    std::vector<ir::Scalar> scalars;
+    for (ScalarKind kind : site(number).printed) {
+      cpu::Printed value = values[scalars.size()];
+      scalars.push_back(is_float(kind) ? ir::make_real(kind, value.real)
+                                       : ir::make_integer(kind, static_cast<int64_t>(value.bits)));
+    }
+    worker_.printed_.push_back({invocation, format_print(site(number).text, scalars)});
+  }
+
+  Worker& worker_;
+  Pages frame_;
+  std::vector<cpu::Tape> tapes_;
+  std::vector<Pages> tape_pages_;
+  std::unique_ptr<Fiber> fiber_;
+};
+
+uint64_t private_sum_bytes(const cpu::Parameter& parameter, const cpu::Buffer& buffer) {
+  return parameter.has_private_sums ? buffer.length * parameter.element_bytes / parameter.granule * sizeof(double) : 0;
+}
+
+Worker::Worker(const cpu::Kernel& kernel)
+    : kernel_(kernel), sums_(kernel.parameters.size()), lane_sums_(kernel.lane_sum_bytes), group_(kernel.group_bytes) {
+  uint32_t count = kernel.has_barriers ? (kernel.group_size + kernel.lanes - 1) / kernel.lanes : 1;
+  while (packets_.size() < count) packets_.push_back(std::make_unique<Packet>(*this, count > 1));
+}
+
+Worker::~Worker() = default;
+
+void Worker::begin(const Launch& launch) {
+  launch_ = &launch;
+  buffers_ = launch.buffers;
+  for (size_t index = 0; index < buffers_.size(); ++index) {
+    uint64_t bytes = private_sum_bytes(kernel_.parameters[index], buffers_[index]);
+    if (bytes > sums_[index].size()) sums_[index] = Pages(bytes);
+    buffers_[index].sums = reinterpret_cast<double*>(sums_[index].data());
+  }
+  for (const auto& packet : packets_) {
+    packet->buffers = buffers_.data();
+    std::copy(launch.groups.begin(), launch.groups.end(), packet->groups);
+  }
+}
+
+void Worker::run(uint64_t begin, uint64_t end) {
+  uint64_t step = kernel_.isolates_groups ? kernel_.group_size : invocations_between_flushes;
+  for (uint64_t first = begin; first < end; first += step) {
+    uint64_t last = std::min(first + step, end);
+    if (kernel_.isolates_groups) {
+      run_group(first);
+    } else {
+      launch_->functions.run(packets_.front().get(), first, last);
+    }
+    unflushed_invocations_ += last - first;
+    if (unflushed_invocations_ >= invocations_between_flushes) flush();
+  }
+}
+
+/// The packets take turns, each running up to its next barrier.
+void Worker::run_group(uint64_t first) {
+  std::fill_n(group_.data(), group_.size(), 0);
+  uint64_t end = first + kernel_.group_size;
+  if (packets_.size() == 1) return launch_->functions.run(packets_.front().get(), first, end);
+  for (const auto& packet : packets_) {
+    uint64_t last = std::min(first + kernel_.lanes, end);
+    packet->fiber()->start([this, &packet, first, last] { launch_->functions.run(packet.get(), first, last); });
+    first = last;
+  }
+  for (bool has_more = true; has_more;) {
+    has_more = false;
+    for (const auto& packet : packets_) has_more |= packet->fiber()->resume();
+  }
+}
+
+void Worker::flush() {
+  launch_->functions.flush(packets_.front().get());
+  unflushed_invocations_ = 0;
+}
+
+void Worker::end() {
+  if (unflushed_invocations_ != 0) flush();
+  if (tape_bytes_ <= most_tape_bytes_kept) return;
+  for (const auto& packet : packets_) packet->release_tapes();
+  tape_bytes_ = 0;
+}
+
+}  // namespace ombre::runtime

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/cpu/kernel_library.h"
+#include "runtime/cpu/pages.h"
+#include "targets/cpu/kernel.h"
+
+namespace ombre::runtime {
+
+/// What all the threads of one run have in common.
+struct Launch {
+  KernelFunctions functions;
+  /// With no private sums.
+  std::vector<cpu::Buffer> buffers;
+  std::array<uint32_t, 3> groups;
+  uint64_t invocations = 0;
+  /// For all the tapes of one thread.
+  uint64_t tape_limit = 0;
+};
+
+/// The bytes that one thread needs for its private sums of a buffer.
+uint64_t private_sum_bytes(const cpu::Parameter& parameter, const cpu::Buffer& buffer);
+
+struct PrintedText {
+  uint64_t invocation;
+  std::string text;
+};
+
+/// One thread's share of a run, with the scratch memory that it keeps for the next. Its sums must be merged after each
+/// run, which leaves them zero; after an exception it must be thrown away.
+class Worker {
+ public:
+  explicit Worker(const cpu::Kernel& kernel);
+  ~Worker();
+
+  void begin(const Launch& launch);
+  /// If the kernel isolates groups, the range holds whole ones.
+  void run(uint64_t begin, uint64_t end);
+  void end();
+
+  /// With its private sums.
+  const cpu::Buffer* buffers() const { return buffers_.data(); }
+  std::vector<PrintedText> take_printed() { return std::move(printed_); }
+
+ private:
+  class Packet;
+
+  void run_group(uint64_t first);
+  void flush();
+
+  const cpu::Kernel& kernel_;
+  const Launch* launch_ = nullptr;
+  std::vector<cpu::Buffer> buffers_;
+  std::vector<Pages> sums_;
+  Pages lane_sums_;
+  Pages group_;
+  /// One, unless a group's packets must wait for each other.
+  std::vector<std::unique_ptr<Packet>> packets_;
+  uint64_t tape_bytes_ = 0;
+  uint64_t unflushed_invocations_ = 0;
+  std::vector<PrintedText> printed_;
+};
+
+}  // namespace ombre::runtime

@@ -1,0 +1,419 @@
+#include "targets/cpu/emit_functions.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/diagnostics.h"
+#include "ir/loop.h"
+#include "targets/cpu/emit_access.h"
+#include "targets/cpu/emit_wave.h"
+#include "targets/names.h"
+
+namespace ombre::cpu {
+
+using namespace ir;
+
+namespace {
+
+constexpr size_t most_versions_of_a_function = 3;
+/// Running this many instructions costs less than asking whether any lane needs them, and guessing wrong.
+constexpr size_t longest_unguarded_arm = 10;
+
+/// The C++ functions that have been written so far.
+class Versions {
+ public:
+  explicit Versions(const KernelScope& scope) : scope_(scope) {}
+
+  /// Writes the function if need be, and returns its name. It may make uniform parameters varying.
+  std::string get(Function& function, std::vector<bool>& varying_parameters);
+  const std::string& text() const { return text_; }
+
+ private:
+  const KernelScope& scope_;
+  std::unordered_map<const Function*, std::map<std::vector<bool>, std::string>> names_;
+  size_t count_ = 0;
+  std::string text_;
+};
+
+bool results_vary(const Function& function, const std::vector<bool>& varying_parameters, const LaneModel& model) {
+  return llvm::is_contained(varying_parameters, true) || model.varying_functions.contains(&function);
+}
+
+bool is_cheap(Region& arm) {
+  size_t length = 0;
+  return llvm::all_of(arm, [&](const Instruction& instruction) {
+    if (instruction.is(Op::Yield)) return true;
+    return is_elementwise(instruction.op()) && !instruction.has(Transcendental) && ++length <= longest_unguarded_arm;
+  });
+}
+
+class FunctionEmitter : FunctionScope {
+ public:
+  FunctionEmitter(const KernelScope& scope, Versions& versions, Function& function, const std::vector<bool>& varying)
+      : FunctionScope(scope, function, varying),
+        versions_(versions),
+        function_(function),
+        results_vary_(results_vary(function, varying, model)) {}
+
+  std::string emit(const std::string& name) {
+    mask = "lanes$";
+    std::vector<std::string> parameters = {"Context* context", "u64 first", out.join("Mask lanes$", ", ")};
+    for (const Value* parameter : function_.parameters()) parameters.push_back(declare_parameter(parameter));
+    std::vector<Expression> results;
+    for (const Type* type : function_.result_types) {
+      results.push_back(fresh("result", type->scalar, results_vary_));
+      std::string declaration = register_type(type->scalar, results_vary_) + "& " + results.back().text;
+      parameters.push_back(results_vary_ ? out.join(declaration, ", ") : declaration);
+    }
+    // The optimiser has already inlined what pays.
+    const char* linkage =
+        &function_ == function_.module().entry.function ? "INLINE" : "static __attribute__((noinline))";
+    out.open(fmt::format("{} void {}({})", linkage, name, fmt::join(parameters, ", ")));
+    declare_globals();
+    emit_arm(function_.body(), results);
+    out.close();
+    return out.text();
+  }
+
+ private:
+  using Expressions = std::vector<Expression>;
+
+  /// One way through divergent control flow.
+  struct Arm {
+    Region* region;
+    std::string condition;
+  };
+
+  std::string declare_parameter(const Value* parameter) {
+    const Type* type = parameter->type();
+    bool is_varying = type->is_scalar() && uniformity.is_varying(parameter);
+    Expression variable = fresh(parameter->name, type->scalar, is_varying);
+    bind(parameter, {variable});
+    if (type->is_memory()) return (type->element->is_unsized() ? "Tape& " : "char* ") + variable.text;
+    ensure(type->is_scalar(), "scalarize leaves no vector parameter");
+    std::string declaration = register_type(type->scalar, is_varying) + " " + variable.text;
+    return is_varying ? out.join(declaration, ", ") : declaration;
+  }
+
+  void declare_globals() {
+    function_.body().walk([&](Instruction& instruction) {
+      for (const Value* operand : instruction.operands()) {
+        const auto* global = dyn_cast<Global>(operand);
+        if (!global || values.contains(global)) continue;
+        storage.declare(*global, out);
+        bind(global, {{storage.name_of(*global)}});
+      }
+    });
+  }
+
+  /// Returns what the region yields.
+  Expressions emit_region(Region& region) {
+    for (Instruction& instruction : region) emit_instruction(instruction);
+    Expressions yielded;
+    for (const Value* value : region.terminator().operands()) {
+      ensure(value->type()->is_scalar(), "scalarize leaves no vector to yield");
+      yielded.push_back(scalar(value));
+    }
+    return yielded;
+  }
+
+  void emit_arm(Region& region, const Expressions& results) {
+    Expressions yielded = emit_region(region);
+    for (size_t index = 0; index < results.size(); ++index) assign(results[index], yielded[index]);
+  }
+
+  void emit_instruction(Instruction& instruction) {
+    if (instruction.has(GpuOnly)) {
+      fail(instruction.location, "unsupported",
+           fmt::format("'{}' is not supported on the CPU", info(instruction.op()).name));
+    }
+    if (is_elementwise(instruction.op())) return emit_elementwise(instruction);
+    if (instruction.has(Reads | Writes) || instruction.is(Op::Length)) return emit_access(instruction, *this);
+    if (is_wave_op(instruction)) return emit_wave_op(instruction, *this);
+    if (info(instruction.op()).rule == TypeRule::ThreadId) return emit_thread_id(instruction);
+    switch (instruction.op()) {
+      case Op::Construct: return emit_construct(instruction);
+      case Op::Extract: return emit_extract(instruction);
+      case Op::Allocate: return emit_allocate(instruction);
+      case Op::ElementIndex: return define_result(instruction, "u32(first) + # * W + lane_numbers");
+      case Op::FirstLane:
+      case Op::ActiveLanes: return emit_wave_op(instruction, *this);
+      case Op::Barrier: return out.line("context->barrier(context);");
+      case Op::Print: return emit_print(instruction);
+      case Op::If: return emit_if(instruction);
+      case Op::Switch: return emit_switch(instruction);
+      case Op::Loop: return emit_loop(Loop(instruction));
+      case Op::Call: return emit_call(instruction);
+      case Op::Yield: return;
+      default: throw InternalError(fmt::format("'{}' reached the CPU target", info(instruction.op()).name));
+    }
+  }
+
+  void define_result(const Instruction& instruction, std::string text) {
+    const Value* result = instruction.result();
+    bind(result, {define(result->name, {std::move(text), result->type()->scalar, uniformity.is_varying(result)})});
+  }
+
+  /// Gives each result a variable, for the arms to assign.
+  Expressions define_results(const Instruction& instruction) {
+    Expressions results;
+    for (const Value* result : instruction.results()) {
+      results.push_back(define_zero(result->name, result->type()->scalar, uniformity.is_varying(result)));
+      bind(result, {results.back()});
+    }
+    return results;
+  }
+
+  void emit_elementwise(const Instruction& instruction) {
+    ensure(instruction.type()->is_scalar(), "scalarize leaves no vector arithmetic");
+    Expressions operands;
+    for (const Value* operand : instruction.operands()) operands.push_back(scalar(operand));
+    define_result(instruction, elementwise(instruction, operands).text);
+  }
+
+  void emit_construct(const Instruction& construct) {
+    bool is_varying = uniformity.is_varying(construct.result());
+    Expressions parts;
+    for (const Value* operand : construct.operands()) {
+      parts.push_back({scalar(operand).as(is_varying), operand->type()->scalar, is_varying});
+    }
+    bind(construct.result(), parts);
+  }
+
+  void emit_extract(const Instruction& extract) {
+    Expressions parts = components(extract.operand(0));
+    std::optional<int64_t> index = constant_integer(extract.operand(1));
+    ensure(index && static_cast<uint64_t>(*index) < parts.size(),
+           "scalarize leaves only constant indices into vectors");
+    bind(extract.result(), {parts[*index]});
+  }
+
+  void emit_allocate(const Instruction& allocation) {
+    std::string name = out.fresh(allocation.result()->name);
+    storage.allocate(allocation, name, uniformity.is_varying(allocation.result()), out);
+    bind(allocation.result(), {{name}});
+  }
+
+  void emit_thread_id(const Instruction& instruction) {
+    const auto& size = function_.module().entry.group_size;
+    bool is_varying = uniformity.is_varying(instruction.result());
+    std::string place = out.fresh("place") + (is_varying ? "$" : "");
+    if (!instruction.is(Op::GroupCount)) {
+      out.line("GridPlace {} = place_in_grid<{}>(context->groups, first{});", place, fmt::join(size, ", "),
+               is_varying ? " + # * W" : "");
+    }
+    Expressions axes;
+    for (size_t axis = 0; axis < size.size(); ++axis) {
+      std::string group = fmt::format("{}.group[{}]{}", place, axis, is_varying ? "" : "[0]");
+      std::string thread = fmt::format("{}.thread[{}]", place, axis);
+      std::string text = instruction.is(Op::GroupCount)      ? fmt::format("context->groups[{}]", axis)
+                         : instruction.is(Op::GroupId)       ? group
+                         : instruction.is(Op::GroupThreadId) ? thread
+                                                             : fmt::format("{} * {} + {}", group, size[axis], thread);
+      axes.push_back(define(instruction.result()->name, {text, ScalarKind::U32, is_varying}));
+    }
+    bind(instruction.result(), axes);
+  }
+
+  void emit_print(const Instruction& print) {
+    Site site{print.attributes.text};
+    std::string list;
+    for (const Value* operand : print.operands()) {
+      Expression value = scalar(operand);
+      site.printed.push_back(value.kind);
+      const char* format = is_float(value.kind)             ? "{{.real = {}[lane]}}, "
+                           : value.kind == ScalarKind::Bool ? "{{.bits = u64({}[lane] & 1)}}, "
+                                                            : "{{.bits = u64({}[lane])}}, ";
+      list += fmt::format(fmt::runtime(format), value.lanes());
+    }
+    out.line("EACH_LANE(lane) if ({}[lane]) print(context, {}, first + # * W + lane, {{{}{{}}}});", mask,
+             add_site(std::move(site)), list);
+  }
+
+  void emit_call(Instruction& call) {
+    Function& callee = *call.attributes.callee;
+    std::vector<bool> varying;
+    for (const Value* argument : call.operands()) varying.push_back(uniformity.is_varying(argument));
+    std::string name = versions_.get(callee, varying);
+    std::vector<std::string> arguments = {"context", "first", out.join(mask, ", ")};
+    for (size_t index = 0; index < varying.size(); ++index) {
+      Expression argument = scalar(call.operand(index));
+      bool is_vector = varying[index] && call.operand(index)->type()->is_scalar();
+      arguments.push_back(is_vector ? out.join(argument.lanes(), ", ") : argument.text);
+    }
+    for (const Expression& result : define_results(call)) {
+      arguments.push_back(result.is_varying ? out.join(result.text, ", ") : result.text);
+    }
+    out.line("{}({});", name, fmt::join(arguments, ", "));
+  }
+
+  void emit_if(Instruction& branch) {
+    std::string condition = scalar(branch.operand(0)).text;
+    if (uniformity.is_divergent(branch)) {
+      return emit_divergent_arms(branch, {{&branch.region(0), condition}, {&branch.region(1), "~" + condition}});
+    }
+    Expressions results = define_results(branch);
+    for (Region* arm : branch.regions()) {
+      out.open(arm == &branch.region(0) ? fmt::format("if ({})", condition) : "else");
+      emit_arm(*arm, results);
+      out.close();
+    }
+  }
+
+  void emit_switch(Instruction& branch) {
+    Value* selector = branch.operand(0);
+    bool is_divergent = uniformity.is_divergent(branch);
+    std::vector<std::vector<std::string>> tests(branch.regions().size());
+    const std::vector<int64_t>& cases = branch.attributes.literals;
+    for (size_t at = 0; at < cases.size(); at += 2) {
+      Expression value = scalar(branch.module().integer(selector->type(), cases[at]));
+      tests[cases[at + 1]].push_back(fmt::format("mask({} == {})", scalar(selector).text, value.as(is_divergent)));
+    }
+    std::vector<Arm> arms;
+    std::vector<std::string> taken = {is_divergent ? "Mask{}" : "false"};
+    for (size_t index = 0; index + 1 < tests.size(); ++index) {
+      if (tests[index].empty()) continue;
+      Expression test{fmt::format("{}", fmt::join(tests[index], " | ")), ScalarKind::Bool, is_divergent};
+      taken.push_back(define("is_case", test).text);
+      arms.push_back({&branch.region(index), taken.back()});
+    }
+    arms.push_back({branch.regions().back(), fmt::format("{}({})", is_divergent ? '~' : '!', fmt::join(taken, " | "))});
+    if (is_divergent) return emit_divergent_arms(branch, arms);
+    Expressions results = define_results(branch);
+    for (const Arm& arm : arms) {
+      out.open(fmt::format("if ({})", arm.condition));
+      emit_arm(*arm.region, results);
+      out.close();
+    }
+  }
+
+  std::string define_mask(std::string_view condition) {
+    return define("lanes", {fmt::format("pinned({} & {})", mask, condition), ScalarKind::Bool, true}).text;
+  }
+
+  void blend(const Expression& variable, std::string_view lanes, const Expression& value) {
+    out.line("{0} = select({1}, {2}, {0});", variable.text, lanes, value.lanes());
+  }
+
+  void emit_divergent_arms(Instruction& branch, std::vector<Arm> arms) {
+    Expressions results = define_results(branch);
+    // The first arm's values need no selection, which helps most if it always runs.
+    auto cheap = llvm::find_if(arms, [](const Arm& arm) { return is_cheap(*arm.region); });
+    if (cheap != arms.end()) std::iter_swap(arms.begin(), cheap);
+    std::string outer = mask;
+    for (const Arm& arm : arms) {
+      bool is_guarded = !is_cheap(*arm.region);
+      if (is_guarded) {
+        mask = define_mask(arm.condition);
+        out.open(fmt::format("if ({})", out.any(mask)));
+      }
+      Expressions yielded = emit_region(*arm.region);
+      for (size_t index = 0; index < results.size(); ++index) {
+        if (&arm == &arms.front()) {
+          assign(results[index], yielded[index]);
+        } else {
+          blend(results[index], is_guarded ? mask : arm.condition, yielded[index]);
+        }
+      }
+      if (is_guarded) out.close();
+      mask = outer;
+    }
+  }
+
+  /// A copy of `value`, made varying if `like` is.
+  Expression define_like(const Value* like, const Expression& value) {
+    bool is_varying = uniformity.is_varying(like);
+    return define(like->name, {value.as(is_varying), value.kind, is_varying});
+  }
+
+  void emit_loop(Loop loop) {
+    Expression count = scalar(loop.count());
+    Expressions carried, results;
+    for (size_t number = 0; number < loop.carried_count(); ++number) {
+      Expression initial = scalar(loop.initial(number));
+      carried.push_back(define_like(loop.carried(number), initial));
+      // Lanes that leave at different times each keep their own last value of what is uniform inside.
+      bool is_shared = uniformity.is_varying(loop.result(number)) == carried.back().is_varying;
+      results.push_back(is_shared ? carried.back() : define_like(loop.result(number), initial));
+      bind(loop.carried(number), {carried.back()});
+      bind(loop.result(number), {results.back()});
+    }
+    bool is_divergent = uniformity.is_divergent(loop.instruction());
+    Expression trips = define_zero("trips", ScalarKind::I32, is_divergent);
+    Expression index = fresh(loop.index()->name.empty() ? "i" : loop.index()->name, ScalarKind::I32, false);
+    bind(loop.trips(), {trips});
+    bind(loop.index(), {index});
+
+    std::string outer = mask;
+    open_loop(loop, index.text, count);
+    Expressions next = emit_region(loop.body());
+    // A yield may pass one carried value on as another, so all are read before any is assigned.
+    for (Expression& value : next) value = define("next", value);
+    for (size_t number = 0; number < carried.size(); ++number) {
+      bool is_kept = is_divergent && (loop.result(number)->has_uses() || loop.instruction().attributes.is_reversed);
+      if (is_kept) blend(results[number], mask, next[number + 1]);
+      if (!is_kept || !carried[number].is_varying) assign(carried[number], next[number + 1]);
+    }
+    out.line("{} -= {};", trips.text, is_divergent ? mask : "-1");
+    close_loop(loop, index.text, count, next.front());
+    mask = outer;
+  }
+
+  void open_loop(Loop loop, const std::string& index, const Expression& count) {
+    bool is_divergent = uniformity.is_divergent(loop.instruction());
+    if (loop.instruction().attributes.is_reversed) {
+      std::string start = is_divergent
+                              ? fmt::format("largest({})", out.join("only(" + mask + ", " + count.lanes() + ")", ", "))
+                              : count.text;
+      out.open(fmt::format("for (i32 {0} = greater({1}, 0) - 1; {0} >= 0; {0}--)", index, start));
+      if (is_divergent) mask = define_mask(fmt::format("({} < {})", index, count.text));
+    } else if (is_divergent) {
+      mask = define_mask(fmt::format("(0 < {})", count.lanes()));
+      out.open(fmt::format("for (i32 {0} = 0; {1}; {0}++)", index, out.any(mask)));
+    } else {
+      out.open(fmt::format("for (i32 {0} = 0; {0} < {1}; {0}++)", index, count.text));
+    }
+  }
+
+  void close_loop(Loop loop, const std::string& index, const Expression& count, const Expression& again) {
+    if (!uniformity.is_divergent(loop.instruction())) {
+      if (loop.may_exit_early()) out.line("if (!{}) break;", again.text);
+    } else if (!loop.instruction().attributes.is_reversed) {
+      if (!count.is_varying) out.line("if ({} + 1 >= {}) break;", index, count.text);
+      std::string has_more = count.is_varying ? fmt::format(" & ({} + 1 < {})", index, count.text) : "";
+      out.line("{0} = pinned({0} & {1}{2});", mask, again.lanes(), has_more);
+    }
+    out.close();
+  }
+
+  Versions& versions_;
+  Function& function_;
+  bool results_vary_;
+};
+
+std::string Versions::get(Function& function, std::vector<bool>& varying_parameters) {
+  auto& names = names_[&function];
+  bool is_one_too_many = !names.contains(varying_parameters) && names.size() >= most_versions_of_a_function;
+  if (is_one_too_many && results_vary(function, varying_parameters, scope_.model)) {
+    varying_parameters.assign(varying_parameters.size(), true);
+  }
+  std::string& name = names[varying_parameters];
+  if (!name.empty()) return name;
+  name = count_ == 0 ? entry_function_name : fmt::format("{}_f{}", to_identifier(function.name), count_);
+  ++count_;
+  std::string definition = FunctionEmitter(scope_, *this, function, varying_parameters).emit(name);
+  text_ += "\n" + definition;
+  return name;
+}
+
+}  // namespace
+
+std::string emit_functions(Function& entry, const KernelScope& scope) {
+  Versions versions(scope);
+  std::vector<bool> no_parameters;
+  versions.get(entry, no_parameters);
+  return versions.text();
+}
+
+}  // namespace ombre::cpu

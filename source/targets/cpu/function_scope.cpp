@@ -1,0 +1,41 @@
+#include "targets/cpu/function_scope.h"
+
+namespace ombre::cpu {
+
+using namespace ir;
+
+std::vector<Expression> FunctionScope::components(const Value* value) const {
+  const auto* constant = dyn_cast<Constant>(value);
+  if (!constant) return values.at(value);
+  const Type* type = constant->type();
+  if (type->is_scalar()) return {literal(*constant)};
+  std::vector<Expression> parts;
+  for (const Constant* part : constant->parts()) parts.push_back(literal(*part));
+  parts.resize(type->length, literal(Constant(type->element, 0, {})));
+  return parts;
+}
+
+Expression FunctionScope::fresh(std::string_view name, ScalarKind kind, bool is_varying) {
+  return {out.fresh(name) + (is_varying ? "$" : ""), kind, is_varying};
+}
+
+Expression FunctionScope::define(std::string_view name, const Expression& initial) {
+  Expression variable = fresh(name, initial.kind, initial.is_varying);
+  out.line("{} {} = {};", register_type(initial.kind, initial.is_varying), variable.text, initial.text);
+  return variable;
+}
+
+Expression FunctionScope::define_zero(std::string_view name, ScalarKind kind, bool is_varying) {
+  return define(name, {"{}", kind, is_varying});
+}
+
+void FunctionScope::assign(const Expression& variable, const Expression& value) {
+  out.line("{} = {};", variable.text, value.as(variable.is_varying));
+}
+
+size_t FunctionScope::add_site(Site site) {
+  kernel.sites.push_back(std::move(site));
+  return kernel.sites.size() - 1;
+}
+
+}  // namespace ombre::cpu

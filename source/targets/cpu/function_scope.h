@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/uniformity.h"
+#include "targets/cpu/emit_cpp.h"
+#include "targets/cpu/expressions.h"
+#include "targets/cpu/packet_writer.h"
+#include "targets/cpu/storage.h"
+
+namespace ombre::cpu {
+
+/// What the functions of one kernel share.
+struct KernelScope {
+  const CppOptions& options;
+  Kernel& kernel;
+  Storage& storage;
+  const LaneModel& model;
+};
+
+/// The state of writing one C++ function: its text so far, and the names of its values.
+struct FunctionScope : KernelScope {
+  FunctionScope(const KernelScope& shared, ir::Function& function, const std::vector<bool>& varying_parameters)
+      : KernelScope(shared), uniformity(function, varying_parameters, model), out(options.parts) {}
+
+  /// One expression for each component of a vector; for a local array, its variable.
+  std::vector<Expression> components(const ir::Value* value) const;
+  Expression scalar(const ir::Value* value) const { return components(value).front(); }
+  void bind(const ir::Value* value, std::vector<Expression> components) { values[value] = std::move(components); }
+
+  /// A name that is not declared yet.
+  Expression fresh(std::string_view name, ScalarKind kind, bool is_varying);
+  /// Declares a variable that starts as `initial`.
+  Expression define(std::string_view name, const Expression& initial);
+  /// Declares a variable that starts as zero.
+  Expression define_zero(std::string_view name, ScalarKind kind, bool is_varying);
+  void assign(const Expression& variable, const Expression& value);
+
+  /// Returns the site's number.
+  size_t add_site(Site site);
+
+  Uniformity uniformity;
+  PacketWriter out;
+  std::unordered_map<const ir::Value*, std::vector<Expression>> values;
+  /// The lanes that are on. Code with any effect runs only if one is, so uniform work needs no mask.
+  std::string mask;
+};
+
+}  // namespace ombre::cpu

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/scalar_kind.h"
+
+namespace ombre::cpu {
+
+/// What a kernel expects of a global that the host supplies.
+struct Parameter {
+  std::string name;
+  /// Of the whole contents, if they have a fixed size.
+  uint64_t element_bytes = 0;
+  /// The size of its smallest scalar. Offsets count these in 32 bits.
+  uint32_t granule = 4;
+  bool is_unsized = false;
+  /// Whether each thread needs `Buffer::sums`: a double for each granule.
+  bool has_private_sums = false;
+  /// The kernel omits the checks that this many elements make needless. A shorter buffer needs a build with
+  /// `checked_build_macro` defined.
+  uint32_t assumed_length = 0;
+  /// The same, for as many elements as a mapped kernel has invocations.
+  bool is_assumed_to_span_elements = false;
+};
+
+constexpr const char* checked_build_macro = "OMBRE_SHORT_BUFFERS";
+
+/// A place where the kernel calls the runtime.
+struct Site {
+  /// What starts the message of an error, or the format of a `print`.
+  std::string text;
+  /// " in 'name'", for memory that has a name.
+  std::string memory;
+  std::vector<ScalarKind> printed;
+};
+
+/// Generated code, and the resources that it expects in a `Context`; see prelude/targets/cpu_abi.h.
+struct Kernel {
+  std::string source;
+  std::vector<Parameter> parameters;
+  std::vector<Site> sites;
+
+  /// The invocations in one packet.
+  uint32_t lanes = 0;
+  uint32_t group_size = 1;
+  /// The parameter that holds the number of invocations of a mapped kernel.
+  std::optional<size_t> element_count;
+  /// Whether a packet must stay within one group, because groups have memory, barriers or waves.
+  bool isolates_groups = false;
+  bool has_barriers = false;
+  /// Whether the rounding of some result depends on the order in which threads reach the host's memory.
+  bool has_float_atomics = false;
+  /// Roughly the additions that one invocation is worth.
+  double cost = 0;
+
+  uint64_t frame_bytes = 0;
+  uint64_t lane_sum_bytes = 0;
+  uint64_t group_bytes = 0;
+  uint32_t tape_count = 0;
+};
+
+}  // namespace ombre::cpu

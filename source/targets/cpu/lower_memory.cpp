@@ -1,0 +1,121 @@
+#include "targets/cpu/lower_memory.h"
+
+#include <unordered_map>
+
+#include "passes/in_place/array_access.h"
+#include "targets/cpu/emit_access.h"
+
+namespace ombre::cpu {
+
+using namespace ir;
+
+namespace {
+
+enum class Adding : uint8_t { InPrivate, Directly, Atomically };
+
+bool is_unread_addition(const Instruction& instruction) {
+  return instruction.is(Op::Accumulate) ||
+         (instruction.is(Op::AtomicAdd) && instruction.type()->is_float() && !instruction.has_uses());
+}
+
+Adding choose_adding(const Value* memory) {
+  if (memory->type()->space == Space::Group) return Adding::Atomically;
+  if (!is_supplied_by_host(memory->type()->space)) return Adding::Directly;
+  bool is_owned = true;
+  bool is_only_added_to = true;
+  for (const Use* use : memory->uses()) {
+    const Instruction& user = *use->user();
+    if (user.is(Op::Length)) continue;
+    Values path = user.is(Op::Copy) ? user.operands(2) : user.path();
+    is_owned &= !path.empty() && defined_by(path.front(), Op::ElementIndex);
+    is_only_added_to &= is_unread_addition(user);
+  }
+  return is_owned ? Adding::Directly : is_only_added_to ? Adding::InPrivate : Adding::Atomically;
+}
+
+void expand_addition(Instruction& addition, Adding adding) {
+  Builder builder = Builder::before(addition);
+  Value* memory = addition.operand(0);
+  Value* value = addition.operand(1);
+  for (uint32_t component = 0; value->type()->is_float() && component < value->type()->width(); ++component) {
+    Values path = addition.path();
+    Value* term = value;
+    if (value->type()->is_vector()) {
+      path.push_back(builder.module().i32(component));
+      term = builder.extract_at(value, component);
+    }
+    if (adding == Adding::Directly) {
+      builder.write(memory, builder.add(builder.read(memory, path), term), path);
+    } else {
+      builder.value(Op::AtomicAdd, term->type(), concat({memory, term}, path));
+    }
+  }
+  addition.erase();
+}
+
+void lower_additions(Module& module) {
+  std::unordered_map<const Value*, Adding> choices;
+  for (Function* function : module.functions()) {
+    function->body().walk([&](Instruction& addition) {
+      if (!is_unread_addition(addition)) return;
+      auto [choice, is_new] = choices.try_emplace(addition.operand(0));
+      if (is_new) choice->second = choose_adding(addition.operand(0));
+      if (choice->second != Adding::InPrivate || !addition.operand(1)->type()->is_float())
+        return expand_addition(addition, choice->second);
+      if (addition.is(Op::Accumulate)) return;
+      Builder::before(addition).create(Op::Accumulate, addition.operands());
+      addition.erase();
+    });
+  }
+}
+
+void expand_plain_copies(Function& function) {
+  function.body().walk([&](Instruction& copy) {
+    if (!copy.is(Op::Copy) || is_transposing_copy(copy)) return;
+    Builder builder = Builder::before(copy);
+    in_place::transfer_elements(builder, Op::Write, accessed_address(copy), copy_source(copy));
+    copy.erase();
+  });
+}
+
+/// The instruction of `region` that is or holds `inner`.
+Instruction* ancestor_in(const Region* region, Instruction* inner) {
+  while (inner->parent() != region) inner = inner->parent()->parent();
+  return inner;
+}
+
+void sink_allocations(Function& function) {
+  std::vector<Instruction*> allocations;
+  std::unordered_map<const Value*, Instruction*> first_users;
+  function.body().walk([&](Instruction& instruction) {
+    if (instruction.is(Op::Allocate)) allocations.push_back(&instruction);
+    for (const Value* operand : instruction.operands()) {
+      if (defined_by(operand, Op::Allocate)) first_users.try_emplace(operand, &instruction);
+    }
+  });
+  for (Instruction* allocation : allocations) {
+    Instruction* first_user = first_users[allocation->result()];
+    if (!first_user) continue;
+    std::vector<Use*> uses = allocation->result()->uses();
+    auto holds_all_uses = [&](const Region* arm) {
+      return llvm::all_of(uses, [&](const Use* use) { return arm->encloses(use->user()->parent()); });
+    };
+    Instruction* position = ancestor_in(allocation->parent(), first_user);
+    while (!position->is(Op::Loop)) {
+      auto arm = llvm::find_if(position->regions(), holds_all_uses);
+      if (arm == position->regions().end()) break;
+      position = ancestor_in(*arm, first_user);
+    }
+    allocation->move_before(*position);
+  }
+}
+
+}  // namespace
+
+void lower_memory(Module& module) {
+  for (Function* function : module.functions()) expand_plain_copies(*function);
+  lower_additions(module);
+  for (Function* function : module.functions()) sink_allocations(*function);
+}
+
+}  // namespace ombre::cpu

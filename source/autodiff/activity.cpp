@@ -53,6 +53,8 @@ class Propagation {
       for (Region* arm : instruction.regions()) mark(instruction.results(), visit(*arm));
     } else if (instruction.has(Reads | Writes)) {
       visit_access(instruction);
+    } else if (instruction.is(Op::Barrier)) {
+      activity_.has_effects |= request().mirrors_barriers();
     } else if (!instruction.results().empty()) {
       mark(instruction.result(), passed_on(instruction));
     }

@@ -31,6 +31,8 @@ struct Request {
   bool through_memory = false;
   bool is_passive = false;
 
+  /// Whether the backward sweep has the barriers too, as it works on the shadows of shared memory.
+  bool mirrors_barriers() const { return through_memory && purpose == Purpose::Reverse; }
   auto operator<=>(const Request&) const = default;
 };
 

@@ -7,6 +7,7 @@
 
 #include "analysis/call_graph.h"
 #include "autodiff/lost_gradients.h"
+#include "autodiff/tiles.h"
 #include "autodiff/transpose.h"
 #include "base/diagnostics.h"
 #include "passes/simplify.h"
@@ -18,22 +19,10 @@ using namespace autodiff;
 
 namespace {
 
-/// The last two steps of reverse mode. What they may recompute depends on what the whole derivative writes.
-struct Reverser {
-  Reverser(const DifferentiateOptions& options, TangentSignatures& signatures, StorageLog& log,
-           std::vector<Global*> written)
-      : replayer(std::move(written)), policy(options, replayer), splitter(signatures, policy, replayer, log) {}
-
-  Replayer replayer;
-  StoragePolicy policy;
-  Splitter splitter;
-  Transposer transposer{splitter};
-};
-
 class Differentiator {
  public:
   Differentiator(Module& module, const DifferentiateOptions& options)
-      : module_(module), options_(options), log_(options.report) {}
+      : module_(module), splitter_(options, reverse_signatures_) {}
 
   /// Removes the derivative calls in `function` and in all that it calls, innermost first.
   void prepare(Function& function) {
@@ -66,20 +55,21 @@ class Differentiator {
     for (size_t index = 0; index < is_active.size(); ++index) {
       request.parameters.push_back(is_active[index] && holds_floats(call.operand(index)->type()) ? from_arguments : 0);
     }
-    if (request.through_memory) shadow_static_variables();
+    if (request.through_memory) shadow_variables();
     CallPlan plan = activities_.plan_call(request);
     if (request.through_memory) diagnose_rule_over_memory(activities_, plan, call.location);
     return plan;
   }
 
-  /// A buffer's gradient is followed through static variables too. A shadow that nothing uses costs nothing.
-  void shadow_static_variables() {
+  /// A buffer's gradient is followed through static and groupshared variables too. A shadow that nothing uses costs
+  /// nothing.
+  void shadow_variables() {
     std::vector<Global*> globals = module_.globals();
-    if (std::exchange(has_static_shadows_, true) || llvm::none_of(globals, [](Global* one) { return one->shadow; }))
+    if (std::exchange(has_variable_shadows_, true) || llvm::none_of(globals, [](Global* one) { return one->shadow; }))
       return;
     for (Global* global : globals) {
-      if (global->space() != Space::Private) continue;
-      global->shadow = module_.add_global("d_" + global->name, Space::Private, global->contents());
+      if (global->space() != Space::Private && global->space() != Space::Group) continue;
+      global->shadow = module_.add_global("d_" + global->name, global->space(), global->contents());
     }
   }
 
@@ -116,13 +106,15 @@ class Differentiator {
     Function& linearized = linearized_call(how, call, receivers);
     std::vector<bool> wanted;
     for (const Value* cotangent : cotangents) wanted.push_back(!is_zero(cotangent));
-    Reverser& reverser = reverser_for(call);
-    const Halves& halves = reverser.splitter.split(linearized, wanted);
-    Function& backward = reverser.transposer.transpose(*halves.linear);
-    for (const Value* saved : halves.primal->body().terminator().operands(cotangents.size())) log_.saved(saved);
+    StoragePolicy& policy = splitter_.policy_for(Effects().of(call).writes);
+    const Halves& halves = splitter_.split(linearized, wanted, policy);
+    Function& backward = transposers_.try_emplace(&policy, splitter_, policy).first->second.transpose(*halves.linear);
+    for (const Value* saved : halves.primal->body().terminator().operands(cotangents.size()))
+      splitter_.log.saved(saved);
 
     ArrayRef<Value*> saved =
         ArrayRef<Value*>(builder.call(*halves.primal, arguments).results()).drop_front(cotangents.size());
+    clear_tiles(builder, group_shadows_in(backward));
     Values gradients = builder.call(backward, concat(concat(arguments, saved), cotangents)).results();
     for (auto [receiver, gradient] : llvm::zip(receivers, gradients)) receiver->replace_all_uses_with(gradient);
     for (Value* result : call.results()) result->replace_all_uses_with(module_.zero(result->type()));
@@ -149,23 +141,27 @@ class Differentiator {
     return linearized;
   }
 
-  Reverser& reverser_for(const Instruction& call) {
-    std::vector<Global*> written = Effects().of(call).writes;
-    return reversers_.try_emplace(written, options_, reverse_signatures_, log_, written).first->second;
+  Tiles group_shadows_in(Function& function) const {
+    Tiles shadows = Effects().of(function).writes;
+    std::erase_if(shadows, [&](const Global* written) {
+      return written->space() != Space::Group ||
+             llvm::none_of(module_.globals(), [&](const Global* global) { return global->shadow == written; });
+    });
+    return shadows;
   }
 
   Module& module_;
-  const DifferentiateOptions& options_;
-  StorageLog log_;
+
   ActivityAnalysis activities_{[this](Function& function) { prepare(function); }};
   // What forward mode makes is ordinary code to any later derivative, so the two modes share no function.
   TangentSignatures forward_signatures_;
   TangentSignatures reverse_signatures_;
   Linearizer forward_{activities_, forward_signatures_};
   Linearizer reverse_{activities_, reverse_signatures_};
-  std::map<std::vector<Global*>, Reverser> reversers_;
+  Splitter splitter_;
+  std::map<const StoragePolicy*, Transposer> transposers_;
   std::unordered_map<const Function*, bool> is_prepared_;
-  bool has_static_shadows_ = false;
+  bool has_variable_shadows_ = false;
 };
 
 /// Leaves only what `roots` call, with no trace of derivatives.

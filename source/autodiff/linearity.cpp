@@ -8,8 +8,9 @@ Linearity::Linearity(Function& function, const TangentSignatures& signatures) {
   for (const Global* global : function.module().globals()) {
     if (global->shadow) shadows_.insert(global->shadow);
   }
-  mark(ArrayRef<Value*>(function.parameters()).drop_front(signatures.at(&function).first_parameter));
-  function.body().walk([&](Instruction& instruction) { seed(instruction, signatures); });
+  const TangentPositions& own = signatures.at(&function);
+  mark(ArrayRef<Value*>(function.parameters()).drop_front(own.first_parameter));
+  function.body().walk([&](Instruction& instruction) { seed(instruction, signatures, own.mirrors_barriers); });
   while (!pending_.empty()) {
     const Value* value = pending_.back();
     pending_.pop_back();
@@ -17,7 +18,7 @@ Linearity::Linearity(Function& function, const TangentSignatures& signatures) {
   }
 }
 
-void Linearity::seed(Instruction& instruction, const TangentSignatures& signatures) {
+void Linearity::seed(Instruction& instruction, const TangentSignatures& signatures, bool mirrors_barriers) {
   ArrayRef<Value*> results = instruction.results();
   if (instruction.is(Op::ForwardCall)) {
     mark(results.drop_front(results.size() / 2));
@@ -25,7 +26,7 @@ void Linearity::seed(Instruction& instruction, const TangentSignatures& signatur
     mark(results.drop_front(signatures.at(instruction.attributes.callee).first_result));
   } else if (instruction.has(Reads | Writes) && shadows_.contains(instruction.operand(0))) {
     mark(results);
-  } else {
+  } else if (!instruction.is(Op::Barrier) || !mirrors_barriers) {
     return;
   }
   mark(&instruction);

@@ -19,7 +19,7 @@ class Linearity {
   void add(const ir::Value* value) { values_.insert(value); }
 
  private:
-  void seed(ir::Instruction& instruction, const TangentSignatures& signatures);
+  void seed(ir::Instruction& instruction, const TangentSignatures& signatures, bool mirrors_barriers);
   void mark(ir::ArrayRef<ir::Value*> values);
   void mark(const ir::Instruction* instruction);
   void follow(const ir::Use& use);

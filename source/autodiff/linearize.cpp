@@ -207,7 +207,8 @@ Function& Linearizer::linearize(const Activity& activity) {
   linearized.result_types = types_of(linearized.body().terminator().operands());
   simplify(linearized);
 
-  signatures_[&linearized] = {original.parameters().size(), original.result_types.size()};
+  signatures_[&linearized] = {original.parameters().size(), original.result_types.size(),
+                              activity.request.mirrors_barriers()};
   known_[&activity] = &linearized;
   return linearized;
 }

@@ -11,6 +11,7 @@ namespace ombre::autodiff {
 struct TangentPositions {
   size_t first_parameter = 0;
   size_t first_result = 0;
+  bool mirrors_barriers = false;
 };
 
 /// The functions that take or give tangents.

@@ -1,7 +1,10 @@
 #include "autodiff/split.h"
 
+#include <utility>
+
 #include "autodiff/linearity.h"
 #include "autodiff/tapes.h"
+#include "autodiff/tiles.h"
 #include "base/diagnostics.h"
 #include "passes/remove_dead_code.h"
 
@@ -14,8 +17,13 @@ namespace {
 /// Turns one linearized function into its primal half, moving the linear code out into another.
 class FunctionSplitter {
  public:
-  FunctionSplitter(Splitter& splitter, Function& mixed)
-      : splitter_(splitter), module_(mixed.module()), mixed_(mixed), linearity_(mixed, splitter.signatures) {}
+  FunctionSplitter(Splitter& splitter, StoragePolicy& policy, Function& mixed)
+      : splitter_(splitter),
+        policy_(&policy),
+        module_(mixed.module()),
+        mixed_(mixed),
+        tile_readers_(splitter.signatures.at(&mixed).mirrors_barriers ? isolate_tile_readers(mixed) : TileReaders()),
+        linearity_(mixed, splitter.signatures) {}
 
   void split_into(Function& linear) {
     TangentPositions positions = splitter_.signatures.at(&mixed_);
@@ -25,13 +33,13 @@ class FunctionSplitter {
     move_linear_code(body, linear.body(), tangent_results);
 
     Values needed = needed_by(linear.body());
-    Values saved = splitter_.policy.choose_saved(body, needed);
+    Values saved = policy_->choose_saved(body, needed);
     Cloner restored;
     Values parameters = mixed_.parameters();
     for (Value* value : concat(ArrayRef<Value*>(parameters).take_front(positions.first_parameter), saved)) {
       restored.map(value, add_argument_like(linear.body(), value));
     }
-    splitter_.signatures[&linear] = {.first_parameter = linear.parameters().size()};
+    splitter_.signatures[&linear] = {linear.parameters().size(), 0, positions.mirrors_barriers};
     for (Value* tangent : llvm::drop_begin(parameters, positions.first_parameter)) {
       tangent->replace_all_uses_with(add_argument_like(linear.body(), tangent));
       body.remove_argument(tangent->index());
@@ -69,6 +77,10 @@ class FunctionSplitter {
       Builder builder(twin, instruction->location);
       if (instruction->is(Op::Loop)) {
         split_loop(builder, Loop(*instruction));
+      } else if (tile_readers_.contains(instruction)) {
+        split_tile_reader(builder, *instruction);
+      } else if (instruction->is(Op::Barrier)) {
+        builder.create(Op::Barrier, {});
       } else if (instruction->has(Structured)) {
         split_branch(builder, *instruction);
       } else if (instruction->is(Op::Call)) {
@@ -115,7 +127,7 @@ class FunctionSplitter {
 
   void recompute(const Slice& slice, Region& twin, Instruction& position, Cloner& restored) {
     Builder builder = Builder::before(position);
-    slice.clone(builder, restored, splitter_.replayer);
+    slice.clone(builder, restored, policy_->replayer());
     splitter_.log.recomputed(slice.leaves());
     twin.walk([&](Instruction& instruction) {
       for (size_t index = 0; index < instruction.operand_count(); ++index) {
@@ -132,7 +144,7 @@ class FunctionSplitter {
     ArrayRef<Value*> tangent_results = ArrayRef<Value*>(call.results()).drop_front(positions.first_result);
     std::vector<bool> wanted;
     for (const Value* tangent : tangent_results) wanted.push_back(tangent->has_uses());
-    const Halves& halves = splitter_.split(*call.attributes.callee, wanted);
+    const Halves& halves = splitter_.split(*call.attributes.callee, wanted, *policy_);
 
     ArrayRef<Value*> primals = Builder::before(call).call(*halves.primal, arguments).results();
     Values residuals = primals.drop_front(positions.first_result).vec();
@@ -150,7 +162,24 @@ class FunctionSplitter {
     call.replace_with(concat(primals.take_front(positions.first_result), tangents));
   }
 
-  void split_branch(Builder& in_twin, Instruction& branch) {
+  /// Inside `wrapper` its tiles count as constant, so the twin reads them again once they are put back.
+  void split_tile_reader(Builder& in_twin, Instruction& wrapper) {
+    Tiles tiles = tile_readers_.at(&wrapper);
+    std::vector<Global*> written = policy_->replayer().written();
+    std::erase_if(written, [&](const Global* global) { return llvm::is_contained(tiles, global); });
+    StoragePolicy* outer_policy = std::exchange(policy_, &splitter_.policy_for(written));
+    Instruction& twin = split_branch(in_twin, wrapper);
+    policy_ = outer_policy;
+
+    std::vector<Global*> read_again = Effects().of(twin).reads;
+    std::erase_if(tiles, [&](const Global* tile) { return !llvm::is_contained(read_again, tile); });
+    if (tiles.empty()) return;
+    Builder before = Builder::before(wrapper);
+    Builder at_start = Builder::before(twin.region().front());
+    restore_tiles(at_start, tiles, save_tiles(before, tiles));
+  }
+
+  Instruction& split_branch(Builder& in_twin, Instruction& branch) {
     std::vector<size_t> positions = linear_positions(branch);
     Instruction& twin = in_twin.create(branch.op(), branch.operands(), {}, branch.attributes);
     for (Region* arm : branch.regions()) move_linear_code(*arm, twin.add_region(), positions);
@@ -161,16 +190,17 @@ class FunctionSplitter {
     size_t primal_count = branch.results().size();
     for (auto [arm, twin_arm] : llvm::zip(branch.regions(), twin.regions())) {
       Values needed = needed_by(*twin_arm);
-      Values saved = splitter_.policy.choose_saved(*arm, needed);
+      Values saved = policy_->choose_saved(*arm, needed);
       Cloner restored;
       for (Value* value : saved) restored.map(value, yield_from(*arm, value));
       provide(*arm, *twin_arm, twin_arm->front(), needed, saved, restored);
     }
-    if (branch.results().size() == primal_count) return;
+    if (branch.results().size() == primal_count || isa<Constant>(branch.operand(0))) return twin;
     // A recomputed condition can round the other way, and would then meet the placeholders. As a result of the branch
     // it is saved, or recomputed, together with the rest.
     for (Region* arm : branch.regions()) arm->terminator().add_operand(branch.operand(0));
     twin.set_operand(0, branch.add_result(branch.operand(0)->type()));
+    return twin;
   }
 
   /// Makes a value of one arm a result of its branch.
@@ -208,7 +238,7 @@ class FunctionSplitter {
     }
 
     Values needed = needed_by(twin.body());
-    LoopStorage storage = splitter_.policy.choose_storage(loop, needed);
+    LoopStorage storage = policy_->choose_storage(loop, needed);
     if (storage.kind == LoopStorage::Kind::Replay) return provide_by_replay(loop, twin, needed);
     provide_by_tapes(loop, twin, needed, storage);
   }
@@ -245,15 +275,21 @@ class FunctionSplitter {
   }
 
   Splitter& splitter_;
+  StoragePolicy* policy_;
   Module& module_;
   Function& mixed_;
+  TileReaders tile_readers_;
   Linearity linearity_;
 };
 
 }  // namespace
 
-const Halves& Splitter::split(Function& linearized, const std::vector<bool>& wanted) {
-  auto [entry, is_new] = known_.try_emplace({&linearized, wanted});
+StoragePolicy& Splitter::policy_for(const std::vector<Global*>& written) {
+  return policies_.try_emplace(written, options_, written).first->second;
+}
+
+const Halves& Splitter::split(Function& linearized, const std::vector<bool>& wanted, StoragePolicy& policy) {
+  auto [entry, is_new] = known_.try_emplace({&linearized, wanted, &policy});
   if (!is_new) return entry->second;
 
   Module& module = linearized.module();
@@ -270,7 +306,7 @@ const Halves& Splitter::split(Function& linearized, const std::vector<bool>& wan
   Function& linear = module.add_function(name + ".linear");
   linear.location = linearized.location;
   linear.inlining = linearized.inlining;
-  FunctionSplitter(*this, primal).split_into(linear);
+  FunctionSplitter(*this, policy, primal).split_into(linear);
   signatures.erase(&primal);
   return entry->second = {&primal, &linear};
 }

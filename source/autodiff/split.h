@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "autodiff/linearize.h"
@@ -30,19 +31,21 @@ struct Halves {
 /// them again. A twin loop carries only tangents, unless the policy chose to replay it: then it also carries the state.
 class Splitter {
  public:
-  Splitter(TangentSignatures& signatures, StoragePolicy& policy, Replayer& replayer, StorageLog& log)
-      : signatures(signatures), policy(policy), replayer(replayer), log(log) {}
+  Splitter(const DifferentiateOptions& options, TangentSignatures& signatures)
+      : signatures(signatures), log(options.report), options_(options) {}
 
   /// `wanted` says which tangent results have a use. The others are zero, and nothing is saved for them.
-  const Halves& split(ir::Function& linearized, const std::vector<bool>& wanted);
+  const Halves& split(ir::Function& linearized, const std::vector<bool>& wanted, StoragePolicy& policy);
+  /// The policy for code in which these globals change.
+  StoragePolicy& policy_for(const std::vector<ir::Global*>& written);
 
   TangentSignatures& signatures;
-  StoragePolicy& policy;
-  Replayer& replayer;
-  StorageLog& log;
+  StorageLog log;
 
  private:
-  std::map<std::pair<const ir::Function*, std::vector<bool>>, Halves> known_;
+  const DifferentiateOptions& options_;
+  std::map<std::vector<ir::Global*>, StoragePolicy> policies_;
+  std::map<std::tuple<const ir::Function*, std::vector<bool>, const StoragePolicy*>, Halves> known_;
 };
 
 }  // namespace ombre::autodiff

@@ -1,12 +1,9 @@
 #include "autodiff/storage_policy.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "analysis/ranges.h"
 #include "autodiff/min_cut.h"
-#include "base/diagnostics.h"
 
 namespace ombre::autodiff {
 
@@ -35,18 +32,6 @@ const Instruction* innermost_loop(const Region* region) {
 
 /// At least one, so that it can be the length of an array.
 int64_t most_trips(Loop loop) { return std::max<int64_t>(range_of(loop.count()).greatest, 1); }
-
-uint32_t promised_trips(Loop loop) {
-  uint32_t promised = loop.instruction().attributes.max_trips;
-  if (promised == 0 || promised > longest_gpu_tape) {
-    fail(
-        loop.instruction().location, "unbounded-loop",
-        "this loop reads memory that the differentiated code also writes, so it cannot be replayed, and on a GPU its "
-        "tape needs a bound",
-        fmt::format("give it [MaxIters(n)] with n at most {}, or keep its state in local variables", longest_gpu_tape));
-  }
-  return promised + 1;  // for the trip that only finds the condition false
-}
 
 double typical_trips(const Instruction& loop) {
   int64_t count = constant_integer(loop.operand(0)).value_or(Loop::no_count);
@@ -165,15 +150,18 @@ LoopStorage StoragePolicy::choose_storage(Loop loop, const Values& needed) {
     return storage;
   }
 
-  storage.capacity = trips;
-  if (std::optional<uint64_t> state_bytes = replay_state_bytes(loop, needed)) {
-    uint64_t allowed = *state_bytes ? std::max<uint64_t>(options_.memory_budget, fewest_slots * *state_bytes) : 0;
-    return trips * bytes_of(storage.saved) <= allowed ? storage : LoopStorage{.kind = LoopStorage::Kind::Replay};
-  }
-  if (trips <= longest_gpu_tape && (isa<Constant>(loop.count()) || !loop.instruction().attributes.max_trips)) {
-    return storage;
-  }
-  return {LoopStorage::Kind::TrustedTapes, storage.saved, promised_trips(loop)};
+  std::optional<uint64_t> state_bytes = replay_state_bytes(loop, needed);
+  uint64_t allowed = std::max<uint64_t>(options_.memory_budget, fewest_slots * state_bytes.value_or(0));
+  if (state_bytes != 0 && trips * bytes_of(storage.saved) <= allowed)
+    return {.saved = storage.saved, .capacity = trips};
+  if (state_bytes) return {.kind = LoopStorage::Kind::Replay};
+  if (!options_.trusts_max_iters) return storage;
+
+  if (trips <= longest_gpu_tape) return {.saved = storage.saved, .capacity = trips};
+  uint32_t promised = loop.instruction().attributes.max_trips;
+  if (promised == 0 || promised > longest_gpu_tape) return storage;
+  // One more is for the trip that only finds the condition false.
+  return {LoopStorage::Kind::TrustedTapes, storage.saved, promised + 1};
 }
 
 uint32_t StoragePolicy::checkpoint_slots(Loop loop, const Values& state, uint32_t sharers) const {

@@ -28,7 +28,11 @@ struct LoopStorage {
 /// results, which may be saved or recomputed like any others.
 class StoragePolicy {
  public:
-  StoragePolicy(const DifferentiateOptions& options, Replayer& replayer) : options_(options), replayer_(replayer) {}
+  /// `written` lists the globals that may change between a read in the forward sweep and its repetition.
+  StoragePolicy(const DifferentiateOptions& options, std::vector<ir::Global*> written)
+      : options_(options), replayer_(std::move(written)) {}
+
+  Replayer& replayer() { return replayer_; }
 
   /// Which values of `region` to save, so that `needed` can be had from them and from values outside it.
   ir::Values choose_saved(ir::Region& region, const ir::Values& needed);
@@ -45,7 +49,7 @@ class StoragePolicy {
   std::optional<uint64_t> replay_state_bytes(ir::Loop loop, const ir::Values& needed);
 
   const DifferentiateOptions& options_;
-  Replayer& replayer_;
+  Replayer replayer_;
   Costs costs_;
 };
 

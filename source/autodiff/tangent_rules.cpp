@@ -37,6 +37,17 @@ Value* remainder_tangent(Builder& builder, const Instruction& remainder, const V
   return Symbolic{builder}.sub(tangents[0], builder.mul(tangents[1], times));
 }
 
+/// The lanes that tie for the least or the greatest value share it equally.
+Value* wave_extremum_tangent(Builder& builder, const Instruction& extremum, Value* tangent) {
+  Module& module = builder.module();
+  Value* is_chosen = builder.apply(Op::Eq, {extremum.operand(0), extremum.result()});
+  auto sum_over_chosen = [&](Value* value) {
+    return builder.apply(Op::WaveSum, {builder.apply(Op::Select, {is_chosen, value, module.zero(value->type())})});
+  };
+  Value* count = sum_over_chosen(module.real(extremum.type(), 1));
+  return builder.div(sum_over_chosen(tangent), count);
+}
+
 /// For an op that is linear in its floating-point operands together: the same op, on the tangents.
 Value* same_op_on_tangents(Builder& builder, const Instruction& primal, const Values& tangents) {
   Values operands = primal.operands();
@@ -67,6 +78,8 @@ Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tan
     }
     case Op::Div: return quotient_tangent(builder, primal, tangents);
     case Op::Rem: return remainder_tangent(builder, primal, tangents);
+    case Op::WaveMin:
+    case Op::WaveMax: return wave_extremum_tangent(builder, primal, tangents[0]);
     case Op::Bitcast:
     case Op::Detach:
     case Op::Untrack: return tangents[0];
@@ -77,6 +90,9 @@ Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tan
     case Op::Splat:
     case Op::Sum:
     case Op::Swizzle:
+    case Op::WaveSum:
+    case Op::WavePrefixSum:
+    case Op::WaveRead:
     case Op::Extract:
     case Op::Insert: return same_op_on_tangents(builder, primal, tangents);
     default:

@@ -1,6 +1,7 @@
 #include "autodiff/transpose.h"
 
 #include <optional>
+#include <unordered_set>
 
 #include "autodiff/checkpoints.h"
 #include "autodiff/tangent_rules.h"
@@ -12,10 +13,37 @@ using namespace ir;
 
 namespace {
 
+bool uses_waves(Region& region, std::unordered_set<const Function*>& seen) {
+  bool found = false;
+  region.walk([&](Instruction& instruction) {
+    Function* callee = instruction.attributes.callee;
+    found |= instruction.has(Convergent) && !instruction.is(Op::Barrier);
+    if (callee && seen.insert(callee).second) found |= uses_waves(callee->body(), seen);
+  });
+  return found;
+}
+
+/// Lanes meet in a wave op at equal trips, so all of them count down from the largest count, and wait for their own.
+void align_trips_across_wave(Loop reversed) {
+  std::unordered_set<const Function*> seen;
+  if (isa<Constant>(reversed.count()) || !uses_waves(reversed.body(), seen)) return;
+  Value* own_count = reversed.count();
+  reversed.instruction().set_operand(0, Builder::before(reversed.instruction()).apply(Op::WaveMax, {own_count}));
+
+  std::vector<Instruction*> trip = reversed.body().instructions();
+  Values unchanged = reversed.body().arguments();
+  unchanged[0] = reversed.again();
+  Builder builder(reversed.body(), reversed.instruction().location);
+  Instruction& guard = builder.branch(builder.apply(Op::Lt, {reversed.index(), own_count}), types_of(unchanged));
+  for (Instruction* instruction : trip) instruction->move_to_end(guard.region(0));
+  Builder(guard.region(1), builder.location).yield(unchanged);
+  builder.yield(concat({unchanged[0]}, ArrayRef<Value*>(guard.results()).drop_front()));
+}
+
 class FunctionTransposer {
  public:
-  FunctionTransposer(Transposer& transposer, Function& linear)
-      : transposer_(transposer), splitter_(transposer.splitter()), linearity_(linear, splitter_.signatures) {}
+  FunctionTransposer(Transposer& transposer, Splitter& splitter, StoragePolicy& policy, Function& linear)
+      : transposer_(transposer), splitter_(splitter), policy_(policy), linearity_(linear, splitter_.signatures) {}
 
   void transpose_into(Function& linear, Function& backward) {
     ArrayRef<Value*> parameters = linear.parameters();
@@ -62,7 +90,7 @@ class FunctionTransposer {
       } else if (instruction->is(Op::ForwardCall)) {
         call_backward_rule(at, *instruction);
       } else {
-        transpose_op(at, *instruction, splitter_.replayer.written());
+        transpose_op(at, *instruction, policy_.replayer().written());
       }
     }
   }
@@ -166,7 +194,7 @@ class FunctionTransposer {
     auto step = [&](Builder& builder, Value* index, const Values& current) {
       primals_.map(loop.index(), index);
       primals_.map(state, current);
-      trip.clone(builder, primals_, splitter_.replayer);
+      trip.clone(builder, primals_, policy_.replayer());
       return primals_[next];
     };
     primals_.map(state, checkpoints.restore(inside, reversed.index(), stack, step));
@@ -184,7 +212,7 @@ class FunctionTransposer {
     std::optional<Checkpoints> checkpoints;
     Values stack;
     if (!state.empty()) {
-      uint32_t slots = splitter_.policy.checkpoint_slots(loop, state, replays_around_ + replay_depth(forward));
+      uint32_t slots = policy_.checkpoint_slots(loop, state, replays_around_ + replay_depth(forward));
       splitter_.log.checkpointed(forward, state, slots);
       checkpoints.emplace(at.builder.module(), slots);
       stack = checkpoints->initial_stack(at.builder, primals_[at_positions_of(state, forward)]);
@@ -208,6 +236,7 @@ class FunctionTransposer {
     Values next{inside.module().boolean(true)};
     for (Value* value : concat(tangents, outer)) next.push_back(adjoints.take_or_zero(value));
     inside.yield(concat(next, stack));
+    align_trips_across_wave(reversed);
 
     Values receivers = concat(at_positions_of(tangents, forward), outer);
     for (size_t index = 0; index < receivers.size(); ++index) at.adjoints.add(receivers[index], reversed.result(index));
@@ -215,6 +244,7 @@ class FunctionTransposer {
 
   Transposer& transposer_;
   Splitter& splitter_;
+  StoragePolicy& policy_;
   Linearity linearity_;
   Cloner primals_;
   uint32_t replays_around_ = 0;
@@ -227,7 +257,7 @@ Function& Transposer::transpose(Function& linear) {
   Function& backward = linear.module().add_function(linear.name.substr(0, linear.name.rfind('.')) + ".backward");
   backward.location = linear.location;
   backward.inlining = linear.inlining;
-  FunctionTransposer(*this, linear).transpose_into(linear, backward);
+  FunctionTransposer(*this, splitter_, policy_, linear).transpose_into(linear, backward);
   known_[&linear] = &backward;
   return backward;
 }

@@ -17,14 +17,14 @@ namespace ombre::autodiff {
 /// and a write a read and a zeroing. A loop that carries state is reversed with `Checkpoints`.
 class Transposer {
  public:
-  /// Works on what `splitter` makes, and shares its helpers.
-  explicit Transposer(Splitter& splitter) : splitter_(splitter) {}
+  /// Works on what `splitter` made under `policy`.
+  Transposer(Splitter& splitter, StoragePolicy& policy) : splitter_(splitter), policy_(policy) {}
 
   ir::Function& transpose(ir::Function& linear);
-  Splitter& splitter() const { return splitter_; }
 
  private:
   Splitter& splitter_;
+  StoragePolicy& policy_;
   std::unordered_map<const ir::Function*, ir::Function*> known_;
 };
 

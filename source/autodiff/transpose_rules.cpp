@@ -30,6 +30,35 @@ Value* sum_of_elements(Builder& builder, Value* aggregate) {
   return builder.repeat(builder.module().i32(type->length), {builder.module().zero(type->element)}, add_one)[0];
 }
 
+/// Gives each lane the sum of `cotangent` over the lanes that say it `goes_to` that one.
+Value* sum_for_each_lane(Builder& builder, Value* cotangent, llvm::function_ref<Value*(Builder&, Value*)> goes_to) {
+  Module& module = builder.module();
+  Value* zero = module.zero(cotangent->type());
+  Value* own = builder.value(Op::WaveLaneIndex, module.types.u32());
+  Value* lanes = builder.convert(builder.value(Op::WaveLaneCount, module.types.u32()), ScalarKind::I32);
+  return builder.repeat(lanes, {zero}, [&](Builder& inside, Value* index, const Values& carried) -> Values {
+    Value* lane = inside.convert(index, ScalarKind::U32);
+    Value* sum = inside.apply(Op::WaveSum, {inside.select(goes_to(inside, lane), cotangent, zero)});
+    return {inside.select(inside.apply(Op::Eq, {lane, own}), sum, carried[0])};
+  })[0];
+}
+
+Value* transposed_wave_read(Builder& builder, Value* source, Value* cotangent) {
+  if (!isa<Constant>(source)) {
+    return sum_for_each_lane(builder, cotangent, [&](Builder& at, Value* lane) {
+      return at.apply(Op::Eq, {source, lane});
+    });
+  }
+  Value* is_source = builder.apply(Op::Eq, {source, builder.value(Op::WaveLaneIndex, source->type())});
+  return builder.select(is_source, builder.apply(Op::WaveSum, {cotangent}), builder.module().zero(cotangent->type()));
+}
+
+// The total less the prefix would be quicker, but would lose a small sum beside a large one.
+Value* transposed_prefix_sum(Builder& builder, Value* cotangent) {
+  Value* own = builder.value(Op::WaveLaneIndex, builder.types().u32());
+  return sum_for_each_lane(builder, cotangent, [&](Builder& at, Value* lane) { return at.apply(Op::Lt, {lane, own}); });
+}
+
 void transpose_value_op(const Transposition& at, const Instruction& linear, Value* cotangent) {
   Builder& builder = at.builder;
   Value* zero = builder.module().zero(linear.type());
@@ -52,6 +81,9 @@ void transpose_value_op(const Transposition& at, const Instruction& linear, Valu
     case Op::Sum: return give(0, builder.splat(linear.operand(0)->type(), cotangent));
     case Op::Splat: return give(0, sum_of_elements(builder, cotangent));
     case Op::Swizzle: return give(0, transposed_swizzle(builder, linear, cotangent));
+    case Op::WaveSum: return give(0, builder.apply(Op::WaveSum, {cotangent}));
+    case Op::WavePrefixSum: return give(0, transposed_prefix_sum(builder, cotangent));
+    case Op::WaveRead: return give(0, transposed_wave_read(builder, primal(1), cotangent));
     case Op::Construct:
       for (size_t index = 0; index < linear.operand_count(); ++index) {
         if (is_linear(index)) give(index, builder.extract_at(cotangent, index));
@@ -67,43 +99,70 @@ void transpose_value_op(const Transposition& at, const Instruction& linear, Valu
   }
 }
 
-/// For a shadow that the backward sweep also reads, so that the addition cannot wait as an `accumulate` may.
-void add_at_once(Builder& builder, Value* shadow, Value* cotangent, const Values& path) {
-  const Type* type = cotangent->type();
+/// Applies an atomic op to each scalar of the part of `memory` at `path`, and gives what was there.
+Value* atomically(Builder& builder, Op op, Value* memory, Value* operand, const Values& path) {
+  Module& module = builder.module();
+  const Type* type = operand->type();
+  auto on_part = [&](Builder& at, Value* index) {
+    return atomically(at, op, memory, at.extract(operand, {index}), concat(path, {index}));
+  };
+  if (type->is_scalar()) return builder.value(op, type, concat({memory, operand}, path));
+  if (type->is_vector()) {
+    Values components;
+    for (size_t index = 0; index < type->length; ++index) components.push_back(on_part(builder, module.i32(index)));
+    return builder.construct(type, components);
+  }
+  return builder.repeat(module.i32(type->length), {module.zero(type)},
+                        [&](Builder& inside, Value* index, const Values& old) {
+                          return Values{inside.insert(old[0], on_part(inside, index), {index})};
+                        })[0];
+}
+
+void transpose_read(const Transposition& at, Value* shadow, const Values& path, Value* cotangent, bool is_written) {
+  Builder& builder = at.builder;
   if (shadow->type()->space == Space::Private) {
-    return builder.write(shadow, add_values(builder, builder.read(shadow, path), cotangent), path);
+    builder.write(shadow, add_values(builder, builder.read(shadow, path), cotangent), path);
+  } else if (is_written) {
+    // The backward sweep reads this sum again, so the addition cannot wait as an `accumulate` may.
+    atomically(builder, Op::AtomicAdd, shadow, cotangent, path);
+  } else {
+    builder.accumulate(shadow, cotangent, path);
   }
-  if (type->is_scalar()) {
-    builder.value(Op::AtomicAdd, type, concat({shadow, cotangent}, path));
-    return;
-  }
-  builder.repeat(builder.module().i32(type->length), {}, [&](Builder& inside, Value* index, const Values&) {
-    add_at_once(inside, shadow, inside.extract(cotangent, {index}), concat(path, {index}));
-    return Values();
-  });
+}
+
+/// Takes the cotangent from the shadow and leaves zero: what was there before a write has no part in what follows.
+Value* transposed_write(Builder& builder, Value* shadow, const Values& path, const Type* type) {
+  Value* zero = builder.module().zero(type);
+  // Several threads may store the same value in one place, and only one of them may claim its cotangent.
+  if (shadow->type()->space != Space::Private) return atomically(builder, Op::AtomicExchange, shadow, zero, path);
+  Value* cotangent = builder.read(shadow, path);
+  builder.write(shadow, zero, path);
+  return cotangent;
 }
 
 void transpose_access(const Transposition& at, const Instruction& access, ArrayRef<Global*> written) {
   Value* shadow = access.operand(0);
   Values path = at.primals[access.path()];
   if (access.is(Op::Read)) {
-    Value* cotangent = at.adjoints.take(access.result());
-    if (!cotangent) return;
-    bool changes = llvm::any_of(written, [&](const Global* global) { return global->shadow == shadow; });
-    if (changes || shadow->type()->space == Space::Private) return add_at_once(at.builder, shadow, cotangent, path);
-    return at.builder.accumulate(shadow, cotangent, path);
+    bool is_written = llvm::any_of(written, [&](const Global* global) { return global->shadow == shadow; });
+    if (Value* cotangent = at.adjoints.take(access.result())) transpose_read(at, shadow, path, cotangent, is_written);
+    return;
   }
   Value* stored = access.operand(1);
-  at.adjoints.add(stored, at.builder.read(shadow, path));
-  // What was there before a write has no part in what follows. What was there before an addition has.
-  if (access.is(Op::Write)) at.builder.write(shadow, at.builder.module().zero(stored->type()), path);
+  at.adjoints.add(stored, access.is(Op::Write) ? transposed_write(at.builder, shadow, path, stored->type())
+                                               : at.builder.read(shadow, path));
 }
 
 }  // namespace
 
 void transpose_op(const Transposition& at, const Instruction& linear, ArrayRef<Global*> written) {
-  if (linear.has(Reads | Writes)) return transpose_access(at, linear, written);
-  if (Value* cotangent = at.adjoints.take(linear.result())) transpose_value_op(at, linear, cotangent);
+  if (linear.is(Op::Barrier)) {
+    at.builder.create(Op::Barrier, {});
+  } else if (linear.has(Reads | Writes)) {
+    transpose_access(at, linear, written);
+  } else if (Value* cotangent = at.adjoints.take(linear.result())) {
+    transpose_value_op(at, linear, cotangent);
+  }
 }
 
 }  // namespace ombre::autodiff

@@ -193,7 +193,7 @@ TEST_CASE("the backward sweep does not read memory again that the forward sweep 
 }
 
 TEST_CASE("a loop that can be neither replayed nor taped in full gives NaN, not a wrong gradient") {
-  Program program(loop_through_memory + std::string(derivatives), {.growing_tapes = false});
+  Program program(loop_through_memory + std::string(derivatives), {.growing_tapes = false, .trusts_max_iters = true});
   CHECK(std::isnan(program.call("gradient", {1.0, 0.3}, 0)));
   CHECK(std::isnan(program.call("gradient", {1.0, 0.3}, 1)));
 }

@@ -1,7 +1,5 @@
 #include <doctest/doctest.h>
 
-#include <cstdlib>
-
 #include "ir/builder.h"
 #include "ir/verifier.h"
 #include "passes/eliminate_addresses.h"
@@ -39,8 +37,7 @@ size_t depth_of(Region& region) {
 }
 
 TEST_CASE("each pass from form to form keeps the results of random programs") {
-  const char* setting = std::getenv("OMBRE_RANDOM_PROGRAMS");
-  for (uint32_t seed = 0, count = setting ? std::atoi(setting) : 20; seed < count; ++seed) {
+  for (uint32_t seed : test::random_seeds(20)) {
     CAPTURE(seed);
     Module module;
     test::write_random_program(module, seed);

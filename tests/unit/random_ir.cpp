@@ -1,5 +1,8 @@
 #include "random_ir.h"
 
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
 #include <random>
 
 #include "ir/builder.h"
@@ -15,32 +18,38 @@ struct Visible {
   Values values;
   Values pointers;
   Values labels;
+  Values loop_indices;
   int depth = 0;
 };
 
 class Generator {
  public:
-  Generator(Module& module, uint32_t seed) : module_(module), random_(seed), i32_(module.types.i32()) {
+  Generator(Module& module, uint32_t seed, ScalarKind numbers)
+      : module_(module), random_(seed), number_(module.types.scalar(numbers)) {
     Types& types = module.types;
-    const Type* row = types.array(i32_, 3);
-    const Type* pair = types.structure("Pair", {{"n", i32_}, {"row", row}, {"none", types.array(i32_, 0)}});
-    for (const char* name : {"a", "b", "c"}) module.add_global(name, Space::Private, row);
-    handle_ = module.globals().front()->type();
-    const Type* holder = types.structure("Holder", {{"memory", handle_}, {"lanes", types.vector(ScalarKind::I32, 2)}});
-    module.add_global("pairs", Space::Private, types.array(pair, 2));
-    module.add_global("holder", Space::Private, holder);
-    TypeList all = {row,     types.array(row, 2),    types.array(i32_, 18), pair, types.array(pair, 2), holder,
-                    handle_, types.array(handle_, 2)};
-    types_ = {i32_, pick(all), pick(all), pick(all)};
+    const Type* row = types.array(number_, 3);
+    const Type* lanes = types.vector(numbers, 2);
+    const Type* pair = types.structure("Pair", {{"n", number_}, {"row", row}, {"none", types.array(number_, 0)}});
+    TypeList all = {row, lanes, types.array(row, 2), types.array(lanes, 40), pair, types.array(pair, 2)};
+    if (!number_->is_float()) {
+      for (const char* name : {"a", "b", "c"}) module.add_global(name, Space::Private, row);
+      handle_ = module.globals().front()->type();
+      const Type* holder = types.structure("Holder", {{"memory", handle_}, {"lanes", lanes}});
+      module.add_global("pairs", Space::Private, types.array(pair, 2));
+      module.add_global("holder", Space::Private, holder);
+      all.insert(all.end(), {holder, handle_, types.array(handle_, 2)});
+    }
+    types_ = {number_, pick(all), pick(all), pick(all)};
   }
 
-  void write_program() {
+  Function& write_program() {
     for (int count = below(4); count > 0; --count) {
-      TypeList parameters = {i32_, pick(types_), pick(types_)};
+      TypeList parameters = {number_, pick(types_), pick(types_)};
       if (below(4) == 0) parameters.push_back(module_.types.pointer(pick(types_)));
-      write_function("helper", parameters, {pick(types_), parameters[1], i32_});
+      write_function("helper", parameters, {pick(types_), parameters[1], number_});
     }
-    write_function("main", {i32_, i32_}, {i32_});
+    write_function("main", {number_, number_}, {number_});
+    return *callees_.back();
   }
 
  private:
@@ -62,7 +71,7 @@ class Generator {
       visible.pointers.push_back(pointer);
     }
     for (const Type* type : types_) visible.pointers.push_back(builder.variable(type));
-    total_ = builder.variable(i32_);
+    total_ = builder.variable(number_);
     scope(builder, visible, below(8) == 0 ? 30 : 8);
     for (Value* pointer : visible.pointers) {
       if (below(4) > 0) add_to_checksum(builder, builder.load(pointer));
@@ -76,28 +85,38 @@ class Generator {
   }
 
   void add_to_checksum(Builder& builder, Value* value) {
-    if (value->type() == i32_) {
-      builder.store(total_, builder.add(builder.mul(builder.load(total_), module_.i32(31)), value));
+    if (value->type() == number_) {
+      Value* factor = number_->is_float() ? module_.real(number_, 0.99) : module_.i32(31);
+      builder.store(total_, builder.add(builder.mul(builder.load(total_), factor), value));
     } else if (value->type()->is_memory()) {
       add_to_checksum(builder, builder.read(value));
     } else {
-      for (size_t index = 0; index < value->type()->part_count(); ++index) {
+      for (size_t index = 0; index < std::min(value->type()->part_count(), 4u); ++index) {
         add_to_checksum(builder, builder.extract_at(value, index));
       }
     }
   }
 
-  /// Now and then a little out of range.
+  /// Some of the low bits of a number, as an i32.
+  Value* bits(Builder& builder, Visible& visible, int mask) {
+    Value* number = value(builder, visible, number_);
+    if (number_->is_float())
+      number = builder.convert(builder.mul(number, module_.real(number_, 7.31)), ScalarKind::I32);
+    if (!visible.loop_indices.empty() && below(3) == 0) number = pick(visible.loop_indices);
+    return builder.apply(Op::And, {number, module_.i32(mask)});
+  }
+
+  /// With integers, now and then a little out of range.
   Value* index(Builder& builder, Visible& visible, const Type* whole) {
-    if (whole->is_struct() || below(2)) return module_.i32(below(whole->part_count()));
-    return builder.apply(Op::And, {value(builder, visible, i32_), module_.i32(whole->length > 2 ? 3 : 1)});
+    if (whole->is_struct() || below(2)) return module_.i32(below(std::min(whole->part_count(), 4u)));
+    return bits(builder, visible, whole->length > (number_->is_float() ? 3 : 2) ? 3 : 1);
   }
 
   /// A pointer to a `type`, or null if none turns up.
   Value* place(Builder& builder, Visible& visible, const Type* type) {
     for (int attempt = 0; attempt < 6; ++attempt) {
-      Value* pointer = below(8) ? pick(visible.pointers) : builder.address(pick(module_.globals()));
-      if (type != handle_ && below(10) == 0) pointer = builder.address(value(builder, visible, handle_));
+      Value* pointer = !handle_ || below(8) ? pick(visible.pointers) : builder.address(pick(module_.globals()));
+      if (handle_ && type != handle_ && below(10) == 0) pointer = builder.address(value(builder, visible, handle_));
       while (pointer->type()->element != type && pointer->type()->element->part_count() > 0) {
         pointer = builder.element(pointer, index(builder, visible, pointer->type()->element));
       }
@@ -113,7 +132,7 @@ class Generator {
     --expression_depth_;
     if (made) return visible.values.emplace_back(made);
     if (type == handle_) return module_.globals()[below(3)];
-    if (type == i32_) return module_.i32(below(50));
+    if (type == number_) return type->is_float() ? module_.real(type, below(9) / 8.0) : module_.i32(below(50));
     if (below(2)) return module_.zero(type);
     return assembled(builder, visible, type);
   }
@@ -128,6 +147,15 @@ class Generator {
     return builder.construct(type, parts);
   }
 
+  /// Real numbers stay small.
+  Value* arithmetic(Builder& builder, Visible& visible, const Type* type) {
+    Value* a = value(builder, visible, type);
+    Value* b = value(builder, visible, type);
+    if (!type->is_float()) return builder.add(a, b);
+    if (below(2)) return builder.mul(builder.sub(a, b), module_.real(type, 0.6));
+    return builder.div(a, builder.add(builder.mul(b, b), module_.real(type, 0.9)));
+  }
+
   Value* computed(Builder& builder, Visible& visible, const Type* type) {
     int choice = below(10);
     if (choice < 2) {
@@ -135,17 +163,13 @@ class Generator {
       llvm::copy_if(visible.values, std::back_inserter(old), [&](Value* value) { return value->type() == type; });
       return old.empty() ? nullptr : pick(old);
     }
-    if (choice < 4 && type == i32_) {
-      Value* first = value(builder, visible, type);
-      return builder.add(first, value(builder, visible, type));
-    }
+    if (choice < 5 && type->is_primitive()) return arithmetic(builder, visible, type);
     Value* pointer = choice < 9 ? place(builder, visible, type) : nullptr;
     return pointer ? builder.load(pointer) : nullptr;
   }
 
   Value* condition(Builder& builder, Visible& visible) {
-    Value* bit = module_.i32(1 << below(3));
-    return builder.apply(Op::Eq, {builder.apply(Op::And, {value(builder, visible, i32_), bit}), bit});
+    return builder.apply(Op::Ne, {bits(builder, visible, 1 << below(3)), module_.i32(0)});
   }
 
   void assign(Builder& builder, Visible& visible, Value* value) {
@@ -177,9 +201,9 @@ class Generator {
   }
 
   void loop(Builder& outside, Visible visible) {
-    Loop made = outside.loop(module_.i32(below(5)));
+    Loop made = outside.loop(below(2) ? module_.i32(below(5)) : bits(outside, visible, 7));
     Builder builder(made.body());
-    visible.values.push_back(made.index());
+    visible.loop_indices.push_back(made.index());
     statements(builder, visible, 1 + below(4), false);
     builder.yield({below(3) ? module_.boolean(true) : condition(builder, visible)});
   }
@@ -206,13 +230,13 @@ class Generator {
       case 4: assign(builder, visible, value(builder, visible, pick(types_))); break;
       case 5:
       case 6:
-      case 7: assign(builder, visible, value(builder, visible, i32_)); break;
+      case 7: assign(builder, visible, value(builder, visible, number_)); break;
       case 8:
       case 9:
         for (Region* region : builder.branch(condition(builder, visible)).regions()) arm(*region, visible);
         break;
       case 10: {
-        Value* selector = builder.apply(Op::And, {value(builder, visible, i32_), module_.i32(3)});
+        Value* selector = bits(builder, visible, 3);
         Instruction& choice = builder.create(Op::Switch, {selector}, {}, {.literals = {0, 0, 2, 1}});
         for (int count = 0; count < 3; ++count) arm(choice.add_region(), visible);
         break;
@@ -224,7 +248,7 @@ class Generator {
 
   Module& module_;
   std::mt19937 random_;
-  const Type* i32_;
+  const Type* number_;
   const Type* handle_ = nullptr;
   /// The few types that this program mostly uses, so that its values meet.
   TypeList types_;
@@ -235,6 +259,16 @@ class Generator {
 
 }  // namespace
 
-void write_random_program(Module& module, uint32_t seed) { Generator(module, seed).write_program(); }
+std::vector<uint32_t> random_seeds(uint32_t usual_count) {
+  const char* count = std::getenv("OMBRE_RANDOM_PROGRAMS");
+  const char* first = std::getenv("OMBRE_RANDOM_SEED");
+  std::vector<uint32_t> seeds(count ? std::atoi(count) : usual_count);
+  std::iota(seeds.begin(), seeds.end(), first ? std::atoi(first) : 0);
+  return seeds;
+}
+
+Function& write_random_program(Module& module, uint32_t seed, ScalarKind numbers) {
+  return Generator(module, seed, numbers).write_program();
+}
 
 }  // namespace ombre::test

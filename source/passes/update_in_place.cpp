@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "analysis/call_graph.h"
+#include "base/diagnostics.h"
 #include "passes/in_place/array_access.h"
 #include "passes/in_place/prepare.h"
 #include "passes/in_place/storage_plan.h"
@@ -193,8 +194,13 @@ class Rewriter {
   }
 
   void follow_recipe(Builder& builder, Op op, const Address& to, const Instruction& recipe) {
-    if (recipe.is(Op::Splat)) fill(builder, op, to, recipe.operand(0));
-    if (recipe.is(Op::Construct)) store_parts(builder, op, to, recipe.operands());
+    if (recipe.is(Op::Splat)) {
+      fill(builder, op, to, recipe.operand(0));
+    } else if (recipe.is(Op::Construct)) {
+      store_parts(builder, op, to, recipe.operands());
+    } else {
+      ensure(recipe.is(Op::Undefined), "this op cannot give an array");
+    }
   }
 
   void fill(Builder& builder, Op op, const Address& to, Value* part) {

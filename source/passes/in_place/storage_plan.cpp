@@ -16,6 +16,8 @@ using Passing = Signature::Result::Kind;
 
 /// Smaller arrays keep their own storage, where a target's compiler is likely to turn them into registers.
 constexpr uint64_t min_shared_scalars = 17;
+/// Keeps the search linear where thousands of arrays are needed at once.
+constexpr size_t max_sharing_attempts = 64;
 
 uint64_t scalar_count(const Type* type) {
   return type->is_array() ? type->length * scalar_count(type->element) : type->width();
@@ -278,7 +280,8 @@ class Planner {
     }
     for (size_t local : locals) {
       std::vector<size_t>& pool = pools[nodes_[local].type];
-      if (llvm::none_of(pool, [&](size_t storage) { return try_join(storage, local); })) pool.push_back(local);
+      ArrayRef<size_t> candidates = ArrayRef<size_t>(pool).take_back(max_sharing_attempts);
+      if (llvm::none_of(candidates, [&](size_t storage) { return try_join(storage, local); })) pool.push_back(local);
     }
   }
 

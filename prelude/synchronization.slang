@@ -4,11 +4,6 @@ __intrinsic_op(barrier) void GroupMemoryBarrierWithGroupSync();
 __intrinsic_op(barrier) void DeviceMemoryBarrierWithGroupSync();
 __intrinsic_op(barrier) void AllMemoryBarrierWithGroupSync();
 
-__intrinsic_op(wave_sum) T WaveActiveSum<T : __BuiltinArithmeticType>(T x);
-__intrinsic_op(wave_sum) vector<T, N> WaveActiveSum<T : __BuiltinArithmeticType, let N : int>(vector<T, N> x);
-__intrinsic_op(wave_all_equal) bool WaveActiveAllEqual<T : __BuiltinType>(T x);
-__intrinsic_op(wave_is_first_lane) bool WaveIsFirstLane();
-
 typealias IAtomicable = __BuiltinArithmeticType;
 typealias IArithmeticAtomicable = __BuiltinArithmeticType;
 typealias IBitAtomicable = __BuiltinIntegerType;

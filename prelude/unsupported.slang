@@ -3,25 +3,10 @@
 
 enum __Unsupported
 {
-    // Waves and quads.
-    WaveActiveAllTrue, WaveActiveAnyTrue, WaveActiveBallot, WaveActiveBitAnd, WaveActiveBitOr, WaveActiveBitXor,
-    WaveActiveCountBits, WaveActiveMax, WaveActiveMin, WaveActiveProduct, WaveBroadcastLaneAt, WaveClusteredRotate,
-    WaveGetActiveMask, WaveGetActiveMulti, WaveGetConvergedMask, WaveGetConvergedMulti, WaveGetLaneCount,
-    WaveGetLaneEqMask, WaveGetLaneGeMask, WaveGetLaneGtMask, WaveGetLaneIndex, WaveGetLaneLeMask, WaveGetLaneLtMask,
-    WaveGetNumWaves, WaveMask, WaveMaskAllEqual, WaveMaskAllTrue, WaveMaskAnyTrue, WaveMaskBallot, WaveMaskBitAnd,
-    WaveMaskBitOr, WaveMaskBitXor, WaveMaskBroadcastLaneAt, WaveMaskCountBits, WaveMaskIsFirstLane, WaveMaskMatch,
-    WaveMaskMax, WaveMaskMin, WaveMaskPrefixCountBits, WaveMaskPrefixMax, WaveMaskPrefixMin, WaveMaskPrefixProduct,
-    WaveMaskPrefixSum, WaveMaskProduct, WaveMaskReadLaneAt, WaveMaskReadLaneFirst, WaveMaskShuffle, WaveMaskSum,
-    WaveMatch, WaveMultiBitAnd, WaveMultiBitOr, WaveMultiBitXor, WaveMultiMax, WaveMultiMin, WaveMultiPrefixCountBits,
-    WaveMultiPrefixProduct, WaveMultiPrefixSum, WaveMultiProduct, WaveMultiSum, WavePrefixBitAnd, WavePrefixBitOr,
-    WavePrefixBitXor, WavePrefixCountBits, WavePrefixMax, WavePrefixMin, WavePrefixProduct, WavePrefixSum,
-    WaveReadLaneAt, WaveReadLaneFirst, WaveRotate, WaveShuffle, QuadAll, QuadAny, QuadReadAcrossDiagonal,
-    QuadReadAcrossX, QuadReadAcrossY, QuadReadLaneAt, WaveGetWaveIndex, WaveMaskPrefixBitAnd, WaveMaskPrefixBitOr,
-    WaveMaskPrefixBitXor, WaveMultiPrefixBitAnd, WaveMultiPrefixBitOr, WaveMultiPrefixBitXor,
-
     // Fences that do not wait for the group, and 64-bit atomics on byte-address buffers.
     AllMemoryBarrier, DeviceMemoryBarrier, GroupMemoryBarrier, AllMemoryBarrierWithWaveSync,
-    GroupMemoryBarrierWithWaveSync, InterlockedAdd64, InterlockedAddF64, InterlockedAddI64, InterlockedAndU64,
+    GroupMemoryBarrierWithWaveSync,
+    AllMemoryBarrierWithWaveMaskSync, GroupMemoryBarrierWithWaveMaskSync, InterlockedAdd64, InterlockedAddF64, InterlockedAddI64, InterlockedAndU64,
     InterlockedCompareExchange64, InterlockedCompareExchangeU64, InterlockedExchangeU64, InterlockedMaxU64,
     InterlockedMinU64, InterlockedOrU64, InterlockedXorU64,
 
@@ -42,6 +27,6 @@ enum __Unsupported
 
     // Pointers, narrow floats, cooperative types, and the types of Slang's PyTorch binding.
     Ptr, ConstBufferPointer, NativeString, BFloat16, FloatE4M3, FloatE5M2, CoopMat, CoopVec, TensorView, DiffTensorView,
-    TorchTensor, cudaBlockDim, cudaBlockIdx, cudaThreadIdx, createDynamicObject, getRealtimeClock, WorkgroupSize,
+    TorchTensor, cudaBlockDim, cudaBlockIdx, cudaThreadIdx, createDynamicObject, getRealtimeClock,
     Access, AddressSpace, Ref, loadAligned, storeAligned, ICoopElement, abort, debugBreak,
 }

@@ -145,3 +145,40 @@ TEST_CASE("printf converts each value to what its directive asks for") {
   CHECK(runtime::format_print("%3d|%x|%.2f|%s|100%%|%lld|%d", {minus_one, minus_one, minus_one, minus_one}) ==
         " -1|ffffffff|-1.00|%s|100%|-1|%d");
 }
+
+TEST_CASE("lanes that take different numbers of trips meet again after the loop") {
+  std::vector<uint32_t> out(34);
+  run(R"(
+    global @out: rw_buffer<[u32]>
+    entry @main group_size(34)
+    func @main() {
+      %lane = wave_lane_index
+      %low = and %lane, 1u
+      %count: i32 = convert %low
+      %n, %inside = loop %count, 0u (%i, %last) {
+        %odd_lanes = wave_sum 1u
+        yield true, %odd_lanes
+      }
+      %total = wave_sum %inside
+      %ids = group_thread_id
+      %id = extract %ids, 0
+      write @out, %total, %id
+    })",
+      {argument(out)}, 1);
+  CHECK((out[0] == 256 && out[31] == 256 && out[32] == 1 && out[33] == 1));
+}
+
+TEST_CASE("the interpreter reports races and divergent barriers") {
+  auto run_body = [](const std::string& body) {
+    run("global @shared: group<u32>\nentry @main group_size(2)\nfunc @main() {\n%id = wave_lane_index\n" + body + "}",
+        {}, 2);
+  };
+  CHECK_NOTHROW(run_body("write @shared, 7u\nread @shared\nbarrier\natomic_add @shared, %id"));
+  CHECK_THROWS_WITH(
+      run_body("read @shared\nbarrier\nwrite @shared, %id"),
+      "test.ir:7:1: data race on 'shared': thread 1 of group 0 writes here what thread 0 of group 0 wrote "
+      "at test.ir:7:1, with no barrier between");
+  CHECK_THROWS_WITH(run_body("read @shared\nwrite @shared, 7u"), doctest::Contains("5:1: data race"));
+  CHECK_THROWS_WITH(run_body("%c = eq %id, 0u\nif %c { barrier }"), doctest::Contains("thread 1 has ended"));
+  CHECK_THROWS_WITH(run_body("%c = eq %id, 0u\nif %c { barrier }\nbarrier"), doctest::Contains("waits at test.ir:7:1"));
+}

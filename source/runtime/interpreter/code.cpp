@@ -4,6 +4,7 @@
 
 #include <deque>
 #include <unordered_map>
+#include <utility>
 
 #include "base/diagnostics.h"
 #include "ir/loop.h"
@@ -39,7 +40,7 @@ class Flattener {
   };
 
   uint32_t add_root(Root::Home home, size_t index, const ir::Value& value) {
-    code_.roots.push_back({home, static_cast<uint32_t>(index), value.type()->element, value.name});
+    code_.roots.push_back({home, static_cast<uint32_t>(index), value.type()->space, value.type()->element, value.name});
     return code_.roots.size() - 1;
   }
 
@@ -98,6 +99,7 @@ class Flattener {
   }
 
   uint32_t add(Step step) {
+    step.loop = loop_;
     code_.steps.push_back(std::move(step));
     return code_.steps.size() - 1;
   }
@@ -150,7 +152,7 @@ class Flattener {
         break;
       case Op::Leave: leaves_[instruction.operand(0)].push_back(add({Action::Jump})); return;
       case Op::Call: return call(instruction);
-      case Op::Barrier: add({Action::Barrier}); return;
+      case Op::Barrier: add({Action::Barrier, &instruction}); return;
       default: return compute(instruction);
     }
     if (!last_uses_->ending_at(instruction).empty()) {
@@ -160,6 +162,7 @@ class Flattener {
 
   void compute(ir::Instruction& instruction) {
     Step step{is_elementwise(instruction.op()) ? Action::Elementwise : Action::Compute, &instruction};
+    if (instruction.has(ir::Convergent)) step.action = Action::WaveOp;
     step.operands = operands(instruction);
     for (const ir::Value* result : instruction.results()) step.results.push_back(slot(result));
     step.releases = slots_if_used(last_uses_->ending_at(instruction));
@@ -208,7 +211,9 @@ class Flattener {
     move({operand(module_.boolean(true)), operand(module_.i32(0))}, {again, trips});
     uint32_t head = add({Action::NextTrip, &loop.instruction(), {{count}, {again}}, {trips, slot(loop.index())}});
     state.front() = again;
+    std::optional<uint32_t> outer = std::exchange(loop_, head);
     region(loop.body(), state);
+    loop_ = outer;
     add({.action = Action::Jump, .target = head});
     land_here(head);
     move(moved(ir::ArrayRef<Slot>(state).drop_front()),
@@ -224,6 +229,7 @@ class Flattener {
   /// The jumps to the end of each label's scope.
   std::unordered_map<const ir::Value*, std::vector<uint32_t>> leaves_;
   std::optional<LastUses> last_uses_;
+  std::optional<uint32_t> loop_;
 };
 
 }  // namespace

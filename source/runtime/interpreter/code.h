@@ -38,6 +38,7 @@ enum class Action : uint8_t {
   Call,         ///< To `target`, and back at the next Return.
   Return,
   Barrier,
+  WaveOp,
 };
 
 struct Step {
@@ -49,6 +50,8 @@ struct Step {
   std::vector<Slot> releases;
   /// A step's position; of `variable` and `allocate`, a root's number.
   uint32_t target = 0;
+  /// The NextTrip of the innermost loop around it in its function.
+  std::optional<uint32_t> loop;
 };
 
 /// The storage that a handle or a pointer starts from.
@@ -62,6 +65,7 @@ struct Root {
 
   Home home = Home::Nowhere;
   uint32_t index = 0;
+  ir::Space space = ir::Space::Table;
   const ir::Type* contents = nullptr;
   std::string name;
 };

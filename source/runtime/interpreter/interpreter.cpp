@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <deque>
-
 #include "base/diagnostics.h"
-#include "runtime/interpreter/invocation.h"
+#include "runtime/interpreter/group.h"
+#include "runtime/interpreter/waves.h"
 
 namespace ombre::runtime {
 namespace {
@@ -14,27 +13,6 @@ using namespace interpreter;
 
 ir::Precision precision_of(InterpreterOptions options) {
   return options.floats_as_f64 ? ir::Precision::Float64 : ir::Precision::Declared;
-}
-
-void for_each_index(Index3 size, llvm::function_ref<void(Index3)> visit) {
-  for (uint32_t z = 0; z < size[2]; ++z) {
-    for (uint32_t y = 0; y < size[1]; ++y) {
-      for (uint32_t x = 0; x < size[0]; ++x) visit({x, y, z});
-    }
-  }
-}
-
-/// Runs each invocation up to a barrier before any goes past it. Only those that wait need slots of their own.
-void run_group(Dispatch& dispatch, std::deque<Invocation>& pool) {
-  dispatch.group_storage = dispatch.code.group_storage;
-  std::vector<Invocation*> waiting;
-  for_each_index(dispatch.group_size, [&](Index3 id) {
-    if (waiting.size() == pool.size()) pool.emplace_back(dispatch);
-    Invocation& invocation = pool[waiting.size()];
-    invocation.start(id);
-    if (invocation.resume()) waiting.push_back(&invocation);
-  });
-  while (!waiting.empty()) std::erase_if(waiting, [](Invocation* invocation) { return !invocation->resume(); });
 }
 
 class InterpreterProgram final : public Program {
@@ -56,11 +34,13 @@ class InterpreterProgram final : public Program {
     } else {
       dispatch.group_count = groups;
       dispatch.group_size = module_->entry.group_size;
+      dispatch.races.emplace();
     }
-    std::deque<Invocation> pool;
+    GroupRunner runner(dispatch);
     for_each_index(dispatch.group_count, [&](Index3 id) {
       dispatch.group_id = id;
-      run_group(dispatch, pool);
+      runner.run();
+      ++dispatch.group_index;
     });
     for (HostMemory& argument : dispatch.arguments) argument.finish();
   }
@@ -111,7 +91,8 @@ std::vector<ir::Constant*> interpret(ir::Function& function, ir::ArrayRef<ir::Co
     ensure(arguments[index]->type() == function.parameters()[index]->type(), "an argument has the wrong type");
     if (code.parameters[index] != no_slot) invocation.slot(code.parameters[index]) = to_datum(*arguments[index]);
   }
-  while (invocation.resume()) {
+  for (invocation.resume(); invocation.waiting_at(); invocation.resume()) {
+    if (invocation.waiting_at()->action == Action::WaveOp) run_wave_op({&invocation}, code.precision);
   }
   std::vector<ir::Constant*> results;
   for (size_t index = 0; index < code.results.size(); ++index) {

@@ -16,6 +16,9 @@ struct InterpreterOptions {
 
 /// Runs the module's compute entry point one invocation at a time, straight from IR of any form. It is the oracle for
 /// passes and targets. Throws a `CompileError` for an op that it lacks, such as a derivative call.
+///
+/// A wave has 32 lanes. A run of a grid throws a `RunError` at a data race, or at a barrier that only part of a group
+/// reaches. In a mapped kernel each element is a group of its own, and races go unnoticed.
 std::unique_ptr<Program> make_interpreter_program(std::shared_ptr<ir::Module> module, InterpreterOptions options = {});
 
 /// Calls one function, which must use no memory of the host's. With `floats_as_f64`, the results are rounded to their

@@ -29,11 +29,14 @@ Op combining_op(Op atomic) {
 
 void Invocation::start(Index3 group_thread_id) {
   group_thread_id_ = group_thread_id;
+  auto [x, y, z] = group_thread_id;
+  thread_ = (z * dispatch_.group_size[1] + y) * dispatch_.group_size[0] + x;
   position_ = 0;
   llvm::copy(code_.private_storage, slots_.begin());
 }
 
-bool Invocation::resume() {
+void Invocation::resume() {
+  waiting_at_ = nullptr;
   for (;;) {
     const Step& step = code_.steps[position_++];
     switch (step.action) {
@@ -58,13 +61,36 @@ bool Invocation::resume() {
         position_ = step.target;
         break;
       case Action::Return:
-        if (calls_.empty()) return false;
+        if (calls_.empty()) return;
         position_ = calls_.back() + 1;
         calls_.pop_back();
         break;
-      case Action::Barrier: return true;
+      case Action::Barrier:
+      case Action::WaveOp: waiting_at_ = &step; return;
     }
   }
+}
+
+Progress Invocation::progress() const {
+  Progress backwards;
+  auto add = [&](uint32_t position) {
+    backwards.push_back(position);
+    for (std::optional<uint32_t> loop = code_.steps[position].loop; loop; loop = code_.steps[*loop].loop) {
+      backwards.push_back(slots_[code_.steps[*loop].results.front()].lanes[0]);
+      backwards.push_back(*loop);
+    }
+  };
+  add(position_ - 1);
+  llvm::for_each(llvm::reverse(calls_), add);
+  return {backwards.rbegin(), backwards.rend()};
+}
+
+const ir::Instruction& Invocation::in_user_code(const Step& step) const {
+  const ir::Instruction* source = step.source;
+  for (auto call = calls_.rbegin(); call != calls_.rend() && !source->location.is_in_user_code(); ++call) {
+    source = code_.steps[*call].source;
+  }
+  return *source;
 }
 
 Datum Invocation::take(const Operand& operand) {
@@ -172,6 +198,8 @@ Datum Invocation::construct(const Step& step) {
 }
 
 Datum Invocation::thread_id(Op op) const {
+  if (op == Op::WaveLaneIndex) return {.lanes = {lane_index()}};
+  if (op == Op::WaveLaneCount) return {.lanes = {wave_size}};
   Datum id;
   for (size_t axis = 0; axis < 3; ++axis) {
     uint32_t group = dispatch_.group_id[axis];
@@ -226,9 +254,10 @@ Datum Invocation::access(const Step& step) {
       if (host) {
         report(step, root.name, host->accumulate(place, get(step.operands[1])));
       } else {
-        Datum sum = read(step, root, place);
+        Datum sum;
+        report(step, root.name, fetch(root, place, sum));
         add_to(sum, get(step.operands[1]), source.operand(1)->type(), code_.precision);
-        write(step, root, place, std::move(sum));
+        put(root, place, std::move(sum));
       }
       return {};
     default: return atomic(step, root, place);
@@ -239,14 +268,18 @@ Datum Invocation::access(const Step& step) {
 Datum Invocation::atomic(const Step& step, const Root& root, Path path) {
   Op op = step.source->op();
   ScalarKind kind = step.operands[1].kind;
-  Datum old = read(step, root, path);
+  Datum old;
+  std::optional<BadIndex> fault = fetch(root, path, old);
+  report(step, root.name, fault);
+  if (fault) return old;
+  if (is_watched(root)) dispatch_.races->atomic(root, path, now(step));
   Datum value = get(step.operands[1]);
   if (op == Op::AtomicCompareExchange) {
     value = old.lanes[0] == value.lanes[0] ? get(step.operands[2]) : old;
   } else if (op != Op::AtomicExchange) {
     value.lanes[0] = evaluate(combining_op(op), kind, {old.scalar(kind), value.scalar(kind)}, code_.precision).integer;
   }
-  write(step, root, path, std::move(value));
+  put(root, path, std::move(value));
   return old;
 }
 
@@ -254,34 +287,40 @@ Datum& Invocation::storage(const Root& root) {
   return root.home == Root::Home::Group ? dispatch_.group_storage[root.index] : slots_[root.index];
 }
 
+std::optional<BadIndex> Invocation::fetch(const Root& root, Path path, Datum& value) {
+  switch (root.home) {
+    case Root::Home::Nowhere: return BadIndex{0, 0};
+    case Root::Home::Host: return dispatch_.arguments[root.index].read(path, value);
+    default: return read_part(storage(root), root.contents, path, value);
+  }
+}
+
+std::optional<BadIndex> Invocation::put(const Root& root, Path path, Datum value) {
+  switch (root.home) {
+    case Root::Home::Nowhere: return BadIndex{0, 0};
+    case Root::Home::Host: return dispatch_.arguments[root.index].write(path, value);
+    default: return write_part(storage(root), root.contents, path, std::move(value));
+  }
+}
+
 Datum Invocation::read(const Step& step, const Root& root, Path path) {
   Datum value;
-  std::optional<BadIndex> fault;
-  switch (root.home) {
-    case Root::Home::Nowhere: fault = BadIndex{0, 0}; break;
-    case Root::Home::Host: fault = dispatch_.arguments[root.index].read(path, value); break;
-    default: fault = read_part(storage(root), root.contents, path, value);
-  }
+  std::optional<BadIndex> fault = fetch(root, path, value);
   report(step, root.name, fault);
+  if (!fault && is_watched(root)) dispatch_.races->read(root, path, now(step));
   return value;
 }
 
 void Invocation::write(const Step& step, const Root& root, Path path, Datum value) {
-  std::optional<BadIndex> fault;
-  switch (root.home) {
-    case Root::Home::Nowhere: fault = BadIndex{0, 0}; break;
-    case Root::Home::Host: fault = dispatch_.arguments[root.index].write(path, value); break;
-    default: fault = write_part(storage(root), root.contents, path, std::move(value));
+  if (Datum before; is_watched(root) && !fetch(root, path, before)) {
+    dispatch_.races->write(root, path, before, value, now(step));
   }
-  report(step, root.name, fault);
+  report(step, root.name, put(root, path, std::move(value)));
 }
 
 void Invocation::report(const Step& step, const std::string& name, std::optional<BadIndex> fault) const {
   if (!fault || dispatch_.bounds == Bounds::Zero) return;
-  Location location = step.source->location;
-  for (auto call = calls_.rbegin(); call != calls_.rend() && !location.is_in_user_code(); ++call) {
-    location = code_.steps[*call].source->location;
-  }
+  Location location = in_user_code(step).location;
   throw IndexError(fmt::format("{}: index {} is out of range: the length{} is {}", location.to_string(),
                                static_cast<int32_t>(fault->index), name.empty() ? "" : " in '" + name + "'",
                                fault->length));

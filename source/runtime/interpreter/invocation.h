@@ -3,10 +3,17 @@
 #include <array>
 
 #include "runtime/interpreter/code.h"
+#include "runtime/interpreter/races.h"
 
 namespace ombre::runtime::interpreter {
 
 using Index3 = std::array<uint32_t, 3>;
+
+constexpr uint32_t wave_size = 32;
+
+/// How far an invocation has come: the position of each call and loop that it is in, with the loop's trip, then its
+/// own. Invocations are together if these are equal, and the lesser is behind.
+using Progress = std::vector<uint32_t>;
 
 /// What the invocations of one run share.
 struct Dispatch {
@@ -17,6 +24,10 @@ struct Dispatch {
   Index3 group_count = {1, 1, 1};
   Index3 group_size = {1, 1, 1};
   Index3 group_id = {};
+  uint32_t group_index = 0;
+  /// The number of barriers that the group has passed.
+  uint32_t phase = 0;
+  std::optional<RaceDetector> races;
 };
 
 /// One thread of the program. It can be started again and again.
@@ -25,15 +36,26 @@ class Invocation {
   explicit Invocation(Dispatch& dispatch) : dispatch_(dispatch), code_(dispatch.code), slots_(code_.slot_count) {}
 
   void start(Index3 group_thread_id);
-  /// Runs to the next barrier or to the end, and returns whether it was a barrier.
-  bool resume();
+  /// Runs to the end, or until it must wait for others.
+  void resume();
+
+  /// A barrier or a wave op; null once it has ended.
+  const Step* waiting_at() const { return waiting_at_; }
+  Progress progress() const;
+  /// The step's instruction or, if that is the prelude's, the user's call that led to it.
+  const ir::Instruction& in_user_code(const Step& step) const;
+
+  /// Its number within its group.
+  uint32_t thread() const { return thread_; }
+  uint32_t wave_index() const { return thread_ / wave_size; }
+  uint32_t lane_index() const { return thread_ % wave_size; }
 
   Datum& slot(Slot index) { return slots_[index]; }
-
- private:
   const Datum& get(const Operand& operand) const {
     return operand.mode == Operand::Mode::Constant ? code_.constants[operand.index] : slots_[operand.index];
   }
+
+ private:
   Datum take(const Operand& operand);
 
   void move(const Step& step);
@@ -51,6 +73,11 @@ class Invocation {
   Datum atomic(const Step& step, const Root& root, Path path);
   const Root& root_of(const Datum& handle) const { return code_.roots[handle.lanes[0]]; }
   Datum& storage(const Root& root);
+  std::optional<BadIndex> fetch(const Root& root, Path path, Datum& value);
+  std::optional<BadIndex> put(const Root& root, Path path, Datum value);
+  bool is_watched(const Root& root) const { return dispatch_.races && RaceDetector::watches(root); }
+  Access now(const Step& step) const { return {&in_user_code(step), dispatch_.group_index, thread_, dispatch_.phase}; }
+  /// Unlike `fetch` and `put`, these report faults and races.
   Datum read(const Step& step, const Root& root, Path path);
   void write(const Step& step, const Root& root, Path path, Datum value);
   void report(const Step& step, const std::string& name, std::optional<BadIndex> fault) const;
@@ -59,7 +86,9 @@ class Invocation {
   const Code& code_;
   std::vector<Datum> slots_;
   Index3 group_thread_id_ = {};
+  uint32_t thread_ = 0;
   uint32_t position_ = 0;
+  const Step* waiting_at_ = nullptr;
   /// The positions of the calls in progress.
   std::vector<uint32_t> calls_;
   std::vector<uint32_t> path_;

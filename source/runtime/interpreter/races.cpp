@@ -1,0 +1,102 @@
+#include "runtime/interpreter/races.h"
+
+#include <fmt/core.h>
+
+namespace ombre::runtime::interpreter {
+namespace {
+
+uint64_t scalar_count(const ir::Type* type) {
+  if (type->is_primitive()) return type->width();
+  if (!type->is_struct()) return type->length * scalar_count(type->element);
+  uint64_t count = 0;
+  for (const ir::Field& field : type->fields) count += scalar_count(field.type);
+  return count;
+}
+
+/// What a path leads to, and the number of its first scalar.
+struct Span {
+  const ir::Type* type;
+  uint64_t first = 0;
+};
+
+Span locate(const Root& root, Path path) {
+  Span span{root.contents};
+  for (uint32_t index : path) {
+    if (span.type->is_struct()) {
+      for (uint32_t field = 0; field < index; ++field) span.first += scalar_count(span.type->part(field));
+    } else {
+      span.first += index * scalar_count(span.type->element);
+    }
+    span.type = span.type->part(index);
+  }
+  return span;
+}
+
+/// Says of each scalar in turn whether it differs.
+void compare(const ir::Type* type, const Datum& a, const Datum& b, llvm::function_ref<void(bool)> visit) {
+  if (type->is_primitive()) {
+    for (uint32_t lane = 0; lane < type->width(); ++lane) visit(a.lanes[lane] != b.lanes[lane]);
+    return;
+  }
+  for (uint32_t index = 0; index < type->part_count(); ++index) {
+    compare(type->part(index), a.part(index), b.part(index), visit);
+  }
+}
+
+bool is_concurrent(const Root& root, const Access& earlier, const Access& now) {
+  if (!earlier.source) return false;
+  if (earlier.group != now.group) return root.home == Root::Home::Host;
+  return earlier.phase == now.phase && earlier.thread != now.thread;
+}
+
+}  // namespace
+
+void RaceDetector::read(const Root& root, Path path, const Access& now) {
+  Span span = locate(root, path);
+  for (uint64_t scalar = span.first, end = scalar + scalar_count(span.type); scalar < end; ++scalar) {
+    History& history = histories_[&root][scalar];
+    forbid(root, history.writes, "wrote", now, "reads");
+    if (root.home == Root::Home::Group) forbid(root, history.atomics, "updated", now, "reads");
+    add(root, history.reads, now);
+  }
+}
+
+void RaceDetector::write(const Root& root, Path path, const Datum& before, const Datum& after, const Access& now) {
+  Span span = locate(root, path);
+  compare(span.type, before, after, [&](bool changes) {
+    History& history = histories_[&root][span.first++];
+    forbid(root, history.atomics, "updated", now, "writes");
+    if (changes) {
+      forbid(root, history.writes, "wrote", now, "writes");
+      forbid(root, history.reads, "read", now, "writes");
+    }
+    // Whoever stores a value may read it back, even though others stored the same.
+    history.writes = {now};
+  });
+}
+
+void RaceDetector::atomic(const Root& root, Path path, const Access& now) {
+  History& history = histories_[&root][locate(root, path).first];
+  forbid(root, history.writes, "wrote", now, "updates");
+  if (root.home == Root::Home::Group) forbid(root, history.reads, "read", now, "updates");
+  add(root, history.atomics, now);
+}
+
+void RaceDetector::add(const Root& root, Witnesses& witnesses, const Access& now) {
+  if (!is_concurrent(root, witnesses.other, now)) witnesses.other = witnesses.last;
+  witnesses.last = now;
+}
+
+void RaceDetector::forbid(const Root& root, const Witnesses& earlier, const char* did, const Access& now,
+                          const char* does) {
+  for (const Access& then : {earlier.last, earlier.other}) {
+    if (!is_concurrent(root, then, now)) continue;
+    throw RunError(
+        fmt::format("{}: data race on '{}': thread {} of group {} {} here what thread {} of group {} {} at {}, {}",
+                    now.source->location.to_string(), root.name, now.thread, now.group, does, then.thread, then.group,
+                    did, then.source->location.to_string(),
+                    then.group == now.group ? "with no barrier between" : "and groups run in no set order"));
+  }
+}
+
+}  // namespace ombre::runtime::interpreter

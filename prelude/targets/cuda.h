@@ -209,25 +209,68 @@ OMBRE_INLINE float16_t atomic_add(float16_t* address, T value) {
   return half_of_bits(found);
 }
 
-// The sum of `value` over `lanes`, in the first of them.
-template <typename T>
-OMBRE_INLINE T warp_sum(uint lanes, uint lane, T value) {
+OMBRE_INLINE double atomic_exchange(double* address, double value) {
+  return bitcast<double>(atomicExch(reinterpret_cast<uint64_t*>(address), bitcast<uint64_t>(value)));
+}
+
+OMBRE_INLINE uint wave_lane_count() { return 32; }
+OMBRE_INLINE uint wave_lane_index() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
+
+// Combines `value` over `lanes`. Only the first of them has the whole result.
+template <typename T, typename Combine>
+OMBRE_INLINE T warp_reduce(uint lanes, T value, Combine combine) {
   if (lanes == ~0u) {
 #pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2) value += __shfl_down_sync(~0u, value, distance);
+    for (int distance = 16; distance > 0; distance /= 2) value = combine(value, __shfl_down_sync(~0u, value, distance));
     return value;
   }
-  // In each round a lane takes the sum of the next one that is left, and every other lane drops out.
+  // In each round a lane takes in the next one that is left, and every other lane drops out.
+  uint lane = wave_lane_index();
   uint rank = __popc(lanes & ((1u << lane) - 1));
   uint later = lanes & (~1u << lane);
 #pragma unroll 1
-  for (; __any_sync(lanes, later != 0); rank /= 2) {
-    T next = __shfl_sync(lanes, value, later != 0 ? __ffs(later) - 1 : lane);
-    if (later != 0) value += next;
+  for (; __ballot_sync(lanes, later != 0) != 0; rank /= 2) {
+    T next = __shfl_sync(lanes, value, later != 0 ? lowest_bit(later) : lane);
+    if (later != 0) value = combine(value, next);
     later &= __ballot_sync(lanes, rank % 2 == 0);
   }
   return value;
 }
+
+#define OMBRE_WAVE_REDUCTION(name, combined)                                                               \
+  template <typename T>                                                                                    \
+  OMBRE_INLINE T name(T value) {                                                                           \
+    uint lanes = __activemask();                                                                           \
+    return __shfl_sync(lanes, warp_reduce(lanes, value, [](T a, T b) { return combined; }), lowest_bit(lanes)); \
+  }
+OMBRE_WAVE_REDUCTION(wave_sum, a + b)
+OMBRE_WAVE_REDUCTION(wave_min, min(a, b))
+OMBRE_WAVE_REDUCTION(wave_max, max(a, b))
+
+template <typename T>
+OMBRE_INLINE T wave_prefix_sum(T value) {
+  uint lanes = __activemask();
+  T sum = 0;
+  for (uint left = lanes; left != 0; left &= left - 1) {
+    T other = __shfl_sync(lanes, value, lowest_bit(left));
+    if (lowest_bit(left) < wave_lane_index()) sum += other;
+  }
+  return sum;
+}
+
+template <typename T>
+OMBRE_INLINE T wave_read(T value, uint lane) {
+  return __shfl_sync(__activemask(), value, lane);
+}
+
+template <typename T>
+OMBRE_INLINE bool wave_all_equal(T value) {
+  uint lanes = __activemask();
+  return __ballot_sync(lanes, value == __shfl_sync(lanes, value, lowest_bit(lanes))) == lanes;
+}
+
+OMBRE_INLINE Vector<uint, 4> wave_ballot(bool vote) { return {__ballot_sync(__activemask(), vote), 0, 0, 0}; }
+OMBRE_INLINE bool wave_is_first_lane() { return wave_lane_index() == lowest_bit(__activemask()); }
 
 // Adds to a gradient: once for the warp if its active lanes all name one address, and not at all for a zero.
 template <typename Stored, typename T>
@@ -236,9 +279,8 @@ OMBRE_INLINE void accumulate(Stored* address, T value) {
   int is_one_address;
   __match_all_sync(lanes, reinterpret_cast<uint64_t>(address), &is_one_address);
   if (is_one_address) {
-    uint lane = (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
-    value = warp_sum(lanes, lane, value);
-    if (lane != lowest_bit(lanes)) return;
+    value = warp_reduce(lanes, value, [](T a, T b) { return a + b; });
+    if (wave_lane_index() != lowest_bit(lanes)) return;
   }
   if (value != T(0)) atomic_add(address, value);
 }

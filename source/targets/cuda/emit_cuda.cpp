@@ -18,13 +18,13 @@ using namespace gpu;
 using namespace ir;
 
 /// What the support header declares, besides a function for each op that is printed as a call.
-constexpr std::string_view support_names = "Vector half_of_bits warp_sum swizzle accumulate";
+constexpr std::string_view support_names = "Vector half_of_bits warp_reduce swizzle accumulate";
 
 bool is_statement(const Instruction& instruction) { return instruction.is(Op::Insert) || instruction.is(Op::Undefined); }
 
 bool is_support_function(Op op) {
   TypeRule rule = info(op).rule;
-  return is_elementwise(op) || rule == TypeRule::Atomic || rule == TypeRule::AtomicCompare || rule == TypeRule::ThreadId;
+  return is_elementwise(op) || rule == TypeRule::Atomic || rule == TypeRule::AtomicCompare || rule == TypeRule::ThreadId || is_wave_operation(op);
 }
 
 /// Whether a global lives outside the file's scope, so that functions must be handed it.
@@ -33,14 +33,14 @@ bool is_passed(const Global& global) { return is_supplied_by_host(global.space()
 class CudaPrinter : public CPrinter {
  public:
   CudaPrinter(Module& module, const Prepared& prepared, const Options& options)
-      : CPrinter(prepared, is_statement), module_(module), options_(options) {}
+      : CPrinter(prepared, options, is_statement), module_(module) {}
 
   std::string print(std::string& entry_name) {
     file_names_.reserve_all_in(support_names);
-    for (int op = 0; op <= static_cast<int>(Op::Barrier); ++op) {
+    for (int op = 0; op <= static_cast<int>(Op::WaveLaneCount); ++op) {
       if (is_support_function(Op(op))) file_names_.reserve(std::string(info(Op(op)).name));
     }
-    entry_name = name_functions(options_.entry_name, false);
+    entry_name = name_functions(false);
     for (const Global* memory : prepared_.memories) {
       type_name(memory->contents()->innermost());
       name(memory);
@@ -174,7 +174,6 @@ class CudaPrinter : public CPrinter {
   Expression operation(const Instruction& instruction) override {
     auto by_name = [&] { return call(info(instruction.op()).name, instruction.operands()); };
     if (is_atomic(instruction) || instruction.is(Op::Accumulate)) return memory_operation(instruction);
-    if (instruction.has(GpuOnly)) fail_unsupported(instruction.location, Target::Cuda, "wave operations");
     switch (instruction.op()) {
       case Op::Add:
       case Op::Sub:
@@ -199,7 +198,6 @@ class CudaPrinter : public CPrinter {
   }
 
   Module& module_;
-  const Options& options_;
   std::unordered_map<const Function*, Values> passed_;
   std::map<std::string, const Type*> vector_types_;
 };

@@ -75,9 +75,9 @@ void CPrinter::close() {
   line("}");
 }
 
-std::string CPrinter::name_functions(const std::string& wanted, bool allows_main) {
+std::string CPrinter::name_functions(bool allows_main) {
   const Function* entry = prepared_.functions.back();
-  std::string entry_name = wanted.empty() ? entry->name : wanted;
+  std::string entry_name = options_.entry_name.empty() ? entry->name : options_.entry_name;
   if (entry_name != "main" || !allows_main) entry_name = file_names_.unique(entry_name, "kernel");
   for (const Function* function : prepared_.functions) {
     functions_[function] = function == entry ? entry_name : file_names_.unique(function->name, "function");
@@ -118,6 +118,9 @@ void CPrinter::print_function(Function& function, std::string_view qualifiers) {
 void CPrinter::print_instructions(Region& region) {
   for (Instruction& instruction : region) {
     if (plan_.is_folded(instruction)) continue;
+    if (Location at = instruction.location; options_.has_debug_info && at) {
+      out_ += fmt::format("#line {} {}\n", at.file->position(at.offset).line, quote_string(at.file->path()));
+    }
     switch (instruction.op()) {
       case Op::Yield: break;
       case Op::If: print_if(instruction); break;

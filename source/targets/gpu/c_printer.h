@@ -28,8 +28,7 @@ class CPrinter {
   virtual ~CPrinter() = default;
 
  protected:
-  CPrinter(const Prepared& prepared, bool (*is_statement)(const ir::Instruction&))
-      : prepared_(prepared), plan_(prepared.functions, is_statement) {}
+  CPrinter(const Prepared& prepared, const Options& options, bool (*is_statement)(const ir::Instruction&)) : prepared_(prepared), options_(options), plan_(prepared.functions, is_statement) {}
 
   // What each target says in its own way.
 
@@ -82,10 +81,11 @@ class CPrinter {
   void print_instructions(ir::Region& region);
   /// Starts the scope of a function's names. It ends at the next, so all of the file's names must be made by then.
   void begin_function();
-  /// Names the file's functions, and returns the name of the entry point: `wanted`, if that is free.
-  std::string name_functions(const std::string& wanted, bool allows_main);
+  /// Names the file's functions, and returns the name of the entry point: the one asked for, if that is free.
+  std::string name_functions(bool allows_main);
 
   const Prepared& prepared_;
+  const Options& options_;
   Names file_names_;
   Names* scope_ = &file_names_;
   std::string structs_;

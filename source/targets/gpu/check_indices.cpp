@@ -73,10 +73,10 @@ Region& guard(Builder& builder, Instruction& access, const std::vector<Limit>& l
 
 }  // namespace
 
-std::vector<CheckedAccess> check_indices(Module& module, IndexChecks checks, StatusBuffer& status) {
+std::vector<CheckedAccess> check_indices(Module& module, IndexChecks checks, StatusBuffer& status, const Global* trusted) {
   std::vector<CheckedAccess> reported;
   for (Instruction* access : all_instructions(module)) {
-    if (!access->has(Indexes)) continue;
+    if (!access->has(Indexes) || access->operand(0) == trusted) continue;
     bool is_reported = checks == IndexChecks::Report && access->location;
     // The component of a vector is chosen by selection, which is safe as it is.
     if (!is_access(*access) && !is_reported) continue;

@@ -9,10 +9,11 @@ namespace ombre::gpu {
 ///
 ///   %x = read %a, %i    =>    %x = if (%i < 64) { yield (read %a, %i) } else { report; yield 0 }
 ///
-/// Only accesses that have a place in the source are reported. Returns those, in the order of their numbers.
+/// Only accesses that have a place in the source are reported. Those to `trusted` memory are left alone.
+/// Returns those, in the order of their numbers.
 ///
 /// Requires: Form::InPlace, with no `copy`.
 /// Ensures:  No index leaves an array, nor, unless `checks` is `None`, a buffer.
-std::vector<CheckedAccess> check_indices(ir::Module& module, IndexChecks checks, StatusBuffer& status);
+std::vector<CheckedAccess> check_indices(ir::Module& module, IndexChecks checks, StatusBuffer& status, const ir::Global* trusted);
 
 }  // namespace ombre::gpu

@@ -17,9 +17,6 @@ bool has_bytes(const Type* type) {
 }
 
 void check_types(const Instruction& instruction, Target target) {
-  if (instruction.is(Op::Allocate) && instruction.type()->element->is_unsized()) {
-    fail_unsupported(instruction.location, target, "an array that grows");
-  }
   if (target != Target::Hlsl) return;
   for (const Value* value : concat(instruction.operands(), instruction.results())) {
     if (has_bytes(value->type())) {
@@ -54,26 +51,31 @@ void check_texture_constants(const Instruction& instruction) {
   }
 }
 
-void check_cuda_interface(const Module& module) {
+/// CUDA and ombre's own runtimes have only compute kernels on buffers.
+void check_buffers_only(const Module& module, Target target) {
+  auto refuse = [&](Location location, const char* what) {
+    if (target == Target::Cuda) fail_unsupported(location, target, what);
+    fail(location, "unsupported", fmt::format("{} can be compiled, but running them is not supported", what));
+  };
   if (module.entry.stage != Stage::Compute) {
-    fail_unsupported(module.entry.function->location, Target::Cuda, "vertex and fragment shaders");
+    refuse(module.entry.function->location, "vertex and fragment shaders");
   }
   for (const Global* global : module.globals()) {
     if (global->has_uses() && (is_texture(global->space()) || is_sampler(global->space()))) {
-      fail_unsupported(global->location, Target::Cuda, "textures and samplers");
+      refuse(global->location, "textures and samplers");
     }
   }
 }
 
 }  // namespace
 
-void check_support(Module& module, Target target) {
-  if (target == Target::Cuda) check_cuda_interface(module);
+void check_support(Module& module, Target target, const Options& options) {
+  if (target == Target::Cuda || options.is_hosted) check_buffers_only(module, target);
   for (const Instruction* instruction : all_instructions(module)) {
     check_types(*instruction, target);
     check_stage(*instruction, module.entry.stage);
     check_texture_constants(*instruction);
-    if (target == Target::Hlsl && instruction->is(Op::GroupCount)) {
+    if (target == Target::Hlsl && instruction->is(Op::GroupCount) && !options.is_hosted) {
       fail_unsupported(instruction->location, target, "asking for the number of groups", "pass it as a uniform");
     }
   }

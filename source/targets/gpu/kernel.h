@@ -26,10 +26,15 @@ struct Options {
   /// Whether buffers are in C layout, as Python's arrays are, rather than as slangc lays them out for the target.
   bool c_layout = false;
   IndexChecks index_checks = IndexChecks::None;
+  /// Whether the code says which line of the source each part came from.
+  bool has_debug_info = false;
 
-  /// Whether ombre's own runtime runs the kernel. It ignores the source's slots, and passes the length of each buffer.
+  /// Whether ombre's own runtime runs the kernel. It ignores the source's slots, passes the length of each buffer and
+  /// the place of the dispatch in the grid, and does the kernel's printing.
   bool is_hosted = false;
-  /// Whether the device adds floats of 32 and of 64 bits atomically, in a SPIR-V buffer. Else compare-exchange is used.
+  /// Whether SPIR-V finds its buffers through a table of 64-bit addresses, one for each resource, at binding zero.
+  bool uses_buffer_addresses = false;
+  /// Whether SPIR-V can add and exchange floats of 32 and of 64 bits atomically. Else compare-exchange is used.
   bool has_float_atomics = false;
   bool has_double_atomics = false;
   /// Whether gradients are summed across the wave before they are added.
@@ -44,6 +49,9 @@ struct Parameter {
     Argument,  ///< The program's global number `argument`, among those that are supplied by the host.
     Length,    ///< A u32: the number of elements of the buffer that is global number `argument`.
     Status,    ///< The buffer in which the kernel reports faults; see `Status`.
+    Scratch,   ///< The buffer that holds tapes of unknown length; see `Scratch`.
+    FirstGroup,  ///< Three u32: where this dispatch starts, in a grid that is too large for one.
+    GroupCount,  ///< Three u32: the size of that grid.
   };
 
   Role role = Role::Argument;
@@ -96,6 +104,28 @@ struct Status {
   /// The trips of a last loop that tests the driver, which no compiler can know.
   uint32_t test_trips = 2;
   uint32_t loop_was_cut = 0;
+  /// The words of the log that the kernel wanted. The log follows, with room for `log_capacity` of them. An entry is a
+  /// position in `Interface::prints`, then each value, widened to 32 bits, or as two words if it has 64.
+  uint32_t log_words = 0;
+
+  static constexpr uint32_t log_capacity = 1 << 20;
+};
+
+/// The first words of the scratch buffer, which the host sets before a run. `lanes * rows * Interface::scratch_words`
+/// words follow. The result is wrong, with NaN for the floats that were lost, if `needed_rows` is not zero afterwards.
+struct Scratch {
+  uint32_t next_lane = 0;
+  /// At least the number of invocations.
+  uint32_t lanes = 0;
+  /// The length that each tape may reach.
+  uint32_t rows = 0;
+  uint32_t needed_rows = 0;
+};
+
+/// A `printf` that writes to the log.
+struct LoggedPrint {
+  std::string format;
+  std::vector<ScalarKind> kinds;
 };
 
 /// An access whose index the kernel checks.
@@ -122,6 +152,10 @@ struct Interface {
   std::vector<Numbered> inputs;
   std::vector<Numbered> outputs;
   std::vector<CheckedAccess> checked_accesses;
+  std::vector<LoggedPrint> prints;
+  /// The words of scratch that one invocation needs for each element of its tapes; zero if it has none.
+  uint32_t scratch_words = 0;
+  uint64_t group_memory_bytes = 0;
   /// For a mapped kernel, the number of the argument that is its element count.
   std::optional<size_t> element_count_argument;
 };

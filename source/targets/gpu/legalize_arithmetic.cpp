@@ -114,6 +114,12 @@ Value* wide_bit_operation(Builder& builder, Op op, const Values& operands) {
 
 bool is_bit_count(Op op) { return info(op).rule == TypeRule::SameInteger && info(op).max_operands == 1; }
 
+/// Whether it shows a value to the other lanes of its wave.
+bool exchanges_values(const Instruction& instruction) {
+  return is_wave_operation(instruction.op()) && instruction.operand_count() > 0 &&
+         !instruction.is(Op::WaveBallot);
+}
+
 class Legalizer {
  public:
   Legalizer(Module& module, Target target) : module_(module), target_(target) {}
@@ -210,21 +216,24 @@ class Legalizer {
     });
   }
 
-  /// C++ would promote narrow integers at no set point, and CUDA's halves need a header.
+  /// C++ would promote narrow integers at no set point, CUDA's halves need a header, and waves of narrow values need a
+  /// feature of their own.
   Value* widen(Builder& builder, Instruction& instruction) {
-    if (target_ != Target::Cuda || info(instruction.op()).rule > TypeRule::Compare) return nullptr;
+    bool is_arithmetic = target_ == Target::Cuda && info(instruction.op()).rule <= TypeRule::Compare;
+    if (!is_arithmetic && !exchanges_values(instruction)) return nullptr;
     ScalarKind kind = instruction.operand(0)->type()->scalar;
-    if (byte_size(kind) >= 4) return nullptr;
-    ScalarKind wide = is_float(kind) ? ScalarKind::F32 : is_signed(kind) ? ScalarKind::I32 : ScalarKind::U32;
+    if (kind == widened(kind) || (is_arithmetic && kind == ScalarKind::Bool)) return nullptr;
     Values operands = instruction.operands();
-    for (Value*& operand : operands) operand = builder.convert(operand, wide);
-    return builder.convert(builder.apply(instruction.op(), operands), instruction.type()->scalar);
+    for (Value*& operand : operands) operand = builder.convert(operand, widened(operand->type()->scalar));
+    ScalarKind result = instruction.type()->scalar;
+    const Type* type = module_.types.vector(result == kind ? widened(kind) : result, instruction.type()->width());
+    return builder.convert(builder.value(instruction.op(), instruction.is(Op::WaveAllEqual) ? instruction.type() : type, operands), result);
   }
 
   Value* scalarize(Builder& builder, Instruction& instruction) {
-    if (!is_elementwise(instruction.op()) || !instruction.type()->is_vector() || !needs_scalars(instruction)) {
-      return nullptr;
-    }
+    bool is_apart = is_elementwise(instruction.op()) ? needs_scalars(instruction)
+                                                     : target_ == Target::Cuda && exchanges_values(instruction);
+    if (!is_apart || !instruction.type()->is_vector()) return nullptr;
     return by_component(builder, instruction, [&](const Values& operands) {
       return builder.value(instruction.op(), instruction.type()->element, operands);
     });

@@ -1,5 +1,7 @@
 #include "targets/gpu/lower_accumulation.h"
 
+#include <utility>
+
 #include "targets/gpu/support.h"
 
 namespace ombre::gpu {
@@ -44,11 +46,7 @@ struct Share {
 };
 
 Share sum_across_wave(Builder& builder, Value* amount) {
-  // Waves of 16-bit values need a feature of their own, and would round at every step.
-  ScalarKind kind = amount->type()->scalar;
-  Value* wide = builder.convert(amount, kind == ScalarKind::F16 ? ScalarKind::F32 : kind);
-  Value* sum = builder.convert(builder.apply(Op::WaveSum, {wide}), kind);
-  return {sum, builder.value(Op::WaveIsFirstLane, builder.types().boolean())};
+  return {builder.apply(Op::WaveSum, {amount}), builder.value(Op::WaveIsFirstLane, builder.types().boolean())};
 }
 
 Share share_in_wave(Builder& builder, Value* amount, const Values& path) {
@@ -91,6 +89,10 @@ void lower_accumulation(Module& module, Target target, const Options& options) {
   // A fragment shader's helper lanes take part in waves, but their atomics are dropped.
   bool has_waves = options.has_wave_operations && module.entry.stage == Stage::Compute;
   for (Instruction* access : all_instructions(module)) {
+    if (access->is(Op::AtomicAdd) && access->type()->is_float() && !access->has_uses()) {
+      Instruction& sum = Builder::before(*access).create(Op::Accumulate, access->operands());
+      std::exchange(access, &sum)->erase();
+    }
     bool accumulates = access->is(Op::Accumulate);
     if (!accumulates && !is_atomic(*access)) continue;
     const Type* type = access->operand(1)->type();

@@ -79,9 +79,9 @@ class FormChooser {
   bool is_native(const Instruction& atomic) const {
     ScalarKind kind = atomic.type()->scalar;
     if (is_integer(kind)) return byte_size(kind) >= 4;
-    if (!atomic.is(Op::AtomicAdd) || target_ == Target::Hlsl) return false;
+    bool exchanges = atomic.is(Op::AtomicExchange) && kind != ScalarKind::F16;
+    if (!(atomic.is(Op::AtomicAdd) || exchanges) || target_ == Target::Hlsl) return false;
     if (target_ == Target::Cuda) return true;
-    if (atomic.operand(0)->type()->space == Space::Group) return false;
     return kind == ScalarKind::F32 ? options_.has_float_atomics : kind == ScalarKind::F64 && options_.has_double_atomics;
   }
 
@@ -89,12 +89,6 @@ class FormChooser {
   Target target_;
   const Options& options_;
 };
-
-Value* reinterpret(Builder& builder, Value* value, ScalarKind to) {
-  if (value->type()->scalar == to) return value;
-  if (value->type()->is_bool() || to == ScalarKind::Bool) return builder.convert(value, to);
-  return builder.value(Op::Bitcast, builder.types().vector(to, value->type()->width()), {value});
-}
 
 /// Rewrites one access to a global as accesses to its stored form.
 class AccessRewriter {
@@ -150,11 +144,7 @@ class AccessRewriter {
 
   Value* read(const Cell& cell, ScalarKind kind) {
     Value* stored = builder_.read(memory_, cell.path);
-    if (!cell.high_path.empty()) {
-      Value* high = builder_.convert(builder_.read(memory_, cell.high_path), ScalarKind::U64);
-      high = builder_.apply(Op::Shl, {high, module_.integer(high->type(), 32)});
-      stored = builder_.apply(Op::Or, {high, builder_.convert(stored, ScalarKind::U64)});
-    }
+    if (!cell.high_path.empty()) return from_words(builder_, {stored, builder_.read(memory_, cell.high_path)}, kind);
     return decode(builder_, cell, stored, kind);
   }
 
@@ -165,10 +155,9 @@ class AccessRewriter {
     } else if (cell.high_path.empty()) {
       builder_.write(memory_, encode(builder_, cell, value), cell.path);
     } else {
-      Value* bits = reinterpret(builder_, value, ScalarKind::U64);
-      Value* high = builder_.apply(Op::Shr, {bits, module_.integer(bits->type(), 32)});
-      builder_.write(memory_, builder_.convert(bits, ScalarKind::U32), cell.path);
-      builder_.write(memory_, builder_.convert(high, ScalarKind::U32), cell.high_path);
+      Values words = to_words(builder_, value);
+      builder_.write(memory_, words[0], cell.path);
+      builder_.write(memory_, words[1], cell.high_path);
     }
   }
 

@@ -13,6 +13,7 @@
 #include "targets/gpu/legalize_arithmetic.h"
 #include "targets/gpu/lower_accumulation.h"
 #include "targets/gpu/lower_storage.h"
+#include "targets/gpu/scratch.h"
 #include "targets/gpu/status.h"
 #include "targets/gpu/support.h"
 
@@ -62,6 +63,35 @@ void spread_elements(Module& module) {
   module.entry.element_count = nullptr;
 }
 
+/// Lets the host split a grid into several dispatches.
+void place_in_grid(Module& module, std::vector<Parameter>& parameters) {
+  const Type* type = module.types.vector(ScalarKind::U32, 3);
+  Global* first_group = module.add_global("first_group", Space::Uniform, type);
+  Global* group_count = module.add_global("group_count", Space::Uniform, type);
+  parameters.push_back({.role = Parameter::Role::FirstGroup, .global = first_group});
+  parameters.push_back({.role = Parameter::Role::GroupCount, .global = group_count});
+  auto [x, y, z] = module.entry.group_size;
+  Value* group_size = module.aggregate(type, {module.u32(x), module.u32(y), module.u32(z)});
+  for (Instruction* instruction : all_instructions(module)) {
+    Builder builder = Builder::before(*instruction);
+    if (instruction->is(Op::GroupCount)) {
+      instruction->replace_with({builder.read(group_count)});
+    } else if (instruction->is(Op::GroupId) || instruction->is(Op::DispatchThreadId)) {
+      Value* start = builder.read(first_group);
+      if (instruction->is(Op::DispatchThreadId)) start = builder.mul(start, group_size);
+      instruction->replace_with({builder.add(start, builder.value(instruction->op(), type))});
+    }
+  }
+}
+
+uint64_t group_memory_bytes(const Module& module) {
+  uint64_t bytes = 0;
+  for (const Global* global : module.globals()) {
+    if (global->space() == Space::Group && global->has_uses()) bytes += Layout().size(global->contents());
+  }
+  return bytes;
+}
+
 std::vector<Parameter> declared_parameters(const Module& module) {
   std::vector<Parameter> parameters;
   for (const Global* global : module.globals()) {
@@ -73,6 +103,7 @@ std::vector<Parameter> declared_parameters(const Module& module) {
 /// Replaces each `length` with the value of a new uniform.
 void pass_lengths(Module& module, std::vector<Parameter>& parameters) {
   for (const Parameter& buffer : std::vector(parameters)) {
+    if (buffer.role != Parameter::Role::Argument) continue;
     Global* length = nullptr;
     for (Use* use : buffer.global->uses()) {
       if (!use->user()->is(Op::Length)) continue;
@@ -94,14 +125,22 @@ Prepared prepare(Module& module, Target target, const Options& options) {
     if (parameter.global == module.entry.element_count) interface.element_count_argument = parameter.argument;
   }
 
-  if (module.form != Form::InPlace) update_in_place(module);
+  if (module.form != Form::InPlace) update_in_place(module, {.copies_mapped_arrays = false});
   expand_copies(module);
   tidy(module);
-  check_support(module, target);
-  if (module.entry.element_count) spread_elements(module);
+  check_support(module, target, options);
+  interface.group_memory_bytes = group_memory_bytes(module);
+  Global* scratch = move_tapes_to_scratch(module, interface.scratch_words);
+  if (scratch) parameters.push_back({.role = Parameter::Role::Scratch, .global = scratch});
+  if (module.entry.element_count) {
+    spread_elements(module);
+  } else if (options.is_hosted) {
+    place_in_grid(module, parameters);
+  }
 
   StatusBuffer status(module);
-  interface.checked_accesses = check_indices(module, options.index_checks, status);
+  interface.checked_accesses = check_indices(module, options.index_checks, status, scratch);
+  if (options.is_hosted) interface.prints = status.log_prints();
   if (options.detects_cut_loops) status.detect_cut_loops();
   if (options.is_hosted || target == Target::Cuda) pass_lengths(module, parameters);
   if (status.global()) parameters.push_back({.role = Parameter::Role::Status, .global = status.global()});

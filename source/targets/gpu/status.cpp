@@ -38,6 +38,29 @@ void StatusBuffer::report_index(Builder& builder, size_t access, Value* index, V
   builder.call(index_reporter(), {module_.u32(access + 1), index, bound});
 }
 
+std::vector<LoggedPrint> StatusBuffer::log_prints() {
+  std::vector<LoggedPrint> prints;
+  for (Instruction* print : all_instructions(module_)) {
+    if (!print->is(Op::Print)) continue;
+    Builder builder = Builder::before(*print);
+    Values words = {module_.u32(prints.size())};
+    prints.push_back({print->attributes.text, {}});
+    for (Value* value : print->operands()) {
+      prints.back().kinds.push_back(value->type()->scalar);
+      words = concat(words, to_words(builder, value));
+    }
+    Value* size = module_.u32(words.size());
+    Value* start = builder.value(Op::AtomicAdd, size->type(), {buffer(), size, word(offsetof(Status, log_words))});
+    when(builder, builder.apply(Op::Le, {start, module_.u32(Status::log_capacity - words.size())}), [&](Builder& inside) {
+      for (size_t at = 0; at < words.size(); ++at) {
+        inside.write(buffer(), words[at], {inside.add(start, module_.u32(sizeof(Status) / sizeof(uint32_t) + at))});
+      }
+    });
+    print->erase();
+  }
+  return prints;
+}
+
 void StatusBuffer::detect_cut_loops() {
   if (llvm::none_of(all_instructions(module_), [](Instruction* instruction) { return instruction->is(Op::Loop); })) {
     return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ir/builder.h"
+#include "targets/gpu/kernel.h"
 
 namespace ombre::gpu {
 
@@ -14,6 +15,9 @@ class StatusBuffer {
 
   /// Records that checked access number `access` had `index` where `bound` was the limit, unless one was before it.
   void report_index(ir::Builder& builder, size_t access, ir::Value* index, ir::Value* bound);
+
+  /// Replaces each `print` with an entry in the log, and returns what each kind of entry means.
+  std::vector<LoggedPrint> log_prints();
 
   /// Ends the entry point with a test of the driver, if the module has loops.
   ///

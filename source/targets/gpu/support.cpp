@@ -39,6 +39,32 @@ Value* component(Builder& builder, Value* value, uint32_t index) {
   return value->type()->is_scalar() ? value : builder.extract_at(value, index);
 }
 
+Value* reinterpret(Builder& builder, Value* value, ScalarKind to) {
+  if (value->type()->scalar == to) return value;
+  if (value->type()->is_bool() || to == ScalarKind::Bool) return builder.convert(value, to);
+  return builder.value(Op::Bitcast, builder.types().vector(to, value->type()->width()), {value});
+}
+
+ScalarKind widened(ScalarKind kind) {
+  if (byte_size(kind) > 4) return kind;
+  return is_float(kind) ? ScalarKind::F32 : is_signed(kind) ? ScalarKind::I32 : ScalarKind::U32;
+}
+
+Values to_words(Builder& builder, Value* scalar) {
+  ScalarKind kind = scalar->type()->scalar;
+  if (byte_size(kind) <= 4) return {reinterpret(builder, builder.convert(scalar, widened(kind)), ScalarKind::U32)};
+  Value* bits = reinterpret(builder, scalar, ScalarKind::U64);
+  Value* high = builder.apply(Op::Shr, {bits, builder.module().integer(bits->type(), 32)});
+  return {builder.convert(bits, ScalarKind::U32), builder.convert(high, ScalarKind::U32)};
+}
+
+Value* from_words(Builder& builder, ArrayRef<Value*> words, ScalarKind kind) {
+  if (words.size() == 1) return builder.convert(reinterpret(builder, words[0], widened(kind)), kind);
+  Value* high = builder.convert(words[1], ScalarKind::U64);
+  high = builder.apply(Op::Shl, {high, builder.module().integer(high->type(), 32)});
+  return reinterpret(builder, builder.apply(Op::Or, {high, builder.convert(words[0], ScalarKind::U64)}), kind);
+}
+
 Value* atomic_update(Builder& builder, Op op, Value* old, const Values& operands) {
   switch (op) {
     case Op::AtomicMin: return builder.apply(Op::Min, {old, operands[0]});

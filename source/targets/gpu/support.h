@@ -26,6 +26,8 @@ inline bool is_atomic(const ir::Instruction& instruction) {
   return rule == ir::TypeRule::Atomic || rule == ir::TypeRule::AtomicCompare;
 }
 
+inline bool is_wave_operation(ir::Op op) { return op >= ir::Op::WaveSum && op <= ir::Op::WaveLaneCount; }
+
 /// Whether it is a buffer whose length is known only at run time.
 inline bool has_length(const ir::Global& global) { return global.contents()->is_unsized(); }
 
@@ -34,6 +36,16 @@ void when(ir::Builder& builder, ir::Value* condition, llvm::function_ref<void(ir
 
 /// Component `index` of a vector; a scalar stands for itself.
 ir::Value* component(ir::Builder& builder, ir::Value* value, uint32_t index);
+
+/// The same bits as another kind of that size. A bool is 0 or 1.
+ir::Value* reinterpret(ir::Builder& builder, ir::Value* value, ScalarKind to);
+
+/// A scalar as u32 values: two for 64 bits, the low one first, else one, of the scalar widened to 32 bits.
+ir::Values to_words(ir::Builder& builder, ir::Value* scalar);
+ir::Value* from_words(ir::Builder& builder, ir::ArrayRef<ir::Value*> words, ScalarKind kind);
+
+/// The 32-bit kind that holds every value of a bool or a narrower kind; any other kind itself.
+ScalarKind widened(ScalarKind kind);
 
 /// What an atomic or an `accumulate` stores where it finds `old`. `operands` are its own, after the memory.
 ir::Value* atomic_update(ir::Builder& builder, ir::Op op, ir::Value* old, const ir::Values& operands);

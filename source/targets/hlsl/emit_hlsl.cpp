@@ -28,6 +28,13 @@ const std::map<Op, std::string_view> function_names = {
     {Op::UnpackHalf, "f16tof32"},
     {Op::Barrier, "AllMemoryBarrierWithGroupSync"},
     {Op::WaveSum, "WaveActiveSum"},
+    {Op::WaveMin, "WaveActiveMin"},
+    {Op::WaveMax, "WaveActiveMax"},
+    {Op::WavePrefixSum, "WavePrefixSum"},
+    {Op::WaveRead, "WaveReadLaneAt"},
+    {Op::WaveBallot, "WaveActiveBallot"},
+    {Op::WaveLaneIndex, "WaveGetLaneIndex"},
+    {Op::WaveLaneCount, "WaveGetLaneCount"},
     {Op::WaveAllEqual, "WaveActiveAllEqual"},
     {Op::WaveIsFirstLane, "WaveIsFirstLane"},
     {Op::AtomicAdd, "InterlockedAdd"},
@@ -64,11 +71,11 @@ std::string_view interpolation_keyword(const Global& global) {
 
 class HlslPrinter : public CPrinter {
  public:
-  HlslPrinter(Module& module, const Prepared& prepared) : CPrinter(prepared, is_statement), module_(module) {}
+  HlslPrinter(Module& module, const Prepared& prepared, const Options& options) : CPrinter(prepared, options, is_statement), module_(module) {}
 
-  std::string print(const Options& options, std::string& entry_name) {
+  std::string print(std::string& entry_name) {
     for (const char* used : {"bits_of_double", "double_of_bits", "input", "output"}) file_names_.reserve(used);
-    entry_name = name_functions(options.entry_name, true);
+    entry_name = name_functions(true);
     print_resources();
     print_variables();
     print_stage_struct("Input", "input", prepared_.interface.inputs);
@@ -339,7 +346,7 @@ class HlslPrinter : public CPrinter {
 
 Kernel emit_hlsl(Module& module, const Options& options) {
   Prepared prepared = prepare(module, Target::Hlsl, options);
-  std::string code = HlslPrinter(module, prepared).print(options, prepared.interface.entry_name);
+  std::string code = HlslPrinter(module, prepared, options).print( prepared.interface.entry_name);
   return {std::move(code), std::move(prepared.interface)};
 }
 

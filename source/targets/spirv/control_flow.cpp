@@ -1,4 +1,7 @@
+#include <unordered_set>
+
 #include "ir/loop.h"
+#include "targets/gpu/support.h"
 #include "targets/spirv/function_emitter.h"
 
 namespace ombre::spirv {
@@ -46,10 +49,7 @@ Id FunctionEmitter::emit_function(Function& function) {
     define(parameter, emit(spv::Op::OpFunctionParameter, parameter->type(), {}));
   }
   start_block(writer_.new_id());
-  function.body().walk([&](Instruction& instruction) {
-    if (!instruction.is(Op::Allocate)) return;
-    define(instruction.result(), emit(spv::Op::OpVariable, instruction.type(), {word(spv::StorageClass::Function)}));
-  });
+  emit_prologue(function);
   emit_region(function.body());
 
   Words results = ids(function.body().terminator().operands());
@@ -59,8 +59,26 @@ Id FunctionEmitter::emit_function(Function& function) {
   return functions_[&function] = result;
 }
 
+/// Declares the function's arrays, then loads the address of each buffer that it reaches by one.
+void FunctionEmitter::emit_prologue(Function& function) {
+  function.body().walk([&](Instruction& instruction) {
+    if (!instruction.is(Op::Allocate)) return;
+    define(instruction.result(), emit(spv::Op::OpVariable, instruction.type(), {word(spv::StorageClass::Function)}));
+  });
+  std::unordered_set<const Value*> loaded;
+  function.body().walk([&](Instruction& instruction) {
+    const Value* memory = gpu::is_access(instruction) ? instruction.operand(0) : nullptr;
+    if (!memory || !isa<Global>(memory) || !variables_.of(memory).address_type) return;
+    if (loaded.insert(memory).second) values_[memory] = load_address(variables_.of(memory));
+  });
+}
+
 void FunctionEmitter::emit_region(Region& region) {
   for (Instruction& instruction : region) {
+    if (Location at = instruction.location; has_debug_info_ && at) {
+      LineColumn position = at.file->position(at.offset);
+      emit_effect(spv::Op::OpLine, {writer_.string(at.file->path()), position.line, position.column});
+    }
     switch (instruction.op()) {
       case Op::Allocate:
       case Op::Yield: break;

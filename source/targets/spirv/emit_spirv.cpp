@@ -36,8 +36,8 @@ gpu::Kernel emit_spirv(ir::Module& module, const gpu::Options& options) {
   gpu::Prepared prepared = gpu::prepare(module, gpu::Target::Spirv, options);
   prepared.interface.entry_name = options.entry_name.empty() ? "main" : options.entry_name;
   Writer writer(module);
-  Variables variables(writer, module, prepared);
-  FunctionEmitter emitter(writer, variables, module);
+  Variables variables(writer, module, prepared, options);
+  FunctionEmitter emitter(writer, variables, module, options.has_debug_info);
   Id last = 0;
   for (ir::Function* function : prepared.functions) last = emitter.emit_function(*function);
   add_entry_point(writer, last, prepared.interface, variables.stage_variables());

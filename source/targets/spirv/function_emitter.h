@@ -10,8 +10,7 @@ namespace ombre::spirv {
 /// memory, and textures.cpp the images.
 class FunctionEmitter {
  public:
-  FunctionEmitter(Writer& writer, Variables& variables, ir::Module& module)
-      : writer_(writer), variables_(variables), module_(module) {}
+  FunctionEmitter(Writer& writer, Variables& variables, ir::Module& module, bool has_debug_info) : writer_(writer), variables_(variables), module_(module), has_debug_info_(has_debug_info) {}
 
   Id emit_function(ir::Function& function);
 
@@ -27,6 +26,7 @@ class FunctionEmitter {
 
   void start_block(Id label);
   Id result_type(const ir::Function& function);
+  void emit_prologue(ir::Function& function);
   void emit_region(ir::Region& region);
   void emit_arms(const ir::Instruction& instruction, const Words& labels, Id merge);
   void emit_if(const ir::Instruction& instruction);
@@ -40,6 +40,9 @@ class FunctionEmitter {
   Id emit_elementwise(const ir::Instruction& instruction);
   Id convert(Id value, const ir::Type* from, const ir::Type* to);
   Variable variable(const ir::Value* memory);
+  Id load_built_in(spv::BuiltIn built_in, const ir::Type* type);
+  Id load_address(const Variable& buffer);
+  Words aligned(Words operands, const ir::Instruction& access, const ir::Type* type);
   Id pointer(const ir::Instruction& access);
   Id emit_read(const ir::Instruction& instruction);
   Id emit_atomic(const ir::Instruction& instruction);
@@ -54,6 +57,7 @@ class FunctionEmitter {
   Writer& writer_;
   Variables& variables_;
   ir::Module& module_;
+  bool has_debug_info_;
   std::unordered_map<const ir::Value*, Id> values_;
   std::unordered_map<const ir::Function*, Id> functions_;
   Id block_ = 0;

@@ -56,8 +56,11 @@ const std::map<Op, ByKind<spv::Op>> core_instructions = {
     {Op::AtomicAnd, {OpNop, OpAtomicAnd, OpAtomicAnd}},
     {Op::AtomicOr, {OpNop, OpAtomicOr, OpAtomicOr}},
     {Op::AtomicXor, {OpNop, OpAtomicXor, OpAtomicXor}},
-    {Op::AtomicExchange, {OpNop, OpAtomicExchange, OpAtomicExchange}},
+    {Op::AtomicExchange, {OpAtomicExchange, OpAtomicExchange, OpAtomicExchange}},
     {Op::WaveSum, {OpGroupNonUniformFAdd, OpGroupNonUniformIAdd, OpGroupNonUniformIAdd}},
+    {Op::WavePrefixSum, {OpGroupNonUniformFAdd, OpGroupNonUniformIAdd, OpGroupNonUniformIAdd}},
+    {Op::WaveMin, {OpGroupNonUniformFMin, OpGroupNonUniformSMin, OpGroupNonUniformUMin}},
+    {Op::WaveMax, {OpGroupNonUniformFMax, OpGroupNonUniformSMax, OpGroupNonUniformUMax}},
 };
 
 const std::map<Op, ByKind<GLSLstd450>> glsl_instructions = {
@@ -145,8 +148,27 @@ Variable FunctionEmitter::variable(const Value* memory) {
   return isa<Global>(memory) ? variables_.of(memory) : Variable{id(memory)};
 }
 
+Id FunctionEmitter::load_built_in(spv::BuiltIn built_in, const Type* type) {
+  return emit(OpLoad, type, {variables_.built_in(built_in, type)});
+}
+
+/// Adds the alignment that a load or a store through a buffer's address must state.
+Words FunctionEmitter::aligned(Words operands, const Instruction& access, const Type* type) {
+  if (variable(access.operand(0)).storage != spv::StorageClass::PhysicalStorageBuffer) return operands;
+  operands.insert(operands.end(), {word(spv::MemoryAccessMask::Aligned), byte_size(type->scalar)});
+  return operands;
+}
+
+Id FunctionEmitter::load_address(const Variable& buffer) {
+  Id pair = writer_.type(module_.types.vector(ScalarKind::U32, 2));
+  Id entry = emit(OpAccessChain, writer_.pointer_type(spv::StorageClass::StorageBuffer, pair),
+                  {buffer.id, writer_.u32(0), writer_.u32(buffer.position)});
+  return emit(OpBitcast, buffer.address_type, {emit(OpLoad, pair, {entry})});
+}
+
 Id FunctionEmitter::pointer(const Instruction& access) {
   Variable root = variable(access.operand(0));
+  if (root.address_type) root.id = values_.at(access.operand(0));
   Words operands = {root.id};
   if (root.is_in_block) operands.push_back(id(module_.i32(0)));
   for (Id index : ids(access.path())) operands.push_back(index);
@@ -159,20 +181,19 @@ Id FunctionEmitter::emit_read(const Instruction& instruction) {
   Variable root = variable(instruction.operand(0));
   const Type* type = instruction.type();
   if (root.is_value) return emit(OpCopyObject, type, {root.id});
-  Id value = emit(OpLoad, type, {pointer(instruction)});
+  Id value = emit(OpLoad, type, aligned({pointer(instruction)}, instruction, type));
   if (!root.base) return value;
   writer_.require(spv::Capability::DrawParameters);
-  const Type* i32 = module_.types.i32();
-  return emit(OpISub, type, {value, emit(OpLoad, i32, {variables_.built_in(*root.base, i32)})});
+  return emit(OpISub, type, {value, load_built_in(*root.base, module_.types.i32())});
 }
 
 Id FunctionEmitter::emit_atomic(const Instruction& instruction) {
   const Type* type = instruction.type();
   bool is_wide = byte_size(type->scalar) == 8;
-  if (type->is_float()) {
+  if (type->is_float() && instruction.is(Op::AtomicAdd)) {
     writer_.require("SPV_EXT_shader_atomic_float_add");
     writer_.require(is_wide ? spv::Capability::AtomicFloat64AddEXT : spv::Capability::AtomicFloat32AddEXT);
-  } else if (is_wide) {
+  } else if (is_wide && type->is_integer()) {
     writer_.require(spv::Capability::Int64Atomics);
   }
   bool is_in_group = instruction.operand(0)->type()->space == Space::Group;
@@ -190,14 +211,24 @@ Id FunctionEmitter::emit_wave_operation(const Instruction& instruction) {
   writer_.require(spv::Capability::GroupNonUniform);
   Id wave = writer_.u32(word(spv::Scope::Subgroup));
   const Type* type = instruction.type();
-  if (instruction.is(Op::WaveIsFirstLane)) return emit(OpGroupNonUniformElect, type, {wave});
-  Id value = id(instruction.operand(0));
-  if (instruction.is(Op::WaveAllEqual)) {
-    writer_.require(spv::Capability::GroupNonUniformVote);
-    return emit(OpGroupNonUniformAllEqual, type, {wave, value});
+  Words operands = ids(instruction.operands());
+  auto across_wave = [&](spv::Op op, spv::Capability capability) {
+    writer_.require(capability);
+    operands.insert(operands.begin(), wave);
+    return emit(op, type, operands);
+  };
+  switch (instruction.op()) {
+    case Op::WaveLaneIndex: return load_built_in(spv::BuiltIn::SubgroupLocalInvocationId, type);
+    case Op::WaveLaneCount: return load_built_in(spv::BuiltIn::SubgroupSize, type);
+    case Op::WaveIsFirstLane: return across_wave(OpGroupNonUniformElect, spv::Capability::GroupNonUniform);
+    case Op::WaveAllEqual: return across_wave(OpGroupNonUniformAllEqual, spv::Capability::GroupNonUniformVote);
+    case Op::WaveBallot: return across_wave(OpGroupNonUniformBallot, spv::Capability::GroupNonUniformBallot);
+    case Op::WaveRead: return across_wave(OpGroupNonUniformShuffle, spv::Capability::GroupNonUniformShuffle);
+    default:
+      bool is_prefix = instruction.is(Op::WavePrefixSum);
+      operands.insert(operands.begin(), word(is_prefix ? spv::GroupOperation::ExclusiveScan : spv::GroupOperation::Reduce));
+      return across_wave(core_instructions.at(instruction.op())[type->scalar], spv::Capability::GroupNonUniformArithmetic);
   }
-  writer_.require(spv::Capability::GroupNonUniformArithmetic);
-  return emit(core_instructions.at(Op::WaveSum)[type->scalar], type, {wave, word(spv::GroupOperation::Reduce), value});
 }
 
 void FunctionEmitter::emit_print(const Instruction& instruction) {
@@ -212,9 +243,10 @@ Id FunctionEmitter::emit_operation(const Instruction& instruction) {
   Op op = instruction.op();
   if (is_elementwise(op)) return emit_elementwise(instruction);
   if (gpu::is_atomic(instruction)) return emit_atomic(instruction);
+  if (gpu::is_wave_operation(op)) return emit_wave_operation(instruction);
   if (info(op).rule == TypeRule::Texture) return emit_texture_operation(instruction);
   const Type* type = instruction.results().empty() ? nullptr : instruction.type();
-  if (thread_built_ins.contains(op)) return emit(OpLoad, type, {variables_.built_in(thread_built_ins.at(op), type)});
+  if (thread_built_ins.contains(op)) return load_built_in(thread_built_ins.at(op), type);
 
   auto operand = [&](size_t index) { return id(instruction.operand(index)); };
   auto literal = [&](size_t index) { return uint32_t(*constant_integer(instruction.operand(index))); };
@@ -230,7 +262,7 @@ Id FunctionEmitter::emit_operation(const Instruction& instruction) {
       return emit(OpVectorShuffle, type, operands);
     }
     case Op::Read: return emit_read(instruction);
-    case Op::Write: emit_effect(OpStore, {pointer(instruction), operand(1)}); return 0;
+    case Op::Write: emit_effect(OpStore, aligned({pointer(instruction), operand(1)}, instruction, instruction.operand(1)->type())); return 0;
     case Op::Length: return emit(OpArrayLength, type, {variable(instruction.operand(0)).id, 0});
     case Op::Barrier: {
       Id group = writer_.u32(word(spv::Scope::Workgroup));
@@ -243,9 +275,6 @@ Id FunctionEmitter::emit_operation(const Instruction& instruction) {
       const Type* single = module_.types.vector(ScalarKind::F32, type->width());
       return convert(emit(op == Op::Ddx ? OpDPdx : OpDPdy, single, {convert(operand(0), type, single)}), single, type);
     }
-    case Op::WaveSum:
-    case Op::WaveAllEqual:
-    case Op::WaveIsFirstLane: return emit_wave_operation(instruction);
     default: throw InternalError("the op '" + std::string(info(op).name) + "' reached the SPIR-V emitter");
   }
 }

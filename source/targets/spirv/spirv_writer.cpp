@@ -52,9 +52,9 @@ Id Writer::import(const std::string& set) {
   return id ? id : id = new_id();
 }
 
-Id Writer::string(std::string_view text) {
-  Id id = new_id();
-  append(strings_, spv::Op::OpString, with_string({id}, text));
+Id Writer::string(const std::string& text) {
+  Id& id = string_ids_[text];
+  if (!id) append(strings_, spv::Op::OpString, with_string({id = new_id()}, text));
   return id;
 }
 
@@ -142,7 +142,9 @@ std::string Writer::finish() const {
   for (spv::Capability capability : capabilities_) append(all, spv::Op::OpCapability, {word(capability)});
   for (const std::string& extension : extensions_) append(all, spv::Op::OpExtension, with_string({}, extension));
   for (const auto& [set, id] : imports_) append(all, spv::Op::OpExtInstImport, with_string({id}, set));
-  append(all, spv::Op::OpMemoryModel, {word(spv::AddressingModel::Logical), word(spv::MemoryModel::GLSL450)});
+  bool has_addresses = capabilities_.contains(spv::Capability::PhysicalStorageBufferAddresses);
+  spv::AddressingModel addressing = has_addresses ? spv::AddressingModel::PhysicalStorageBuffer64 : spv::AddressingModel::Logical;
+  append(all, spv::Op::OpMemoryModel, {word(addressing), word(spv::MemoryModel::GLSL450)});
   for (const Words* section : {&entry, &strings_, &names_, &decorations_, &declarations_, &code}) {
     all.insert(all.end(), section->begin(), section->end());
   }

@@ -37,7 +37,7 @@ class Writer {
   void require(const std::string& extension) { extensions_.insert(extension); }
   /// The id of a set of extended instructions.
   Id import(const std::string& set);
-  Id string(std::string_view text);
+  Id string(const std::string& text);
   void name(Id id, std::string_view name);
   void decorate(Id id, spv::Decoration decoration, const Words& operands = {});
   void decorate_member(Id structure, uint32_t member, spv::Decoration decoration, const Words& operands = {});
@@ -71,6 +71,7 @@ class Writer {
   std::set<spv::Capability> capabilities_ = {spv::Capability::Shader};
   std::set<std::string> extensions_;
   std::map<std::string, Id> imports_;
+  std::map<std::string, Id> string_ids_;
   std::map<std::pair<spv::Op, Words>, Id> plain_types_;
   std::map<std::pair<const ir::Type*, std::optional<ir::LayoutRules>>, Id> types_;
   std::map<const ir::Constant*, Id> constants_;

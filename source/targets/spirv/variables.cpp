@@ -35,15 +35,21 @@ BuiltIn built_in_of(SystemValue value, StorageClass storage) {
 
 ScalarKind sampled_kind(const Value* texture) {
   ScalarKind kind = texture->type()->element->scalar;
-  return is_float(kind) ? ScalarKind::F32 : is_signed(kind) ? ScalarKind::I32 : ScalarKind::U32;
+  if (byte_size(kind) > 4) gpu::fail_unsupported(cast<Global>(texture)->location, gpu::Target::Spirv, "64-bit texels");
+  return gpu::widened(kind);
 }
 
-Variables::Variables(Writer& writer, Module& module, const gpu::Prepared& prepared) : writer_(writer), module_(module) {
-  bool has_barrier = llvm::any_of(gpu::all_instructions(module), [](Instruction* each) { return each->is(Op::Barrier); });
+Variables::Variables(Writer& writer, Module& module, const gpu::Prepared& prepared, const gpu::Options& options)
+    : writer_(writer),
+      module_(module),
+      has_barrier_(llvm::any_of(gpu::all_instructions(module), [](Instruction* each) { return each->is(Op::Barrier); })) {
   const gpu::Interface& interface = prepared.interface;
-  for (size_t index = 0; index < prepared.memories.size(); ++index) {
-    const Global& memory = *prepared.memories[index];
-    if (memory.has_uses()) declare_resource(memory, interface.resources[index], has_barrier);
+  if (options.uses_buffer_addresses) {
+    declare_address_table(prepared);
+  } else {
+    for (auto [memory, resource] : llvm::zip(prepared.memories, interface.resources)) {
+      if (memory->has_uses()) declare_resource(*memory, resource);
+    }
   }
   for (const gpu::Numbered& input : interface.inputs) declare_stage_variable(input, StorageClass::Input);
   for (const gpu::Numbered& output : interface.outputs) declare_stage_variable(output, StorageClass::Output);
@@ -74,6 +80,7 @@ Id Variables::built_in(BuiltIn built_in, const Type* type) {
   if (id) return id;
   id = declare(StorageClass::Input, writer_.type(type), nullptr);
   writer_.decorate(id, Decoration::BuiltIn, {word(built_in)});
+  if (module_.entry.stage == Stage::Fragment) writer_.decorate(id, Decoration::Flat);
   return id;
 }
 
@@ -108,18 +115,38 @@ void Variables::require_narrow_storage(const Type* type, StorageClass storage) {
   }
 }
 
-Id Variables::block_type(const Global& memory, const gpu::Resource& resource, bool has_barrier) {
-  Id block = writer_.declare(spv::Op::OpTypeStruct, 0, {writer_.type(memory.contents(), resource.rules)});
-  writer_.name(block, memory.name + "_block");
+Id Variables::block_type(const Type* contents, const gpu::Resource& resource) {
+  Id block = writer_.declare(spv::Op::OpTypeStruct, 0, {writer_.type(contents, resource.rules)});
+  writer_.name(block, resource.name + "_block");
   writer_.decorate(block, Decoration::Block);
   writer_.decorate_member(block, 0, Decoration::Offset, {0});
   if (resource.kind == Kind::Buffer) writer_.decorate_member(block, 0, Decoration::NonWritable);
   // Without this, a barrier need not show one invocation's writes to the others.
-  if (resource.kind == Kind::RWBuffer && has_barrier) writer_.decorate_member(block, 0, Decoration::Coherent);
+  if (resource.kind == Kind::RWBuffer && has_barrier_) writer_.decorate_member(block, 0, Decoration::Coherent);
   return block;
 }
 
-void Variables::declare_resource(const Global& memory, const gpu::Resource& resource, bool has_barrier) {
+void Variables::bind(Id id, Binding slot) {
+  writer_.decorate(id, Decoration::DescriptorSet, {slot.set});
+  writer_.decorate(id, Decoration::Binding, {slot.index});
+}
+
+void Variables::declare_address_table(const gpu::Prepared& prepared) {
+  constexpr StorageClass storage = StorageClass::PhysicalStorageBuffer;
+  writer_.require("SPV_KHR_physical_storage_buffer");
+  writer_.require(Capability::PhysicalStorageBufferAddresses);
+  const Type* addresses = module_.types.unsized(module_.types.vector(ScalarKind::U32, 2));
+  Id table = declare(StorageClass::StorageBuffer, block_type(addresses, {.name = "addresses"}), nullptr);
+  bind(table, {});
+  for (uint32_t position = 0; position < prepared.memories.size(); ++position) {
+    const Global& memory = *prepared.memories[position];
+    require_narrow_storage(memory.contents(), StorageClass::StorageBuffer);
+    Id type = writer_.pointer_type(storage, block_type(memory.contents(), prepared.interface.resources[position]));
+    variables_[&memory] = {.id = table, .storage = storage, .is_in_block = true, .address_type = type, .position = position};
+  }
+}
+
+void Variables::declare_resource(const Global& memory, const gpu::Resource& resource) {
   Id id = 0;
   if (is_sampler(memory.space())) {
     id = declare(StorageClass::UniformConstant, writer_.plain_type(spv::Op::OpTypeSampler), &memory);
@@ -130,12 +157,10 @@ void Variables::declare_resource(const Global& memory, const gpu::Resource& reso
                            : resource.kind == Kind::PushConstants ? StorageClass::PushConstant
                                                                   : StorageClass::StorageBuffer;
     require_narrow_storage(memory.contents(), storage);
-    id = declare(storage, block_type(memory, resource, has_barrier), &memory);
+    id = declare(storage, block_type(memory.contents(), resource), &memory);
     variables_[&memory].is_in_block = true;
   }
-  if (resource.kind == Kind::PushConstants) return;
-  writer_.decorate(id, Decoration::DescriptorSet, {resource.slot.set});
-  writer_.decorate(id, Decoration::Binding, {resource.slot.index});
+  if (resource.kind != Kind::PushConstants) bind(id, resource.slot);
 }
 
 void Variables::declare_stage_variable(const gpu::Numbered& variable, StorageClass storage) {

@@ -17,12 +17,15 @@ struct Variable {
   bool is_value = false;
   /// For a vertex's or an instance's index, the built-in that Vulkan includes in it and the language does not.
   std::optional<spv::BuiltIn> base;
+  /// For a buffer that is reached by its address: the pointer's type. `id` is then the table, and `position` its entry.
+  Id address_type = 0;
+  uint32_t position = 0;
 };
 
 /// Declares the module's globals, and the built-in inputs that its code asks for.
 class Variables {
  public:
-  Variables(Writer& writer, ir::Module& module, const gpu::Prepared& prepared);
+  Variables(Writer& writer, ir::Module& module, const gpu::Prepared& prepared, const gpu::Options& options);
 
   const Variable& of(const ir::Value* global) const { return variables_.at(global); }
   Id built_in(spv::BuiltIn built_in, const ir::Type* type);
@@ -32,14 +35,17 @@ class Variables {
 
  private:
   Id declare(spv::StorageClass storage, Id type, const ir::Global* global, const ir::Constant* initial = nullptr);
-  void declare_resource(const ir::Global& memory, const gpu::Resource& resource, bool has_barrier);
-  Id block_type(const ir::Global& memory, const gpu::Resource& resource, bool has_barrier);
+  void declare_resource(const ir::Global& memory, const gpu::Resource& resource);
+  void declare_address_table(const gpu::Prepared& prepared);
+  Id block_type(const ir::Type* contents, const gpu::Resource& resource);
+  void bind(Id id, ir::Binding slot);
   void require_narrow_storage(const ir::Type* type, spv::StorageClass storage);
   void declare_stage_variable(const gpu::Numbered& variable, spv::StorageClass storage);
   void declare_specialization_constant(const gpu::Numbered& constant);
 
   Writer& writer_;
   ir::Module& module_;
+  bool has_barrier_;
   std::unordered_map<const ir::Value*, Variable> variables_;
   std::map<spv::BuiltIn, Id> built_ins_;
   Words stage_variables_;

@@ -1,0 +1,186 @@
+#include "runtime/cuda/cuda_program.h"
+
+#include <fmt/core.h>
+
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/nvrtc.h"
+#include "runtime/gpu/launch.h"
+#include "targets/cuda/emit_cuda.h"
+
+namespace ombre::runtime {
+namespace {
+
+using namespace cuda;
+using Kind = gpu::Resource::Kind;
+
+/// Device memory that is freed, in the stream's order, when the run is over.
+class Allocations {
+ public:
+  explicit Allocations(Stream stream) : stream_(stream) {}
+  Allocations(const Allocations&) = delete;
+  Allocations& operator=(const Allocations&) = delete;
+  ~Allocations() {
+    for (Address address : addresses_) driver().cuMemFreeAsync(address, stream_);
+  }
+
+  Address add(size_t bytes) {
+    Address address = 0;
+    check(driver().cuMemAllocAsync(&address, std::max<size_t>(bytes, 1), stream_), "allocate memory");
+    return addresses_.emplace_back(address);
+  }
+
+ private:
+  Stream stream_;
+  std::vector<Address> addresses_;
+};
+
+/// One launch, with its memory on the device.
+class Run {
+ public:
+  Run(const HostedInterface& interface, Launch& launch, std::span<const bool> is_on_device, Stream stream)
+      : interface_(interface), launch_(launch), is_on_device_(is_on_device), stream_(stream), memory_(stream),
+        addresses_(launch.transfers().size()), originals_(launch.transfers().size()) {}
+
+  /// Puts each resource in the state in which the kernel starts.
+  void upload() {
+    for (size_t index = 0; index < addresses_.size(); ++index) {
+      const Transfer& transfer = launch_.transfers()[index];
+      if (interface_.resources[index].kind == Kind::Value) continue;
+      if (is_in_place(transfer)) {
+        addresses_[index] = reinterpret_cast<Address>(transfer.data);
+        if (transfer.is_written && transfer.bytes != 0 && interface_.scratch_words != 0) save_or_restore(index);
+        continue;
+      }
+      if (!addresses_[index] || !transfer.argument) addresses_[index] = memory_.add(transfer.capacity);
+      if (transfer.bytes == 0) continue;
+      check(driver().cuMemcpyHtoDAsync_v2(addresses_[index], transfer.data, transfer.bytes, stream_), "copy to the device");
+    }
+  }
+
+  void start(Function function, Tile tile) {
+    std::vector<void*> parameters;
+    for (size_t index = 0; index < addresses_.size(); ++index) {
+      bool is_value = interface_.resources[index].kind == Kind::Value;
+      parameters.push_back(is_value ? launch_.transfers()[index].data : &addresses_[index]);
+    }
+    if (auto place = launch_.first_group_place()) parameters[place->resource] = tile.first.data();
+    const Groups& block = interface_.group_size;
+    check(driver().cuLaunchKernel(function, tile.size[0], tile.size[1], tile.size[2], block[0], block[1], block[2], 0,
+                                  stream_, parameters.data(), nullptr),
+          "start a kernel");
+  }
+
+  /// Copies either the host's arguments that the kernel wrote, or its reports, and waits if there are any.
+  void take_back(bool wants_arguments) {
+    bool has_copied = false;
+    for (auto [transfer, address] : llvm::zip(launch_.transfers(), addresses_)) {
+      if (!transfer.is_written || transfer.bytes == 0 || is_in_place(transfer)) continue;
+      if (transfer.argument.has_value() != wants_arguments) continue;
+      check(driver().cuMemcpyDtoHAsync_v2(transfer.data, address, transfer.bytes, stream_), "copy from the device");
+      has_copied = true;
+    }
+    if (has_copied) check(driver().cuStreamSynchronize(stream_), "finish a kernel");
+  }
+
+ private:
+  bool is_in_place(const Transfer& transfer) const {
+    return transfer.argument && !is_on_device_.empty() && is_on_device_[*transfer.argument];
+  }
+
+  /// A kernel that runs out of scratch is run again, so what it writes in place must be kept as it was.
+  void save_or_restore(size_t index) {
+    size_t bytes = launch_.transfers()[index].bytes;
+    bool is_saved = originals_[index] != 0;
+    if (!is_saved) originals_[index] = memory_.add(bytes);
+    Address from = is_saved ? originals_[index] : addresses_[index];
+    Address to = is_saved ? addresses_[index] : originals_[index];
+    check(driver().cuMemcpyDtoDAsync_v2(to, from, bytes, stream_), "copy on the device");
+  }
+
+  const HostedInterface& interface_;
+  Launch& launch_;
+  std::span<const bool> is_on_device_;
+  Stream stream_;
+  Allocations memory_;
+  std::vector<Address> addresses_;
+  std::vector<Address> originals_;
+};
+
+class LoadedProgram : public CudaProgram {
+ public:
+  LoadedProgram(Device device, HostedInterface interface, const std::string& image, const std::string& entry_name)
+      : device_(device),
+        interface_(std::move(interface)),
+        most_groups_{uint32_t(device.attribute(Attribute::MaxGridX)), uint32_t(device.attribute(Attribute::MaxGridY)),
+                     uint32_t(device.attribute(Attribute::MaxGridZ))},
+        most_scratch_(device.memory_bytes() / 4) {
+    CurrentContext current(device_);
+    check(driver().cuModuleLoadData(&module_, image.c_str()), "load a kernel");
+    check(driver().cuModuleGetFunction(&function_, module_, entry_name.c_str()), "find a kernel");
+  }
+
+  ~LoadedProgram() override {
+    // At the process's exit the driver may have stopped, and then there is nothing to unload.
+    if (driver().cuCtxPushCurrent_v2(device_.context()) != 0) return;
+    driver().cuCtxSynchronize();
+    driver().cuModuleUnload(module_);
+    Context ours = nullptr;
+    driver().cuCtxPopCurrent_v2(&ours);
+  }
+
+  void run(std::span<const Argument> arguments, Groups groups) override { run_on_stream(arguments, {}, groups, 0); }
+
+  void run_on_stream(std::span<const Argument> arguments, std::span<const bool> is_on_device, Groups groups,
+                     uintptr_t stream) override {
+    check_values_are_on_host(is_on_device);
+    Launch launch(interface_, arguments, groups);
+    std::vector<Tile> tiles = launch.tiles(most_groups_);
+    if (tiles.empty()) return;
+    CurrentContext current(device_);
+    Run run(interface_, launch, is_on_device, reinterpret_cast<Stream>(stream));
+    do {
+      run.upload();
+      for (const Tile& tile : tiles) run.start(function_, tile);
+      run.take_back(false);
+    } while (launch.must_retry(most_scratch_));
+    launch.finish();
+    run.take_back(true);
+  }
+
+ private:
+  void check_values_are_on_host(std::span<const bool> is_on_device) const {
+    for (const HostedInterface::Resource& resource : interface_.resources) {
+      const HostedInterface::Member& member = resource.members.front();
+      if (resource.kind != Kind::Value || member.role != gpu::Parameter::Role::Argument) continue;
+      if (!is_on_device.empty() && is_on_device[member.argument]) {
+        throw RunError(fmt::format("the uniform '{}' must be in host memory", member.name));
+      }
+    }
+  }
+
+  Device device_;
+  HostedInterface interface_;
+  Groups most_groups_;
+  uint64_t most_scratch_;
+  Module module_ = nullptr;
+  Function function_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds, int ordinal) {
+  Device device(ordinal);
+  gpu::Options options = hosted_options(bounds);
+  // The user's own name might be that of a function of C's library.
+  options.entry_name = "ombre_" + module.entry.function->name;
+  gpu::Kernel kernel = emit_cuda(module, options);
+  HostedInterface interface(module, kernel.interface);
+  interface.check_fits(fmt::format("cuda:{}", ordinal), device.attribute(Attribute::MaxThreadsPerBlock),
+                       device.attribute(Attribute::MaxSharedMemoryPerBlock));
+  int architecture =
+      10 * device.attribute(Attribute::ComputeCapabilityMajor) + device.attribute(Attribute::ComputeCapabilityMinor);
+  return std::make_unique<LoadedProgram>(device, std::move(interface), compile_for_device(kernel.code, architecture),
+                                         kernel.interface.entry_name);
+}
+
+}  // namespace ombre::runtime

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "ir/module.h"
+#include "runtime/program.h"
+
+namespace ombre::runtime {
+
+/// `run` takes arguments in host memory, and uses the default stream.
+class CudaProgram : public Program {
+ public:
+  /// Runs on `stream`, a `CUstream`, in the device's primary context. An argument for which `is_on_device` is set is
+  /// used where it lies, and must be a buffer; the others are copied.
+  ///
+  /// It returns without waiting for the kernel, unless the host needs something back: an argument in host memory that
+  /// the kernel writes, its output, or word of an index out of range under `Bounds::Error`.
+  virtual void run_on_stream(std::span<const Argument> arguments, std::span<const bool> is_on_device,
+                             std::array<uint32_t, 3> groups, uintptr_t stream) = 0;
+};
+
+/// Builds the module's entry point with NVRTC for CUDA device number `ordinal`, or takes it from the disk cache. The
+/// program does not refer to the module afterwards.
+///
+/// Requires: Form::Differentiated, optimised. The module is rewritten.
+std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds, int ordinal = 0);
+
+}  // namespace ombre::runtime

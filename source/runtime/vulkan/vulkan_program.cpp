@@ -1,0 +1,180 @@
+#include "runtime/vulkan/vulkan_program.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "runtime/cache/files.h"
+#include "runtime/cpu/host_compiler.h"
+#include "runtime/gpu/launch.h"
+#include "runtime/vulkan/pipeline.h"
+#include "targets/hlsl/emit_hlsl.h"
+#include "targets/spirv/emit_spirv.h"
+
+namespace ombre::runtime {
+namespace {
+
+using namespace vulkan;
+
+/// Suits every device's `minStorageBufferOffsetAlignment`.
+constexpr VkDeviceSize alignment = 256;
+
+/// Where a launch's memory lies in the device's buffer. The host's buffer mirrors the first `staged_bytes`.
+struct Arena {
+  explicit Arena(const std::vector<Transfer>& transfers) : offsets(transfers.size()) {
+    table_bytes = bytes = staged_bytes = padded(transfers.size() * sizeof(VkDeviceAddress));
+    // What needs more room than the host fills goes last, so that the host needs no room for it.
+    for (bool is_larger : {false, true}) {
+      for (size_t index = 0; index < transfers.size(); ++index) {
+        const Transfer& transfer = transfers[index];
+        if ((transfer.capacity > transfer.bytes) != is_larger) continue;
+        offsets[index] = bytes;
+        staged_bytes = bytes + padded(transfer.bytes);
+        bytes += padded(transfer.capacity);
+      }
+    }
+  }
+
+  static VkDeviceSize padded(size_t size) { return ir::round_up(std::max<size_t>(size, 1), alignment); }
+
+  std::vector<VkDeviceSize> offsets;
+  /// The table of buffer addresses comes first.
+  VkDeviceSize table_bytes;
+  VkDeviceSize staged_bytes;
+  VkDeviceSize bytes;
+};
+
+/// Makes all that came before visible to all that follows, the host included.
+void wait_for_all(VkCommandBuffer commands) {
+  VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_MEMORY_WRITE_BIT,
+                             VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT | VK_ACCESS_HOST_READ_BIT};
+  vk().CmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                          VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+}
+
+class VulkanProgram : public Program {
+ public:
+  VulkanProgram(Device& device, HostedInterface interface, const std::string& spirv, bool uses_addresses)
+      : device_(device),
+        interface_(std::move(interface)),
+        uses_addresses_(uses_addresses),
+        pipeline_(device, spirv, uses_addresses ? 1 : interface_.resources.size()) {}
+
+  void run(std::span<const Argument> arguments, Groups groups) override {
+    Launch launch(interface_, arguments, groups);
+    const uint32_t* most = limits().maxComputeWorkGroupCount;
+    std::vector<Tile> tiles = launch.tiles({most[0], most[1], most[2]});
+    if (tiles.empty()) return;
+    std::scoped_lock lock(device_.mutex());
+    do {
+      execute(launch, tiles);
+      take_back(launch, false);
+    } while (launch.must_retry(uses_addresses_ ? device_.most_bytes() / 2 : limits().maxStorageBufferRange));
+    launch.finish();
+    take_back(launch, true);
+  }
+
+ private:
+  const VkPhysicalDeviceLimits& limits() const { return device_.properties().limits; }
+
+  void execute(const Launch& launch, const std::vector<Tile>& tiles) {
+    const std::vector<Transfer>& transfers = launch.transfers();
+    Arena arena(transfers);
+    Buffer& memory = device_.buffer(arena.bytes, false);
+    Buffer& staging = device_.buffer(arena.staged_bytes, true);
+    std::vector<VkBufferCopy> results;
+    for (size_t index = 0; index < transfers.size(); ++index) {
+      const Transfer& transfer = transfers[index];
+      VkDeviceSize offset = arena.offsets[index];
+      VkDeviceAddress address = memory.address() + offset;
+      std::memcpy(staging.mapped() + index * sizeof(address), &address, sizeof(address));
+      if (transfer.bytes == 0) continue;
+      std::memcpy(staging.mapped() + offset, transfer.data, transfer.bytes);
+      if (transfer.is_written) results.push_back({offset, offset, transfer.bytes});
+    }
+    set_buffers(memory, arena, transfers);
+
+    device_.submit([&](VkCommandBuffer commands) {
+      VkBufferCopy all = {0, 0, arena.staged_bytes};
+      vk().CmdCopyBuffer(commands, staging.get(), memory.get(), 1, &all);
+      wait_for_all(commands);
+      pipeline_.bind(commands);
+      for (const Tile& tile : tiles) {
+        if (auto place = launch.first_group_place(); place && tile.first != Groups{}) {
+          vk().CmdUpdateBuffer(commands, memory.get(), arena.offsets[place->resource] + place->offset, sizeof(tile.first), tile.first.data());
+          wait_for_all(commands);
+        }
+        vk().CmdDispatch(commands, tile.size[0], tile.size[1], tile.size[2]);
+        wait_for_all(commands);
+      }
+      if (!results.empty()) vk().CmdCopyBuffer(commands, memory.get(), staging.get(), results.size(), results.data());
+      wait_for_all(commands);
+    });
+  }
+
+  void set_buffers(const Buffer& memory, const Arena& arena, const std::vector<Transfer>& transfers) {
+    std::vector<VkDescriptorBufferInfo> buffers;
+    if (uses_addresses_) buffers.push_back({memory.get(), 0, arena.table_bytes});
+    for (size_t index = 0; !uses_addresses_ && index < transfers.size(); ++index) {
+      VkDeviceSize range = Arena::padded(transfers[index].capacity);
+      if (range > limits().maxStorageBufferRange) {
+        throw RunError(fmt::format("'{}' has {} MiB, and a buffer of {} has at most {} MiB",
+                                   interface_.resources[index].members.front().name, range >> 20,
+                                   device_.properties().deviceName, limits().maxStorageBufferRange >> 20));
+      }
+      buffers.push_back({memory.get(), arena.offsets[index], range});
+    }
+    pipeline_.set_buffers(buffers);
+  }
+
+  /// Copies either the arguments that the kernel wrote, or its reports.
+  void take_back(const Launch& launch, bool wants_arguments) {
+    Arena arena(launch.transfers());
+    const Buffer& staging = device_.buffer(arena.staged_bytes, true);
+    for (auto [transfer, offset] : llvm::zip(launch.transfers(), arena.offsets)) {
+      if (!transfer.is_written || transfer.bytes == 0 || transfer.argument.has_value() != wants_arguments) continue;
+      std::memcpy(transfer.data, staging.mapped() + offset, transfer.bytes);
+    }
+  }
+
+  Device& device_;
+  HostedInterface interface_;
+  bool uses_addresses_;
+  Pipeline pipeline_;
+};
+
+void check_fits(const Device& device, const HostedInterface& kernel, const std::string& spirv, bool uses_addresses) {
+  const VkPhysicalDeviceLimits& limits = device.properties().limits;
+  std::string_view name = device.properties().deviceName;
+  kernel.check_fits(name, limits.maxComputeWorkGroupInvocations, limits.maxComputeSharedMemorySize);
+  for (int axis = 0; axis < 3; ++axis) {
+    kernel.require(name, kernel.group_size[axis], limits.maxComputeWorkGroupSize[axis], "threads on one axis of a group");
+  }
+  if (!uses_addresses) kernel.require(name, kernel.resources.size(), limits.maxPerStageDescriptorStorageBuffers, "buffers");
+  if (std::optional<std::string_view> missing = device.features().first_missing_for(spirv)) {
+    throw RunError(fmt::format("'{}' needs the Vulkan feature {}, which {} lacks", kernel.name, *missing, name));
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Program> make_vulkan_program(ir::Module& module, Bounds bounds, const std::string& device_name) {
+  Device& device = Device::find(device_name);
+  // With a compiler from HLSL to SPIR-V, the device runs the HLSL target's output, which is how that is tested.
+  std::optional<std::string> hlsl_compiler = environment_variable("OMBRE_VULKAN_HLSL_COMPILER");
+  gpu::Options options = hosted_options(bounds);
+  options.entry_name = "main";
+  options.uses_buffer_addresses = device.features().has_buffer_addresses() && !hlsl_compiler;
+  options.has_float_atomics = device.features().has_float_atomics();
+  options.has_double_atomics = device.features().has_double_atomics();
+  options.has_wave_operations = device.features().has_wave_sums();
+  options.detects_cut_loops = device.properties().deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+
+  gpu::Kernel kernel = hlsl_compiler ? emit_hlsl(module, options) : emit_spirv(module, options);
+  if (hlsl_compiler) kernel.code = Compilation({*hlsl_compiler, {}}, kernel.code).finish();
+  HostedInterface interface(module, kernel.interface);
+  check_fits(device, interface, kernel.code, options.uses_buffer_addresses);
+  return std::make_unique<VulkanProgram>(device, std::move(interface), kernel.code, options.uses_buffer_addresses);
+}
+
+}  // namespace ombre::runtime

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cstdio>
 #include <cstring>
 
 #include "runtime/cache/files.h"
-#include "runtime/cpu/host_compiler.h"
+
 #include "runtime/gpu/launch.h"
 #include "runtime/vulkan/pipeline.h"
 #include "targets/hlsl/emit_hlsl.h"
@@ -49,7 +50,8 @@ void wait_for_all(VkCommandBuffer commands) {
   VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, nullptr, VK_ACCESS_MEMORY_WRITE_BIT,
                              VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT | VK_ACCESS_HOST_READ_BIT};
   vk().CmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
-                          VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, nullptr, 0, nullptr);
+                          VK_PIPELINE_STAGE_ALL_COMMANDS_BIT | VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, nullptr,
+                          0, nullptr);
 }
 
 class VulkanProgram : public Program {
@@ -101,7 +103,8 @@ class VulkanProgram : public Program {
       pipeline_.bind(commands);
       for (const Tile& tile : tiles) {
         if (auto place = launch.first_group_place(); place && tile.first != Groups{}) {
-          vk().CmdUpdateBuffer(commands, memory.get(), arena.offsets[place->resource] + place->offset, sizeof(tile.first), tile.first.data());
+          vk().CmdUpdateBuffer(commands, memory.get(), arena.offsets[place->resource] + place->offset,
+                               sizeof(tile.first), tile.first.data());
           wait_for_all(commands);
         }
         vk().CmdDispatch(commands, tile.size[0], tile.size[1], tile.size[2]);
@@ -143,14 +146,35 @@ class VulkanProgram : public Program {
   Pipeline pipeline_;
 };
 
+/// Names a program that reads HLSL and writes SPIR-V. If it is set, the device runs the HLSL target's output, which is
+/// how that target is tested.
+constexpr const char* hlsl_compiler_variable = "OMBRE_VULKAN_HLSL_COMPILER";
+
+std::string compile_hlsl(const std::string& hlsl) {
+  std::unique_ptr<FILE, int (*)(FILE*)> input(std::tmpfile(), std::fclose);
+  bool is_ready = input && std::fputs(hlsl.c_str(), input.get()) >= 0 && std::fflush(input.get()) == 0;
+  // The shell expands the variable itself, so that no path is part of the command.
+  FILE* compiler =
+      is_ready ? popen(fmt::format("\"${}\" < /dev/fd/{}", hlsl_compiler_variable, fileno(input.get())).c_str(), "r")
+               : nullptr;
+  std::string spirv;
+  for (int byte; compiler && (byte = std::fgetc(compiler)) != EOF;) spirv += static_cast<char>(byte);
+  if (!compiler || pclose(compiler) != 0 || spirv.empty()) {
+    throw RunError(fmt::format("the program that {} names did not compile the kernel", hlsl_compiler_variable));
+  }
+  return spirv;
+}
+
 void check_fits(const Device& device, const HostedInterface& kernel, const std::string& spirv, bool uses_addresses) {
   const VkPhysicalDeviceLimits& limits = device.properties().limits;
   std::string_view name = device.properties().deviceName;
   kernel.check_fits(name, limits.maxComputeWorkGroupInvocations, limits.maxComputeSharedMemorySize);
   for (int axis = 0; axis < 3; ++axis) {
-    kernel.require(name, kernel.group_size[axis], limits.maxComputeWorkGroupSize[axis], "threads on one axis of a group");
+    kernel.require(name, kernel.group_size[axis], limits.maxComputeWorkGroupSize[axis],
+                   "threads on one axis of a group");
   }
-  if (!uses_addresses) kernel.require(name, kernel.resources.size(), limits.maxPerStageDescriptorStorageBuffers, "buffers");
+  if (!uses_addresses)
+    kernel.require(name, kernel.resources.size(), limits.maxPerStageDescriptorStorageBuffers, "buffers");
   if (std::optional<std::string_view> missing = device.features().first_missing_for(spirv)) {
     throw RunError(fmt::format("'{}' needs the Vulkan feature {}, which {} lacks", kernel.name, *missing, name));
   }
@@ -160,18 +184,17 @@ void check_fits(const Device& device, const HostedInterface& kernel, const std::
 
 std::unique_ptr<Program> make_vulkan_program(ir::Module& module, Bounds bounds, const std::string& device_name) {
   Device& device = Device::find(device_name);
-  // With a compiler from HLSL to SPIR-V, the device runs the HLSL target's output, which is how that is tested.
-  std::optional<std::string> hlsl_compiler = environment_variable("OMBRE_VULKAN_HLSL_COMPILER");
+  bool runs_hlsl = environment_variable(hlsl_compiler_variable).has_value();
   gpu::Options options = hosted_options(bounds);
   options.entry_name = "main";
-  options.uses_buffer_addresses = device.features().has_buffer_addresses() && !hlsl_compiler;
+  options.uses_buffer_addresses = device.features().has_buffer_addresses() && !runs_hlsl;
   options.has_float_atomics = device.features().has_float_atomics();
   options.has_double_atomics = device.features().has_double_atomics();
   options.has_wave_operations = device.features().has_wave_sums();
   options.detects_cut_loops = device.properties().deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
 
-  gpu::Kernel kernel = hlsl_compiler ? emit_hlsl(module, options) : emit_spirv(module, options);
-  if (hlsl_compiler) kernel.code = Compilation({*hlsl_compiler, {}}, kernel.code).finish();
+  gpu::Kernel kernel = runs_hlsl ? emit_hlsl(module, options) : emit_spirv(module, options);
+  if (runs_hlsl) kernel.code = compile_hlsl(kernel.code);
   HostedInterface interface(module, kernel.interface);
   check_fits(device, interface, kernel.code, options.uses_buffer_addresses);
   return std::make_unique<VulkanProgram>(device, std::move(interface), kernel.code, options.uses_buffer_addresses);

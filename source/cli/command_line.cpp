@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <cstdlib>
 #include <filesystem>
 
 #include "ir/spelling.h"
@@ -48,11 +49,24 @@ void add_define(CommandLine& line, Text text) {
 }
 
 void add_specialization(CommandLine& line, Text text) {
-  size_t equals = text.find('=');
-  if (equals == 0 || equals == std::string::npos) {
-    throw UsageError(fmt::format("-specialization-constant takes NAME=VALUE, not '{}'", text));
+  size_t equals = std::min(text.find('='), text.size());
+  std::string value = text.substr(std::min(equals + 1, text.size()));
+  if (value == "true" || value == "false") value = value == "true" ? "1" : "0";
+  char* end = nullptr;
+  double number = std::strtod(value.c_str(), &end);
+  if (equals == 0 || value.empty() || *end != 0) {
+    throw UsageError(fmt::format("-specialization-constant takes NAME=NUMBER, not '{}'", text));
   }
-  line.pipeline.specializations[text.substr(0, equals)] = text.substr(equals + 1);
+  if (!line.pipeline.specializations) line.pipeline.specializations.emplace();
+  (*line.pipeline.specializations)[text.substr(0, equals)] = number;
+}
+
+void set_mode(CommandLine& line, Text name) {
+  const auto* found = llvm::find(mode_names, name);
+  if (found == mode_names.end()) {
+    throw UsageError(fmt::format("there is no mode '{}'; choose from {}", name, fmt::join(mode_names, ", ")));
+  }
+  line.mode = static_cast<Mode>(found - mode_names.begin());
 }
 
 void set_memory_budget(CommandLine& line, Text text) {
@@ -62,23 +76,33 @@ void set_memory_budget(CommandLine& line, Text text) {
   throw UsageError(fmt::format("-memory-budget takes a number of bytes, not '{}'", text));
 }
 
+std::vector<std::string> split_at_commas(Text list) {
+  std::vector<std::string> items;
+  for (size_t start = 0; start < list.size(); start += items.back().size() + 1) {
+    items.push_back(list.substr(start, list.find(',', start) - start));
+  }
+  return items;
+}
+
 void add_pass_names(std::vector<std::string>& names, Text list) {
-  for (size_t start = 0; start < list.size();) {
-    size_t end = std::min(list.find(',', start), list.size());
-    Text name = names.emplace_back(list.substr(start, end - start));
+  for (Text name : split_at_commas(list)) {
     if (!llvm::is_contained(pass_names(), name)) {
       throw UsageError(fmt::format("there is no pass '{}'; choose from {}", name, fmt::join(pass_names(), ", ")));
     }
-    start = end + 1;
+    names.push_back(name);
   }
+}
+
+template <int Level>
+void set_level(CommandLine& line, Text) {
+  line.pipeline.optimization.level = Level;
 }
 
 void set_passes(CommandLine& line, Text list) { add_pass_names(line.passes.emplace(), list); }
 void dump_all(CommandLine& line, Text) {
   for (std::string_view name : pass_names()) line.dump_after.emplace_back(name);
 }
-void optimize(CommandLine& line, Text) { line.pipeline.optimizes = true; }
-void keep_locations(CommandLine& line, Text) { line.has_debug_info = true; }
+void keep_locations(CommandLine& line, Text) { line.gpu.has_debug_info = true; }
 void verify(CommandLine& line, Text) { line.pipeline.verifies = true; }
 void show_help(CommandLine& line, Text) { line.shows_help = true; }
 void show_version(CommandLine& line, Text) { line.shows_version = true; }
@@ -90,16 +114,19 @@ constexpr Flag flags[] = {
     {"-entry", "NAME", "the entry point; by default the one that [shader(...)] marks",
      [](CommandLine& line, Text name) { set_once(line.entry, name, "-entry"); }},
     {"-stage", "NAME", "compute, vertex or fragment; by default as [shader(...)] says", set_stage},
+    {"-mode", "NAME", "primal, or the forward or backward derivative of the whole kernel", set_mode},
+    {"-wrt", "A,B", "the parameters that have derivatives; by default all that can",
+     [](CommandLine& line, Text list) { line.wrt = split_at_commas(list); }},
     {"-I", "FOLDER", "search here for #include and import",
      [](CommandLine& line, Text path) { line.shader.include_dirs.push_back(path); }},
     {"-D", "NAME[=VALUE]", "define a macro", add_define},
-    {"-O0", "", "only simplify", [](CommandLine& line, Text) { line.pipeline.optimizes = false; }},
-    {"-O1", "", "optimise (the default); -O2 and -O3 do the same", optimize},
-    {"-O", "", "", optimize},
-    {"-O2", "", "", optimize},
-    {"-O3", "", "", optimize},
+    {"-O0", "", "inline and unroll only where the source asks", set_level<0>},
+    {"-O1", "", "also where it is cheap", set_level<1>},
+    {"-O2", "", "more freely (the default)", set_level<2>},
+    {"-O3", "", "most freely", set_level<3>},
+    {"-O", "", "", set_level<2>},
     {"-g", "", "keep source lines in the output", keep_locations},
-    {"-g0", "", "", [](CommandLine& line, Text) { line.has_debug_info = false; }},
+    {"-g0", "", "", [](CommandLine& line, Text) { line.gpu.has_debug_info = false; }},
     {"-g1", "", "", keep_locations},
     {"-g2", "", "", keep_locations},
     {"-g3", "", "", keep_locations},
@@ -149,6 +176,7 @@ void settle_target(CommandLine& line) {
   if (line.target == Target::Spirv && line.output.empty() && line.reflection_path.empty()) {
     throw UsageError("SPIR-V is binary; name a file for it with -o");
   }
+  if (line.wrt && line.mode == Mode::Primal) throw UsageError("-wrt needs -mode forward or -mode backward");
   if (line.passes && line.target != Target::Ir) throw UsageError("-passes needs -target ir");
   if (!line.reflection_path.empty() && !(line.target && is_gpu(*line.target))) {
     throw UsageError("-reflection-json needs -target spirv, hlsl or cuda");

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/host_interface.h"
 #include "compiler/shader.h"
 #include "compiler/target.h"
 
@@ -25,6 +26,8 @@ struct CommandLine {
   std::optional<Target> target;
   std::string entry;
   std::string stage;
+  Mode mode = Mode::Primal;
+  std::optional<std::vector<std::string>> wrt;
 
   ShaderOptions shader = {.matrix_layout = ir::MatrixLayout::ColumnMajor};  // slangc's default
   PipelineOptions pipeline;
@@ -34,7 +37,6 @@ struct CommandLine {
   std::vector<std::string> dump_after;
 
   bool keeps_entry_name = false;
-  bool has_debug_info = false;
   bool reports_checkpoints = false;
   bool shows_help = false;
   bool shows_version = false;

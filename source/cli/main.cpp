@@ -5,6 +5,7 @@
 #include "base/diagnostics.h"
 #include "cli/command_line.h"
 #include "cli/files.h"
+#include "compiler/entry_derivative.h"
 #include "compiler/large_stack.h"
 #include "compiler/reflection.h"
 #include "ir/parser.h"
@@ -17,9 +18,31 @@ enum ExitStatus { Success = 0, SourceError = 1, WrongCommandLine = 2, Fault = 3 
 
 void print_to(std::FILE* stream, std::string_view text) { std::fwrite(text.data(), 1, text.size(), stream); }
 
+std::vector<bool> active_globals(const ir::Module& module, const CommandLine& line) {
+  std::vector<ir::Global*> globals = host_globals(module);
+  std::vector<bool> active;
+  for (const ir::Global* global : globals) {
+    // A derivative may pass through any buffer that is written, so each needs its own.
+    bool is_wanted = !line.wrt || llvm::is_contained(*line.wrt, global->name) || ir::is_writable(global->space());
+    active.push_back(global->is_differentiable && is_wanted);
+  }
+  for (const std::string& name : line.wrt.value_or(std::vector<std::string>())) {
+    auto is_it = [&](const ir::Global* global) { return global->name == name && global->is_differentiable; };
+    if (llvm::none_of(globals, is_it))
+      throw UsageError(fmt::format("-wrt: no differentiable parameter is named '{}'", name));
+  }
+  return active;
+}
+
 gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
   CheckpointReport report;
   PipelineOptions options = line.pipeline;
+  if (!module.entry.function && (line.target != Target::Ir || line.mode != Mode::Primal)) {
+    fail({}, "no-entry-point", "the IR has no entry point");
+  }
+  if (line.mode != Mode::Primal) differentiate_entry_point(module, line.mode, active_globals(module, line));
+  // An engine that runs a shader written for slangc binds no scratch buffer.
+  options.differentiation.trusts_max_iters = line.mode == Mode::Primal;
   if (line.reports_checkpoints) options.differentiation.report = &report;
   options.after_pass = [&](std::string_view pass, ir::Module& state) {
     if (!llvm::is_contained(line.dump_after, pass)) return;
@@ -31,7 +54,6 @@ gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
     run_passes(module, *line.passes, options);
     kernel.code = ir::print(module);
   } else {
-    if (!module.entry.function && line.target != Target::Ir) fail({}, "no-entry-point", "the IR has no entry point");
     gpu::Options gpu_options = line.gpu;
     if (line.keeps_entry_name && module.entry.function) gpu_options.entry_name = module.entry.function->name;
     kernel = compile_for(*line.target, module, options, gpu_options);

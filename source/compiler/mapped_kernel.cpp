@@ -89,10 +89,8 @@ class KernelBuilder {
       : function_(function),
         module_(function.module()),
         mapping_(mapping),
-        kernel_(module_.add_function(kernel_name())),
-        builder_(kernel_.body(), function.location) {
-    kernel_.location = function.location;
-  }
+        kernel_(add_kernel_function(function, mapping.mode)),
+        builder_(kernel_.body(), function.location) {}
 
   std::vector<Slot> build(const std::vector<std::string>& result_names) {
     std::vector<Global*> used_globals = host_globals(module_);
@@ -124,11 +122,6 @@ class KernelBuilder {
     uint32_t leaf;
     Value* index;
   };
-
-  std::string kernel_name() const {
-    constexpr const char* suffixes[] = {"_primal", "_forward", "_backward"};
-    return function_.name + suffixes[static_cast<int>(mapping_.mode)];
-  }
 
   Function* default_of(const Value* parameter) const {
     return parameter->index() < mapping_.defaults.size() ? mapping_.defaults[parameter->index()] : nullptr;
@@ -194,9 +187,7 @@ class KernelBuilder {
   void bind_memory(Global& global, uint32_t leaf) {
     slots_.push_back({&global, Role::Input, leaf});
     if (mapping_.mode == Mode::Primal || !mapping_.inputs[leaf].is_active) return;
-    Space space = mapping_.mode == Mode::Forward ? Space::Buffer : Space::RWBuffer;
-    global.is_differentiable = true;
-    global.shadow = add_slot("d_" + global.name, space, global.contents(), Role::InputDerivative, leaf);
+    slots_.push_back({add_shadow(module_, global, mapping_.mode), Role::InputDerivative, leaf});
   }
 
   bool spans_batch(uint32_t axes) const { return axes == (uint64_t{1} << mapping_.rank) - 1; }
@@ -333,12 +324,6 @@ TypeList leaf_types(Types& types, const Type* type, Location location) {
   TypeList result;
   for (const Leaf& leaf : leaves) result.push_back(leaf.type);
   return result;
-}
-
-std::vector<Global*> host_globals(const Module& module) {
-  std::vector<Global*> globals = module.globals();
-  std::erase_if(globals, [](const Global* global) { return !is_supplied_by_host(global->space()); });
-  return globals;
 }
 
 std::vector<Slot> add_mapped_kernel(Function& function, const std::vector<std::string>& result_names,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/host_interface.h"
 #include "ir/module.h"
 
 // The host calls a shader function like a NumPy ufunc. The kernel that does so is built here, as IR around the lowered
@@ -13,8 +14,6 @@
 // has the leaves of its element, each with the array's axis in front. Anything else, a buffer too, is one leaf.
 
 namespace ombre {
-
-enum class Mode : uint8_t { Primal, Forward, Backward };
 
 /// How one leaf of the arguments varies over the batch.
 struct InputUse {
@@ -37,28 +36,8 @@ struct Mapping {
   std::vector<bool> active_outputs;
 };
 
-/// What the host binds to one global of a kernel.
-struct Slot {
-  enum class Role : uint8_t {
-    Input,
-    InputDerivative,  ///< A tangent to read, or a gradient: written if its leaf spans every axis, else added to.
-    Output,
-    OutputDerivative,  ///< A tangent to write, or a cotangent to read.
-    ElementCount,
-    AxisSize,
-  };
-
-  ir::Global* global;
-  Role role;
-  /// The number of the leaf or of the axis.
-  uint32_t index;
-};
-
 /// The types of the leaves of `type`. Fails at `location` if the host cannot pass one.
 ir::TypeList leaf_types(ir::Types& types, const ir::Type* type, Location location);
-
-/// The module's globals that the host supplies, in the order in which devices take them.
-std::vector<ir::Global*> host_globals(const ir::Module& module);
 
 /// Makes the module's entry point a kernel that maps `function` over a batch. It is named after the function and the
 /// mode. `result_names` has a name for each result. Returns a slot for each of the `host_globals` afterwards.

@@ -7,13 +7,22 @@
 #include "base/diagnostics.h"
 #include "ir/spelling.h"
 #include "ir/verifier.h"
+#include "passes/freeze_specialization_constants.h"
 #include "passes/passes.h"
 
 namespace ombre {
 namespace {
 
-// Autodiff lies below the passes' registry, and takes options.
-constexpr std::string_view differentiate_name = "differentiate";
+// Autodiff lies below the registry of passes, so it has no row there.
+constexpr Pass differentiation = {"differentiate", nullptr, ir::Form::StaticMemory, ir::Form::StaticMemory};
+
+const Pass& find_pass(std::string_view name) {
+  for (const Pass& pass : all_passes()) {
+    if (pass.name == name) return pass;
+  }
+  ensure(name == differentiation.name, "a pass is run by a name that it has");
+  return differentiation;
+}
 
 bool is_verification_forced() {
   const char* setting = std::getenv("OMBRE_VERIFY_IR");
@@ -28,30 +37,32 @@ class PassRunner {
   }
 
   void run(std::string_view name) {
-    if (name == differentiate_name) {
-      require(name, module_.form == ir::Form::StaticMemory);
-      differentiate(module_, options_.differentiation);
-    } else {
-      const Pass* pass = llvm::find_if(all_passes(), [&](const Pass& pass) { return pass.name == name; });
-      if (pass == all_passes().end()) return;
-      require(name, pass->accepts(module_.form));
-      pass->run(module_);
+    const Pass& pass = find_pass(name);
+    if (!pass.accepts(module_.form)) {
+      std::string_view form = ir::spelling::of(ir::spelling::forms, module_.form);
+      fail({}, "wrong-form", fmt::format("the pass '{}' does not take IR in the form '{}'", name, form));
     }
+    run_with_options(pass);
     if (options_.after_pass) options_.after_pass(name, module_);
     verify(fmt::format("after {}", name));
   }
 
-  /// Runs the pass that makes `form`, unless the module is there already.
-  void reach(ir::Form form, std::string_view name) {
-    if (module_.form < form) run(name);
+  /// Skips the pass if the module is past it, as IR text may be.
+  void run_if_due(std::string_view name) {
+    if (find_pass(name).accepts(module_.form)) run(name);
   }
 
  private:
-  void require(std::string_view name, bool is_accepted) const {
-    if (is_accepted) return;
-    fail({}, "wrong-form",
-         fmt::format("the pass '{}' does not take IR in the form '{}'", name,
-                     ir::spelling::of(ir::spelling::forms, module_.form)));
+  void run_with_options(const Pass& pass) {
+    if (&pass == &differentiation) {
+      differentiate(module_, options_.differentiation);
+    } else if (pass.name == "optimize") {
+      optimize(module_, options_.optimization);
+    } else if (pass.name == "freeze_specialization_constants" && options_.specializations) {
+      freeze_specialization_constants(module_, *options_.specializations);
+    } else {
+      pass.run(module_);
+    }
   }
 
   void verify(std::string_view when) const {
@@ -73,7 +84,7 @@ class PassRunner {
 std::vector<std::string_view> pass_names() {
   std::vector<std::string_view> names;
   for (const Pass& pass : all_passes()) names.push_back(pass.name);
-  names.push_back(differentiate_name);
+  names.push_back(differentiation.name);
   return names;
 }
 
@@ -83,15 +94,17 @@ void run_passes(ir::Module& module, const std::vector<std::string>& names, const
 }
 
 void run_pipeline(ir::Module& module, const PipelineOptions& options) {
-  std::string_view clean_up = options.optimizes ? "optimize" : "simplify";
   PassRunner runner(module, options);
-  runner.reach(ir::Form::SingleExit, "remove_early_exits");
-  runner.reach(ir::Form::Values, "eliminate_addresses");
-  runner.reach(ir::Form::Flat, "split_structs");
-  runner.reach(ir::Form::StaticMemory, "resolve_memory");
-  runner.reach(ir::Form::Differentiated, clean_up);
-  runner.reach(ir::Form::Differentiated, differentiate_name);
-  runner.reach(ir::Form::InPlace, clean_up);
+  runner.run_if_due("remove_early_exits");
+  runner.run_if_due("eliminate_addresses");
+  runner.run_if_due("split_structs");
+  runner.run_if_due("resolve_memory");
+  if (options.specializations) runner.run("freeze_specialization_constants");
+  if (differentiation.accepts(module.form)) {
+    runner.run("optimize");
+    runner.run("differentiate");
+  }
+  runner.run("optimize");
 }
 
 }  // namespace ombre

@@ -2,22 +2,23 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "autodiff/differentiate.h"
 #include "ir/module.h"
+#include "passes/optimize.h"
 
 namespace ombre {
 
 struct PipelineOptions {
-  /// Whether to do more than the simplification that the other passes count on.
-  bool optimizes = true;
+  OptimizeOptions optimization;
   /// Whether to verify the module before the first pass and after each. OMBRE_VERIFY_IR=1 also asks for this.
   bool verifies = false;
-  /// The specialization constants to freeze, by name or by id, with their values as text.
-  std::map<std::string, std::string> specializations;
+  /// If set, specialization constants are frozen: at these values, or else at their defaults.
+  std::optional<std::map<std::string, double>> specializations;
   DifferentiateOptions differentiation;
   /// Called after each pass, with its name.
   std::function<void(std::string_view, ir::Module&)> after_pass;

@@ -5,6 +5,7 @@
 #include "compiler/dtype_name.h"
 #include "ir/layout.h"
 #include "ir/spelling.h"
+#include "ir/texture.h"
 
 namespace ombre {
 namespace {
@@ -105,7 +106,9 @@ class Reflector {
     }
     Json json = {{"kind", "resource"}};
     if (resource.kind == Kind::Texture || resource.kind == Kind::RWTexture) {
-      json["baseShape"] = "texture";
+      std::string_view name = ir::texture_shape(global->space()).name;
+      json["baseShape"] = "t" + std::string(name.substr(name.find("exture")));  // "RWTexture2D" is "texture2D"
+      json["resultType"] = type_json(layout, global->contents());
     } else if (global && (global->space() == ir::Space::Bytes || global->space() == ir::Space::RWBytes)) {
       json["baseShape"] = "byteAddressBuffer";
     } else {
@@ -128,6 +131,7 @@ class Reflector {
     Json json = {{"name", is_argument ? parameter.global->name : resource.name}, {"binding", binding_json(resource)}};
     if (target_ == Target::Hlsl) json["vulkanBinding"] = slot_json("descriptorTableSlot", resource.vulkan_slot);
     if (parameter.role == Role::Length) json["lengthOf"] = parameter.global->name;
+    if (parameter.role == Role::Scratch) json["scratchWords"] = interface_.scratch_words;
     json["type"] = resource_type(resource, layout, parameter.global);
     list_for(parameter.global).push_back(json);
   }
@@ -137,7 +141,7 @@ class Reflector {
       const gpu::Parameter& parameter = block.parameters[at];
       const ir::Field& field = block.contents->fields[at];
       bool is_length = parameter.role == Role::Length;
-      Json json = {{"name", is_length ? field.name : parameter.global->name},
+      Json json = {{"name", parameter.role == Role::Argument ? parameter.global->name : field.name},
                    {"binding", uniform_binding(layout, field.type, field.matrix_layout, parameter.offset)},
                    {"block", {{"name", block.name}, {"binding", binding_json(block)}}}};
       json["block"]["size"] = layout.size(block.contents);

@@ -8,6 +8,7 @@
 
 #include "check/checked_module.h"
 #include "ir/module.h"
+#include "lower/lower.h"
 
 namespace ombre {
 
@@ -15,6 +16,12 @@ struct ShaderOptions {
   std::map<std::string, std::string> defines;
   std::vector<std::string> include_dirs;
   ir::MatrixLayout matrix_layout = ir::MatrixLayout::RowMajor;
+};
+
+/// A function in a module of its own.
+struct LoweredFunction {
+  std::shared_ptr<ir::Module> module;
+  HostFunction host;
 };
 
 /// A checked source file with its imports, from which any number of IR modules are made. It must outlive them, since
@@ -25,13 +32,19 @@ class Shader {
   Shader(const std::string& path, std::optional<std::string> text, const ShaderOptions& options);
 
   const std::vector<Diagnostic>& warnings() const { return checked_.warnings(); }
+  std::vector<check::FunctionHandle> functions() { return checked_.functions(); }
+  /// The overloads that "f", "f<float, 3>" or "Type.method" names.
+  std::vector<check::FunctionHandle> find(const std::string& name) { return checked_.find(name); }
   /// The functions that `[shader]` or `[numthreads]` marks, in source order.
   std::vector<std::string> entry_point_names();
 
   /// An empty `stage` is the one that the source gives, or else compute.
   std::shared_ptr<ir::Module> lower_entry_point(const std::string& name, const std::string& stage = {});
+  LoweredFunction lower_function(const check::FunctionHandle& function);
 
  private:
+  std::shared_ptr<ir::Module> new_module() const;
+
   check::CheckedModule checked_;
   ir::MatrixLayout matrix_layout_;
 };

@@ -45,7 +45,7 @@ TEST_CASE("SIMD lanes agree with the interpreter on random programs") {
     Module compiled;
     write_random_kernel(*original, seed);
     write_random_kernel(compiled, seed);
-    run_pipeline(compiled, {.optimizes = seed % 4 < 2});
+    run_pipeline(compiled, {.optimization = {.level = seed % 4 < 2 ? 2 : 0}});
     REQUIRE(run(*runtime::make_cpu_program(compiled, runtime::Bounds::Zero)) ==
             run(*runtime::make_interpreter_program(original, {.bounds = runtime::Bounds::Zero})));
   }

@@ -39,8 +39,9 @@ void check_derivative(uint32_t seed, const std::vector<Op>& modes) {
   for (Op mode : modes) derivative = &add_derivative(*derivative, mode);
   derivative->name = "result";
 
-  run_pipeline(module,
-               {.optimizes = seed % 2 == 0, .verifies = true, .differentiation = {.growing_tapes = seed % 3 != 0}});
+  run_pipeline(module, {.optimization = {.level = seed % 2 == 0 ? 2 : 0},
+                        .verifies = true,
+                        .differentiation = {.growing_tapes = seed % 3 != 0}});
   update_in_place(module);
   verify(module);
 

@@ -1,0 +1,225 @@
+"""The array libraries that callers use. Each is imported only once one of its arrays has been seen.
+
+Inside ombre an array is a NumPy view of the caller's memory or, on a CUDA device, a `DeviceArray`.
+"""
+
+from __future__ import annotations
+
+import importlib
+import math
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._types import DType, Shape
+
+#: A NumPy array, or a `DeviceArray`, which has the few parts of its interface that ombre uses.
+Array = Any
+
+#: Smaller arrays come from NumPy, whose allocator keeps their pages anyway.
+_POOLED_BYTES = 64 * 1024
+_DLPACK_CUDA = 2
+_DLPACK_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
+_LEGACY_STREAM = 1
+_PLAIN = frozenset({np.ndarray, float, int, bool, list, type(None)})
+
+
+class Library:
+    """NumPy, and the base of the others."""
+
+    #: The CUDA device that the arrays live on, if any.
+    ordinal: int | None = None
+
+    def adopt(self, value: Any) -> Any:
+        """One of this library's arrays as ombre's own, in the same memory. Anything else passes through."""
+        return value
+
+    def present(self, array: Array) -> Any:
+        """A result as one of this library's arrays."""
+        return array if array.shape else array[()]
+
+    def empty(self, shape: Shape, dtype: DType) -> Array:
+        size = math.prod(shape) * dtype.itemsize
+        return np.empty(shape, dtype) if size < _POOLED_BYTES else np.ndarray(shape, dtype, _native.Block(size))
+
+    def zeros(self, shape: Shape, dtype: DType) -> Array:
+        if math.prod(shape) * dtype.itemsize < _POOLED_BYTES:
+            return np.zeros(shape, dtype)
+        array = self.empty(shape, dtype)
+        array.reshape(-1).view(np.uint8).fill(0)
+        return array
+
+    def stream(self) -> int:
+        return 0
+
+
+class Immutable(Library):
+    """A library such as JAX, whose arrays a kernel only reads, through the host."""
+
+    def __init__(self, namespace: Any) -> None:
+        self._namespace = namespace
+
+    def present(self, array: Array) -> Any:
+        return self._namespace.asarray(array)
+
+
+class Torch(Library):
+    def __init__(self) -> None:
+        self.torch = sys.modules["torch"]
+
+    def adopt(self, value: Any) -> Any:
+        if not isinstance(value, self.torch.Tensor):
+            return value
+        return (value.float() if value.dtype == self.torch.bfloat16 else value).numpy(force=True)
+
+    def present(self, array: Array) -> Any:
+        return self.torch.from_numpy(array)
+
+
+class Cuda(Library):
+    """Arrays on a CUDA device, with CuPy's interface. Their own library allocates, converts and copies them."""
+
+    def __init__(self, module: Any, ordinal: int) -> None:
+        self.module = module
+        self.ordinal = ordinal
+
+    def adopt(self, value: Any) -> Any:
+        ordinal = _cuda_ordinal(value)
+        if ordinal not in (None, self.ordinal):
+            raise ValueError(
+                f"the arrays of one call must be on one device, got cuda:{self.ordinal} and cuda:{ordinal}"
+            )
+        return value if ordinal is None else DeviceArray(value, self)
+
+    def present(self, array: Array) -> Any:
+        return array.owner if isinstance(array, DeviceArray) else self.upload(array)
+
+    def empty(self, shape: Shape, dtype: DType) -> Array:
+        return DeviceArray(self.allocate(shape, dtype), self)
+
+    def zeros(self, shape: Shape, dtype: DType) -> Array:
+        array = self.empty(shape, dtype)
+        array.owner[...] = 0
+        return array
+
+    def stream(self) -> int:
+        return int(self.module.cuda.get_current_stream(self.ordinal).ptr)
+
+    def allocate(self, shape: Shape, dtype: DType) -> Any:
+        with self.module.cuda.Device(self.ordinal):
+            return self.module.empty(shape, dtype)
+
+    def upload(self, array: Array) -> Any:
+        with self.module.cuda.Device(self.ordinal):
+            return self.module.asarray(array)
+
+    def download(self, owner: Any) -> Array:
+        return owner.get()
+
+
+class TorchCuda(Cuda):
+    def adopt(self, value: Any) -> Any:
+        if not isinstance(value, self.module.Tensor) or not value.is_cuda:
+            return Torch().adopt(value)
+        return super().adopt((value.float() if value.dtype == self.module.bfloat16 else value).detach())
+
+    def stream(self) -> int:
+        return int(self.module.cuda.current_stream(self.ordinal).cuda_stream)
+
+    def allocate(self, shape: Shape, dtype: DType) -> Any:
+        return self.module.empty(shape, dtype=getattr(self.module, dtype.name), device=f"cuda:{self.ordinal}")
+
+    def upload(self, array: Array) -> Any:
+        return self.module.from_numpy(array).to(f"cuda:{self.ordinal}")
+
+    def download(self, owner: Any) -> Array:
+        return owner.numpy(force=True)
+
+
+class DeviceArray:
+    """An array on a CUDA device, seen through DLPack."""
+
+    def __init__(self, owner: Any, library: Cuda) -> None:
+        self.owner = owner
+        self._library = library
+        capsule = owner.__dlpack__(stream=library.stream() or _LEGACY_STREAM)
+        self.address, shape, code, bits, self._is_contiguous = _native.read_dlpack(capsule)
+        self.shape = tuple(shape)
+        self.dtype: DType = np.dtype(f"{_DLPACK_KINDS.get(code, 'V')}{bits // 8}")
+        self.size = math.prod(self.shape)
+        self.nbytes = self.size * self.dtype.itemsize
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Array:
+        return self._library.download(self.owner)
+
+    def _copy_as(self, shape: Shape, dtype: DType) -> DeviceArray:
+        copy = self._library.allocate(shape, dtype)
+        copy[...] = self.owner
+        return DeviceArray(copy, self._library)
+
+    def copy(self) -> DeviceArray:
+        return self._copy_as(self.shape, self.dtype)
+
+    def contiguous(self) -> DeviceArray:
+        return self if self._is_contiguous else self.copy()
+
+    def astype(self, dtype: DType, order: str = "C") -> DeviceArray:
+        return self._copy_as(self.shape, np.dtype(dtype))
+
+    def broadcast_to(self, shape: Shape) -> DeviceArray:
+        return self._copy_as(shape, self.dtype)
+
+    def min(self) -> Any:
+        return self.owner.min()
+
+    def max(self) -> Any:
+        return self.owner.max()
+
+
+NUMPY = Library()
+
+
+def _cuda_ordinal(value: Any) -> int | None:
+    if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
+        return None
+    kind, ordinal = value.__dlpack_device__()
+    return int(ordinal) if kind == _DLPACK_CUDA else None
+
+
+def library_of(values: Iterable[Any], device: str | None) -> Library:
+    """The library of the arrays among `values`, and inside their dicts. One on a CUDA device comes first."""
+    found = NUMPY
+    for value in values:
+        if type(value) in _PLAIN:
+            continue
+        library = library_of(value.values(), device) if isinstance(value, Mapping) else _library_of_array(value, device)
+        if library.ordinal is not None:
+            return library
+        if found is NUMPY:
+            found = library
+    return found
+
+
+def _library_of_array(value: Any, device: str | None) -> Library:
+    may_stay_on_device = device is None or device.startswith("cuda")
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(value, torch.Tensor):
+        if value.is_cuda and not may_stay_on_device:
+            raise ValueError(f"this module was loaded for the device {device!r}, got a tensor on {value.device}")
+        return TorchCuda(torch, value.device.index) if value.is_cuda else Torch()
+    if isinstance(value, np.ndarray | np.generic):
+        return NUMPY
+    package = type(value).__module__.partition(".")[0]
+    if package == "cupy" and may_stay_on_device and (ordinal := _cuda_ordinal(value)) is not None:
+        return Cuda(importlib.import_module(package), ordinal)
+    return Immutable(value.__array_namespace__()) if hasattr(value, "__array_namespace__") else NUMPY
+
+
+def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:
+    """Applies `function` to all but None in nested dicts."""
+    if isinstance(tree, Mapping):
+        return {name: map_tree(function, part) for name, part in tree.items()}
+    return None if tree is None else function(tree)

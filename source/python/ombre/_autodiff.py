@@ -1,0 +1,44 @@
+"""Reverse and forward mode, for a call from Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ._call import Pullback
+from ._function import Function, Selection, require_function
+from ._types import kind_of
+
+
+def vjp(
+    function: Function, /, *args: Any, wrt: Selection | None = None, **kwargs: Any
+) -> tuple[Any, Callable[..., tuple[Any, ...]]]:
+    """Calls `function`, and returns its results and a pullback.
+
+    The pullback takes a cotangent shaped like the results. It gives one entry for each argument, keywords last: its
+    gradient, or None. It reads the arguments again, so they must not change before it runs. `wrt` lists the arguments
+    that get a gradient, by position or name; by default, all that can.
+    """
+    require_function(function, "vjp")
+    call = function._prepare(args, kwargs)
+    pullback = Pullback(call, wrt)
+    return call.present_results(call.primal(pullback.primal)), pullback
+
+
+def jvp(function: Function, args: Sequence[Any], tangents: Sequence[Any], /, **kwargs: Any) -> tuple[Any, Any]:
+    """Calls `function`, and returns its results and their derivative along `tangents`.
+
+    `tangents` has one entry for each argument, where None is zero. Those for keyword arguments come last, and may be
+    left out.
+    """
+    require_function(function, "jvp")
+    for name, value in (("args", args), ("tangents", tangents)):
+        if not isinstance(value, tuple | list):
+            raise TypeError(f"jvp expects {name} as a tuple or a list, got {kind_of(value)}")
+    count = len(args) + len(kwargs)
+    if len(tangents) not in (len(args), count):
+        raise TypeError(f"jvp expects a tangent for each of the {count} arguments, got {len(tangents)}")
+    call = function._prepare(args, kwargs, tangents)
+    padded = (*tangents, *[None] * (count - len(tangents)))
+    outputs, derivatives = call.forward(call.flatten(padded, is_derivative=True))
+    return call.present_results(outputs), call.present_results(derivatives)

@@ -1,0 +1,180 @@
+"""Turns what the caller passes into C-contiguous arrays of the shader's types, or says exactly what is wrong.
+
+An array that already fits comes back as the same object, which is how callers know that nothing was copied.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, DeviceArray
+from ._types import DType, Leaf, Shape, Type, kind_of
+
+_BYTE = np.dtype(np.uint8)
+
+
+def to_leaf(value: object, leaf: Leaf) -> Array:
+    if leaf.type.space is not None:
+        return _to_memory(value, leaf.type, leaf.label, is_derivative=False)
+    array = _to_numbers(value, leaf.type, leaf.label)
+    if leaf.shape and array.shape[-len(leaf.shape) :] != leaf.shape:
+        raise _shape_error(leaf.label, leaf.type, _pattern(leaf.shape), array.shape)
+    return array
+
+
+def to_derivative(value: object, leaf: Leaf, shape: Shape, label: str) -> Array:
+    """A tangent or cotangent for an array of `shape`. One number stands for itself throughout."""
+    array = _to_numbers(value, leaf.type, label)
+    if array.shape == shape:
+        return array
+    if array.shape:
+        raise _shape_error(label, leaf.type, str(shape), array.shape)
+    return array.broadcast_to(shape) if isinstance(array, DeviceArray) else np.full(shape, array)
+
+
+def to_memory_derivative(value: object, leaf: Leaf, primal: Array, label: str) -> Array:
+    array = _to_memory(value, leaf.type, label, is_derivative=True)
+    if array.nbytes != primal.nbytes:
+        raise _shape_error(label, leaf.type, str(primal.shape), array.shape)
+    return array
+
+
+def unpack(packed: Array, type: Type, is_differentiable: bool = True) -> Any:
+    """The gradient of memory that was given as a dict, as such a dict."""
+    if not (is_differentiable and type.has_derivative()):
+        return None
+    if type.scalar is not None:
+        return packed.copy()
+    return {name: unpack(packed[name], part, flag) for name, part, flag in type.fields}
+
+
+def packed_fields(value: Any, packed: Array) -> Iterator[tuple[Any, Array]]:
+    """Pairs each array in a dict with its copy in the structured array that was made from the dict."""
+    if isinstance(value, Mapping):
+        for name, part in value.items():
+            yield from packed_fields(part, packed[name])
+    else:
+        yield value, packed
+
+
+def _pattern(shape: Shape) -> str:
+    return f"({', '.join(['...', *map(str, shape)])})"
+
+
+def _shape_error(label: str, type: Type, wanted: str, got: Shape) -> ValueError:
+    return ValueError(f"{label} expects {type.name} with shape {wanted}, got shape {got}")
+
+
+def _as_array(value: object, type: Type, label: str) -> Array:
+    if isinstance(value, DeviceArray):
+        return value
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{label} expects {type.name}, got rows of unequal length") from None
+
+
+def _to_numbers(value: object, type: Type, label: str, scalar: DType | None = None) -> Array:
+    """Whole numbers convert to any number type if they fit, and reals only to real types."""
+    storage = type.storage if scalar is None else scalar
+    array = _as_array(value, type, label)
+    if array.dtype == storage and not type.is_bool:
+        return _contiguous(array)
+
+    kind = array.dtype.kind
+    if kind == "O" and array.size and all(isinstance(item, int) for item in array.flat):
+        kind = "i"  # too large for any of NumPy's integers
+    if kind not in "biuf":
+        raise TypeError(f"{label} expects {type.name}, got {kind_of(value)}")
+    if storage.kind != "f" and kind != "b" and array.size:
+        if kind == "f":
+            raise TypeError(f"{label} expects {type.name}, got real numbers ({array.dtype}); round and cast them first")
+        least, most = (0, 1) if type.is_bool else (np.iinfo(storage).min, np.iinfo(storage).max)
+        for extreme in (int(array.min()), int(array.max())):
+            if not least <= extreme <= most:
+                raise ValueError(f"{label} expects {type.name}, from {least} to {most}, got {extreme}")
+    try:
+        with np.errstate(over="raise"):
+            return _contiguous(array) if array.dtype == storage else array.astype(storage, order="C")
+    except (FloatingPointError, OverflowError):
+        raise ValueError(f"{label} expects {type.name}, got a number too large for {storage}") from None
+
+
+def _contiguous(array: Array) -> Array:
+    if isinstance(array, DeviceArray):
+        return array.contiguous()
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy(order="C")
+
+
+def _to_memory(value: object, type: Type, label: str, is_derivative: bool) -> Array:
+    if isinstance(value, DeviceArray) and not type.is_unsized and not is_derivative:
+        value = np.asarray(value)  # a kernel takes its uniforms from the host
+    if (
+        type.space in ("bytes", "rw_bytes")
+        and isinstance(value, np.ndarray | DeviceArray)
+        and not value.dtype.hasobject
+    ):
+        return _contiguous(value)
+    if type.scalar is None and isinstance(value, Mapping):
+        return _pack(value, type, label, is_derivative)
+    array = _as_array(value, type, label)
+    item_bytes = type.storage.itemsize * math.prod(type.shape)
+
+    if array.dtype == _BYTE and len(array.shape) == 1:
+        if not type.is_unsized and array.nbytes < item_bytes:
+            raise ValueError(f"{label} expects {type.name}, which takes {item_bytes} bytes, got {array.nbytes}")
+        return _contiguous(array)
+    if type.scalar is not None:
+        return _check_items(_to_numbers(value, type, label), type, type.stored_shape, label)
+    if array.dtype == type.storage:
+        return _check_items(_contiguous(array), type, type.shape, label)
+    if array.dtype.names is not None:
+        return _pack(array, type, label, is_derivative)
+
+    scalars = type.scalar_types()
+    if len(scalars) == 1 and (scalar := scalars.pop()).kind != "b":
+        return _check_items(_to_numbers(value, type, label, scalar), type, (item_bytes // scalar.itemsize,), label)
+    raise TypeError(f"{label} expects {type.name}, as a dict, a structured array or raw bytes, got {kind_of(value)}")
+
+
+def _check_items(array: Array, type: Type, item: Shape, label: str) -> Array:
+    """Memory takes items on the trailing axes, or all their numbers along one axis."""
+    count, is_flat = math.prod(item), len(array.shape) == 1
+    if not type.is_unsized:
+        if array.shape == item or (is_flat and array.size == count):
+            return array
+        raise _shape_error(label, type, str(item), array.shape)
+    if array.shape and (not item or array.shape[-len(item) :] == item or (is_flat and array.size % count == 0)):
+        return array
+    raise _shape_error(label, type, _pattern(item) if item else "(n,)", array.shape)
+
+
+def _pack(value: object, type: Type, label: str, is_derivative: bool) -> Array:
+    """Interleaves the fields of a struct. Those of a buffer each carry its axis."""
+    columns = list(_columns(value, type, label, (), type.shape, is_derivative))
+    items = next((column.shape[: len(column.shape) - len(shape)] for _, _, shape, column in columns), ())
+    items = (items or (1,)) if type.is_unsized else ()
+    packed = np.zeros(items + type.shape, type.storage)
+    for path, part, shape, column in columns:
+        if column.shape != items + shape:
+            raise _shape_error(".".join((label, *path)), part, str(items + shape), column.shape)
+        place = packed
+        for name in path:
+            place = place[name]
+        place[...] = column
+    return packed
+
+
+def _columns(
+    value: object, type: Type, label: str, path: tuple[str, ...], outer: Shape, is_derivative: bool
+) -> Iterator[tuple[tuple[str, ...], Type, Shape, Array]]:
+    for (name, part, _), given in zip(type.fields, type.field_values(value, label, is_derivative), strict=True):
+        place, shape = f"{label}.{name}", outer + part.stored_shape
+        if part.scalar is None:
+            yield from _columns(given, part, place, (*path, name), shape, is_derivative)
+        elif given is not None or not is_derivative:
+            yield (*path, name), part, shape, np.asarray(_to_numbers(given, part, place))

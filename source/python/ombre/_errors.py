@@ -1,0 +1,70 @@
+"""What ombre raises beyond Python's own exceptions."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+
+class Diagnostic(NamedTuple):
+    """An error or a warning about a place in the source. Its `str` has the source line, the notes and the fix."""
+
+    severity: str
+    file: str
+    line: int
+    column: int
+    message: str
+    code: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text.rstrip("\n")
+
+
+def read_diagnostics(description: str) -> list[Diagnostic]:
+    return [Diagnostic(*fields) for fields in json.loads(description)]
+
+
+class CompileError(Exception):
+    """The shader is wrong, or uses something that ombre does not support."""
+
+    __module__ = "ombre"
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(diagnostics)
+        self.diagnostics = list(diagnostics)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))
+
+
+class GradientError(AssertionError):
+    """A derivative disagrees with central differences. `file` and `line` are where its cause lies."""
+
+    __module__ = "ombre"
+
+    def __init__(self, message: str, file: str, line: int) -> None:
+        super().__init__(message, file, line)
+        self.file = file
+        self.line = line
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def listing(names: Iterable[object]) -> str:
+    return ", ".join(map(repr, names)) or "none"
+
+
+def require_choice(keyword: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise ValueError(f"{keyword} expects one of {listing(choices)}, got {value!r}")
+
+
+def suggestion(name: object, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name."""
+    import difflib
+
+    close = difflib.get_close_matches(str(name), list(choices), n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""

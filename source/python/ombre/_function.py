@@ -1,0 +1,138 @@
+"""Shader functions as callers see them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ._arrays import NUMPY, Library, Torch, TorchCuda, library_of
+from ._call import Call
+from ._errors import CompileError
+from ._program import Emitted, Mode, Root
+from ._signature import Signature
+
+Selection = int | str | Iterable[int | str]
+
+
+class Function:
+    """A shader function, called like a NumPy ufunc.
+
+    Each parameter takes the trailing axes of its argument, and leading axes are mapped over with broadcasting. The
+    globals that the function uses are passed by keyword.
+    """
+
+    __module__ = "ombre"
+
+    def __init__(self, name: str, overloads: Sequence[Root], device: str | None) -> None:
+        self.__name__ = name
+        self.__doc__ = "\n".join(overload.declaration for overload in overloads)
+        self._overloads = overloads
+        self._device = device
+
+    def __repr__(self) -> str:
+        return f"<ombre.Function {'; '.join(overload.declaration for overload in self._overloads)}>"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        values = (*args, *kwargs.values())
+        library = library_of(values, self._device)
+        call = self._resolve(len(args), kwargs, values, library)
+        if library is not NUMPY and isinstance(library, Torch | TorchCuda):
+            from ._torch import call_with_autograd
+
+            return call_with_autograd(call, values)
+        return call.present_results(call.primal(call.primal_program()))
+
+    @property
+    def overloads(self) -> tuple[Function, ...]:
+        """Each function of this name on its own, for when the arguments cannot tell them apart."""
+        return tuple(Function(self.__name__, [overload], self._device) for overload in self._overloads)
+
+    def emit(
+        self, target: str, mode: str = "primal", wrt: Selection | None = None, shared: Selection = ()
+    ) -> str | bytes:
+        """The self-contained compute kernel that maps this function: text, or bytes for "spirv".
+
+        `mode` is "primal", "forward" or "backward". `wrt` lists the arguments that have derivatives, by default all
+        that can. `shared` lists those that are the same for every element.
+        """
+        return self._emit(target, mode, wrt, shared).code()
+
+    def reflect(
+        self, target: str, mode: str = "primal", wrt: Selection | None = None, shared: Selection = ()
+    ) -> dict[str, Any]:
+        """The bindings and layouts of the kernel that `emit` gives for the same arguments."""
+        return self._emit(target, mode, wrt, shared).bindings()
+
+    def report_checkpoints(self, target: str, wrt: Selection | None = None, shared: Selection = ()) -> str:
+        """What the backward kernel saves and what it recomputes, by source line, and the bytes that takes."""
+        return self._emit(target, "backward", wrt, shared).checkpoint_report
+
+    def _emit(self, target: str, mode: str, wrt: Selection | None, shared: Selection) -> Emitted:
+        if len(self._signatures) > 1:
+            raise TypeError(f"{self.__name__} is overloaded; choose one of its .overloads:\n{self.__doc__}")
+        signature = self._signatures[0]
+        binding = signature.bind(len(signature.parameters), [variable.name for variable in signature.globals])
+        pattern = binding.pattern(shared)
+        if Mode.named(mode) == Mode.PRIMAL:
+            return signature.root.emit(binding.primal_request(pattern), target)
+        signature.require_differentiable()
+        return signature.root.emit(binding.request(Mode.named(mode), pattern, binding.wanted_leaves(wrt)), target)
+
+    @cached_property
+    def _signatures(self) -> list[Signature]:
+        """The overloads that the host can call."""
+        signatures, errors = [], []
+        for overload in self._overloads:
+            try:
+                signatures.append(Signature(overload))
+            except CompileError as error:
+                errors.append(error)
+        if not signatures:
+            raise errors[0]
+        return signatures
+
+    def _prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], others: Iterable[Any] = ()) -> Call:
+        values = (*args, *kwargs.values())
+        return self._resolve(len(args), kwargs, values, library_of((*values, *others), self._device))
+
+    def _resolve(self, positional_count: int, keywords: Iterable[str], values: Sequence[Any], library: Library) -> Call:
+        if len(self._signatures) == 1:
+            return Call(self._signatures[0].bind(positional_count, keywords), values, library, self._device)
+        calls, refusals = [], []
+        for signature in self._signatures:
+            try:
+                calls.append(Call(signature.bind(positional_count, keywords), values, library, self._device))
+            except (TypeError, ValueError) as refusal:
+                refusals.append(f"\n  {signature.root.declaration}\n    {refusal}")
+        if not calls:
+            raise TypeError(f"no overload of {self.__name__}() takes these arguments:{''.join(refusals)}")
+        best = min(map(_misfit, calls))
+        winners = [call for call in calls if _misfit(call) == best]
+        if len(winners) > 1:
+            declarations = "".join(f"\n  {call.signature.root.declaration}" for call in winners)
+            raise TypeError(f"these overloads fit equally well; choose one of {self.__name__}.overloads:{declarations}")
+        return winners[0]
+
+
+def _misfit(call: Call) -> tuple[int, int]:
+    """Orders overloads: by the conversions that they need, then by how many axes their parameters take."""
+    cost = 0
+    for given, array, leaf in zip(call.given, call.inputs, call.binding.leaves, strict=True):
+        if given is None or leaf.type.scalar is None:
+            continue
+        dtype = getattr(given, "dtype", None)
+        if dtype is None:  # Python's numbers count as the language's literals do
+            dtype = np.asarray(given).dtype
+            dtype = {"f": np.dtype(np.float32), "i": np.dtype(np.int32)}.get(dtype.kind, dtype)
+        wanted = leaf.type.scalar
+        cost += (dtype != wanted) + (dtype.itemsize > array.dtype.itemsize) * abs(dtype.itemsize - wanted.itemsize)
+        cost += 8 * (dtype.kind != wanted.kind) + 16 * ((dtype.kind == "f") != (wanted.kind == "f"))
+    return cost, -sum(len(leaf.shape) for leaf in call.binding.leaves)
+
+
+def require_function(value: object, caller: str) -> None:
+    if not isinstance(value, Function):
+        raise TypeError(f"{caller} expects a function of a loaded module, such as module.shade, got {value!r}")

@@ -1,0 +1,203 @@
+"""Compute entry points, dispatched as a GPU would."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._arrays import Array, DeviceArray, Library, library_of, map_tree
+from ._convert import to_leaf, to_memory_derivative
+from ._errors import listing, suggestion
+from ._program import Emitted, Groups, Mode, Program, Request, Root, copy_back, device_for, placeholder
+from ._types import DType, Type
+
+Arguments = Mapping[str, Any]
+GroupCounts = int | Sequence[int]
+
+_MAX_THREADS = 2**32
+
+
+class KernelParameter(NamedTuple):
+    #: As the language spells it.
+    type: str
+    #: The type of a buffer's scalars. None if they differ, and for what is not a buffer.
+    scalar_type: DType | None
+    #: Of the arrays that it takes with no conversion: a structured one for a struct.
+    dtype: DType
+    #: The trailing axes that one item takes.
+    shape: tuple[int, ...]
+
+
+class Kernel:
+    """A compute entry point. `parameters` describes what it takes: globals first, in declaration order."""
+
+    __module__ = "ombre"
+
+    def __init__(self, root: Root, name: str, device: str | None) -> None:
+        self._root = root
+        self._name = name
+        self._device = device
+        description = root.describe()
+        self._leaves = [
+            leaf
+            for parameter in description["parameters"]
+            for leaf in Type(parameter["type"]).leaves(f"{name}: {parameter['name']}", parameter["is_differentiable"])
+        ]
+        self._names = [leaf.name for leaf in self._leaves]
+        self.parameters: Mapping[str, KernelParameter] = MappingProxyType(
+            {leaf.name: _describe(leaf.type) for leaf in self._leaves}
+        )
+        #: As `[numthreads]` gives it.
+        self.group_size: tuple[int, ...] = tuple(description["group_size"])
+        if device is not None:
+            root.program(Request(), device)
+
+    def __repr__(self) -> str:
+        parameters = ", ".join(f"{parameter.type} {name}" for name, parameter in self.parameters.items())
+        return f"<ombre.Kernel {self._name}({parameters})>"
+
+    def dispatch(self, arguments: Arguments | None = None, /, *, groups: GroupCounts, **named: Any) -> None:
+        """Runs `groups` thread groups. The arguments go by name, as keywords or as one dict.
+
+        A uniform is a number or an array, and a buffer is an array, which is written in place. A one-dimensional uint8
+        array is raw bytes in C layout. What the kernel does not use may be left out.
+        """
+        self._dispatch(Mode.PRIMAL, self._gather(arguments, named), {}, groups)
+
+    def dispatch_forward(self, arguments: Arguments | None = None, /, *, groups: GroupCounts, **named: Any) -> None:
+        """As `dispatch`, but an argument may be a pair (values, tangent). A written buffer's tangent is written too."""
+        self._dispatch(Mode.FORWARD, *self._split_pairs(self._gather(arguments, named)), groups)
+
+    def dispatch_backward(self, arguments: Arguments | None = None, /, *, groups: GroupCounts, **named: Any) -> None:
+        """Runs the reverse of `dispatch`. An argument may be a pair (values, gradient).
+
+        It takes every buffer as it was before the forward dispatch, and leaves those values unchanged. The gradient of
+        what is only read is added to. That of a written buffer holds the cotangent of its final contents on entry, and
+        of its initial contents on return.
+        """
+        self._dispatch(Mode.BACKWARD, *self._split_pairs(self._gather(arguments, named)), groups)
+
+    def emit(self, target: str, mode: str = "primal", wrt: Iterable[str] | None = None) -> str | bytes:
+        """The kernel or its derivative: text, or bytes for "spirv". `wrt` names the parameters with derivatives."""
+        return self._emit(target, mode, wrt).code()
+
+    def reflect(self, target: str, mode: str = "primal", wrt: Iterable[str] | None = None) -> dict[str, Any]:
+        """The bindings and layouts of the kernel that `emit` gives for the same arguments."""
+        return self._emit(target, mode, wrt).bindings()
+
+    def report_checkpoints(self, target: str, wrt: Iterable[str] | None = None) -> str:
+        """What the backward kernel saves and what it recomputes, by source line, and the bytes that takes."""
+        return self._emit(target, "backward", wrt).checkpoint_report
+
+    def _emit(self, target: str, mode: str, wrt: Iterable[str] | None) -> Emitted:
+        if wrt is None:
+            wrt = [leaf.name for leaf in self._leaves if leaf.is_differentiable]
+        return self._root.emit(self._request(Mode.named(mode), [wrt] if isinstance(wrt, str) else list(wrt)), target)
+
+    def _request(self, mode: Mode, wrt: list[str]) -> Request:
+        """A derivative may pass through any buffer that is written, so each of those is active too."""
+        if mode == Mode.PRIMAL:
+            return Request()
+        differentiable = [leaf.name for leaf in self._leaves if leaf.is_differentiable]
+        for name in wrt:
+            if name not in differentiable:
+                raise TypeError(f"{self._name}: {name} has no derivative; these have: {listing(differentiable)}")
+        written = self._root.program(Request(), "interpreter").written
+        active = (
+            leaf.is_differentiable and (leaf.name in wrt or at in written) for at, leaf in enumerate(self._leaves)
+        )
+        return Request(mode, active_inputs=tuple(active))
+
+    def _dispatch(self, mode: Mode, values: Arguments, derivatives: Arguments, groups: GroupCounts) -> None:
+        counts = self._group_counts(groups)
+        library = library_of((*values.values(), *derivatives.values()), self._device)
+        request = self._request(mode, list(derivatives))
+        program = self._root.program(request, device_for(library, self._device))
+        leaves = list(self._leaves)
+        given, arrays = self._convert(values, program, library)
+
+        for at in program.written if mode == Mode.BACKWARD else ():
+            if at < len(leaves):  # the backward kernel repeats the forward sweep
+                given[at] = arrays[at] = arrays[at].copy()
+        for at in np.flatnonzero(request.active_inputs):
+            leaf, primal = leaves[at], arrays[at]
+            label = f"{self._name}: the {'tangent' if mode == Mode.FORWARD else 'gradient'} of {leaf.name}"
+            leaves.append(leaf._replace(label=label))
+            if leaf.name in derivatives:
+                given.append(map_tree(library.adopt, derivatives[leaf.name]))
+                arrays.append(to_memory_derivative(given[-1], leaf, primal, label))
+            else:
+                given.append(
+                    library.zeros(primal.shape, primal.dtype)
+                    if isinstance(primal, DeviceArray)
+                    else np.zeros_like(primal)
+                )
+                arrays.append(given[-1])
+
+        program.check_inputs(leaves, given, arrays)
+        if all(counts):
+            program.run([arrays], library, counts)
+        copy_back(program.written, given, arrays)
+
+    def _convert(self, values: Arguments, program: Program, library: Library) -> tuple[list[Any], list[Array]]:
+        """For each parameter, what the caller gave and what the kernel gets."""
+        if missing := [name for at, name in enumerate(self._names) if at in program.used and name not in values]:
+            raise TypeError(f"{self._name} expects the arguments {listing(self._names)}, but lacks {listing(missing)}")
+        given = [map_tree(library.adopt, values.get(name)) for name in self._names]
+        pairs = zip(given, self._leaves, strict=True)
+        return given, [to_leaf(value, leaf) if leaf.name in values else placeholder(leaf) for value, leaf in pairs]
+
+    def _gather(self, arguments: Arguments | None, named: Arguments) -> Arguments:
+        if arguments is not None and not isinstance(arguments, Mapping):
+            raise TypeError(f"{self._name} expects its arguments by name, as keywords or as one dict")
+        if repeated := [name for name in arguments or () if name in named]:
+            raise TypeError(f"{self._name} got two values for {listing(repeated)}")
+        found: dict[str, Any] = {}
+        for name, value in {**(arguments or {}), **named}.items():
+            if self._spread(name, value, found) is not None:
+                hint = suggestion(name, self._names) or f"; it has {listing(self._names)}"
+                raise TypeError(f"{self._name} has no parameter {name!r}{hint}")
+        return found
+
+    def _split_pairs(self, arguments: Arguments) -> tuple[Arguments, Arguments]:
+        """A tuple of two is a pair, unless it is two numbers for a vector of two."""
+        values, derivatives = dict(arguments), {}
+        for name, value in arguments.items():
+            if isinstance(value, tuple) and len(value) == 2:
+                if self.parameters[name].shape == (2,) and np.isscalar(value[0]):
+                    continue
+                values[name], derivatives[name] = value
+        return values, {name: derivative for name, derivative in derivatives.items() if derivative is not None}
+
+    def _spread(self, name: str, value: Any, found: dict[str, Any]) -> Any:
+        """Puts what `value` gives for each parameter in `found`, and returns what is left, if anything.
+
+        A buffer inside a struct or an array is a parameter named like "scene.lights[1]". Dicts and lists reach it.
+        """
+        if isinstance(value, Mapping | list) and any(each.startswith((f"{name}.", f"{name}[")) for each in self._names):
+            items = value.items() if isinstance(value, Mapping) else enumerate(value)
+            spelling = "{}.{}" if isinstance(value, Mapping) else "{}[{}]"
+            left = {key: self._spread(spelling.format(name, key), part, found) for key, part in items}
+            value = {key: part for key, part in left.items() if part is not None} or None
+        if value is None or name not in self.parameters:
+            return value
+        found[name] = value
+        return None
+
+    def _group_counts(self, groups: Any) -> Groups:
+        counts = list(groups) if hasattr(groups, "__len__") else [groups]
+        if not 1 <= len(counts) <= 3 or not all(hasattr(count, "__index__") for count in counts):
+            raise TypeError(f"groups expects one to three whole numbers, got {groups!r}")
+        x, y, z = (*map(int, counts), 1, 1)[:3]
+        if not all(0 <= count * size < _MAX_THREADS for count, size in zip((x, y, z), self.group_size, strict=True)):
+            raise ValueError(f"groups expects from 0 to {_MAX_THREADS - 1} threads along each axis, got {groups!r}")
+        return x, y, z
+
+
+def _describe(type: Type) -> KernelParameter:
+    scalars = type.scalar_types()
+    scalar = scalars.pop() if type.is_unsized and len(scalars) == 1 else None
+    return KernelParameter(type.name, scalar, type.storage, type.stored_shape)

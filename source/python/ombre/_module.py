@@ -1,0 +1,155 @@
+"""Loading and compiling shader source."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import _native
+from ._errors import read_diagnostics, require_choice, suggestion
+from ._function import Function
+from ._kernel import Kernel
+from ._program import Root
+from ._types import kind_of
+
+Path = str | os.PathLike[str]
+
+_DEVICES = "cpu|interpreter|vulkan(:.+)?|cuda(:[0-9]{1,4})?"
+
+
+class Module:
+    """A checked shader file. Its functions are its attributes; `module["name"]` works for any name."""
+
+    __module__ = "ombre"
+
+    def __init__(self, session: _native.Session, path: str, device: str | None) -> None:
+        self._session = session
+        self._path = path
+        self._device = device
+        self._functions: dict[str, Function] = {}
+        self._kernels: dict[str, Kernel] = {}
+        #: The warnings.
+        self.diagnostics = read_diagnostics(session.warnings())
+
+    def __repr__(self) -> str:
+        return f"<ombre.Module {self._path!r}>"
+
+    def __getitem__(self, name: str) -> Function:
+        """The function that `name` gives, such as "shade", "Light.falloff" or "norm<float, 3>"."""
+        if name not in self._functions:
+            if not isinstance(name, str):
+                raise TypeError(f"a module is indexed by a function's name, got {kind_of(name)}")
+            overloads = [Root(self._session, name, *found) for found in enumerate(self._session.find(name))]
+            if not overloads:
+                raise KeyError(
+                    f"{self._path} has no function {name!r}{suggestion(name, self._session.function_names())}"
+                )
+            self._functions[name] = Function(name, overloads, self._device)
+        return self._functions[name]
+
+    def __getattr__(self, name: str) -> Function:
+        if name.startswith("__") or "_functions" not in vars(self):
+            raise AttributeError(name)
+        try:
+            function = vars(self)[name] = self[name]
+        except KeyError as error:
+            raise AttributeError(error.args[0]) from None
+        return function
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._session.find(name))
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self._session.function_names()})
+
+    def entry_point(self, name: str) -> Kernel:
+        """The function `name` as a compute kernel, with or without `[shader("compute")]`."""
+        if name not in self._kernels:
+            self._kernels[name] = Kernel(Root(self._session, name), name, self._device)
+        return self._kernels[name]
+
+
+def load(
+    path: Path,
+    device: str | None = None,
+    *,
+    defines: Mapping[str, Any] | None = None,
+    include_dirs: Iterable[Path] = (),
+    matrix_layout: str = "row",
+    bounds: str = "error",
+    memory_budget: int | None = None,
+    deterministic: bool = False,
+) -> Module:
+    """Reads and checks a Slang file. Raises `CompileError` if it is wrong.
+
+    `device` is "cpu", "vulkan", "cuda" or "interpreter"; by default each call runs where its arrays live.
+    `matrix_layout`, "row" or "column", is how buffers store matrices. An index outside a buffer raises `IndexError`,
+    or with `bounds="zero"` reads zero and writes nothing. `memory_budget` is the bytes that one GPU thread may spend on
+    a differentiated loop. `deterministic` makes gradients the same to the bit in every run.
+    """
+    if isinstance(path, str) and "\n" in path:
+        raise ValueError("load expects the path of a file; for source text, use ombre.compile")
+    with open(os.fspath(path), "rb") as file:
+        text = file.read()
+    return _check(
+        os.fsdecode(path), text, device, defines, include_dirs, matrix_layout, bounds, memory_budget, deterministic
+    )
+
+
+def compile(
+    source: str,
+    device: str | None = None,
+    *,
+    defines: Mapping[str, Any] | None = None,
+    include_dirs: Iterable[Path] = (),
+    matrix_layout: str = "row",
+    bounds: str = "error",
+    memory_budget: int | None = None,
+    deterministic: bool = False,
+) -> Module:
+    """As `load`, for source text. Its imports are looked for in the current folder, then in `include_dirs`."""
+    if not isinstance(source, str):
+        raise TypeError(f"compile expects source text, got {kind_of(source)}; for a file, use ombre.load")
+    text = source.encode(errors="surrogateescape")
+    return _check("<source>", text, device, defines, include_dirs, matrix_layout, bounds, memory_budget, deterministic)
+
+
+def _check(
+    path: str,
+    text: bytes,
+    device: str | None,
+    defines: Mapping[str, Any] | None,
+    include_dirs: Iterable[Path],
+    matrix_layout: str,
+    bounds: str,
+    memory_budget: int | None,
+    deterministic: bool,
+) -> Module:
+    if device is not None and not re.fullmatch(_DEVICES, device := str(device)):
+        raise ValueError(f"device expects 'cpu', 'vulkan', 'cuda' or 'interpreter', got {device!r}")
+    require_choice("matrix_layout", matrix_layout, ("row", "column"))
+    require_choice("bounds", bounds, ("error", "zero"))
+    if memory_budget is not None and not (isinstance(memory_budget, int) and 0 <= memory_budget < 2**32):
+        raise ValueError(f"memory_budget expects a number of bytes, got {memory_budget!r}")
+    if not isinstance(defines, Mapping | None):
+        raise TypeError(f"defines expects a dict of macros and their values, got {kind_of(defines)}")
+    if isinstance(include_dirs, str | os.PathLike):
+        include_dirs = [include_dirs]
+    session = _native.load(
+        os.fsencode(path),
+        text,
+        {str(name): _macro_text(value) for name, value in (defines or {}).items()},
+        [os.fsencode(folder) for folder in include_dirs],
+        matrix_layout == "column",
+        bounds == "zero",
+        memory_budget,
+        bool(deterministic),
+    )
+    return Module(session, path, device)
+
+
+def _macro_text(value: object) -> str:
+    """A bool becomes 1 or 0, which both `#if` and the language understand."""
+    return "" if value is None else str(int(value) if isinstance(value, bool) else value)

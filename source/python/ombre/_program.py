@@ -1,0 +1,172 @@
+"""A compiled kernel, and the rules for the memory that it writes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, DeviceArray, Library
+from ._convert import packed_fields
+from ._errors import require_choice
+from ._types import Leaf, kind_of
+
+Groups = tuple[int, int, int]
+
+
+class Mode(IntEnum):
+    PRIMAL = 0
+    FORWARD = 1
+    BACKWARD = 2
+
+    @staticmethod
+    def named(name: str) -> Mode:
+        require_choice("mode", name, [mode.name.lower() for mode in Mode])
+        return Mode[name.upper()]
+
+
+class Request(NamedTuple):
+    """All that tells one kernel of a root from another. See `KernelRequest` in source/python/session.h."""
+
+    mode: Mode = Mode.PRIMAL
+    given: tuple[bool, ...] = ()
+    rank: int = 1
+    axes: tuple[int, ...] = ()
+    active_inputs: tuple[bool, ...] = ()
+    active_outputs: tuple[bool, ...] = ()
+
+
+class Emitted(NamedTuple):
+    target: str
+    output: bytes
+    reflection: str
+    checkpoint_report: str
+
+    def code(self) -> str | bytes:
+        return self.output if self.target == "spirv" else self.output.decode(errors="replace")
+
+    def bindings(self) -> dict[str, Any]:
+        require_choice("target", self.target, ("spirv", "hlsl", "cuda"))
+        return dict(json.loads(self.reflection))
+
+
+class Root:
+    """One overload of a function, or with no `overload` an entry point, and the kernels built from it so far."""
+
+    def __init__(self, session: _native.Session, name: str, overload: int | None = None, declaration: str = "") -> None:
+        self.declaration = declaration
+        self._session = session
+        self._key = name, overload
+        self._programs: dict[tuple[Request, str], Program] = {}
+
+    def describe(self) -> Any:
+        """See source/python/describe.h."""
+        return json.loads(self._session.describe(self._key))
+
+    def program(self, request: Request, device: str) -> Program:
+        if (program := self._programs.get((request, device))) is None:
+            program = self._programs[request, device] = Program(self._session.build(self._key, request, device))
+        return program
+
+    def program_for_checking(self, request: Request, kept_suspects: int) -> Program:
+        return Program(self._session.build_for_checking(self._key, request, kept_suspects))
+
+    def emit(self, request: Request, target: str) -> Emitted:
+        return Emitted(target, *self._session.emit(self._key, request, str(target)))
+
+
+class Role(IntEnum):
+    """`Slot::Role` of source/compiler/mapped_kernel.h."""
+
+    INPUT = 0
+    INPUT_DERIVATIVE = 1
+    OUTPUT = 2
+    OUTPUT_DERIVATIVE = 3
+    ELEMENT_COUNT = 4
+    AXIS_SIZE = 5
+
+
+def device_for(library: Library, requested: str | None) -> str:
+    """With no device asked for, a call runs where its arrays live."""
+    if library.ordinal is None:
+        return requested or "cpu"
+    device = f"cuda:{library.ordinal}"
+    if requested not in (None, "cuda", device):
+        raise ValueError(f"this module was loaded for the device {requested!r}, got an array on {device}")
+    return device
+
+
+def placeholder(leaf: Leaf) -> Array:
+    """Stands for memory that the caller left out."""
+    return np.zeros((0 if leaf.type.is_unsized else 1, *leaf.type.shape), leaf.type.storage)
+
+
+class Program:
+    def __init__(self, native: _native.Program) -> None:
+        self._native = native
+        slots = native.slots()
+        self._slots = [(role, index) for role, index, _, _ in slots]
+        inputs = [(index, is_used, is_written) for role, index, is_used, is_written in slots if role == Role.INPUT]
+        #: The numbers of the input leaves that the kernel reads or writes, and of those that it writes.
+        self.used = frozenset(index for index, is_used, _ in inputs if is_used)
+        self.written = [index for index, _, is_written in inputs if is_written]
+
+    def run(self, arrays: Sequence[Sequence[Array]], library: Library, groups: Groups = (1, 1, 1)) -> None:
+        """`arrays` has a list for each `Role`."""
+        arguments = [arrays[role][index] for role, index in self._slots]
+        if library.ordinal is None:
+            self._native.run(arguments, groups)
+        else:
+            places = [(a.address, a.nbytes) if isinstance(a, DeviceArray) else a for a in arguments]
+            self._native.run_on_stream(places, groups, library.stream())
+
+    def check_inputs(self, leaves: Sequence[Leaf], given: Sequence[Any], arrays: Sequence[Array]) -> None:
+        """Checks that what the kernel writes will reach the caller. `arrays` are what `given` was converted to."""
+        for index in self.written:
+            leaf, array = leaves[index], arrays[index]
+            for value, converted in packed_fields(given[index], array):
+                _check_writable(leaf, value, converted, is_copied_back=isinstance(given[index], Mapping))
+            for other, other_array in enumerate(arrays):
+                if other != index and other in self.used and _overlap(array, other_array):
+                    name = leaves[other].name
+                    raise ValueError(f"{leaf.label} is written, so it must not share memory with {name}; pass a copy")
+
+
+def copy_back(written: Sequence[int], given: Sequence[Any], arrays: Sequence[Array]) -> None:
+    """Updates the dicts that were packed into buffers that a kernel wrote."""
+    for index in written:
+        if isinstance(given[index], Mapping):
+            for value, packed in packed_fields(given[index], arrays[index]):
+                value[...] = packed
+
+
+def _check_writable(leaf: Leaf, value: Any, converted: Array, is_copied_back: bool) -> None:
+    if isinstance(value, DeviceArray) and value is converted:
+        return
+    problem = kind_of(value)
+    if isinstance(value, np.ndarray):
+        if not value.flags.writeable:
+            problem = "a read-only array"
+        elif value.dtype == converted.dtype:
+            if is_copied_back or not value.size or np.may_share_memory(value, converted):
+                return
+            problem = "an array that is not contiguous"
+    elif isinstance(value, DeviceArray):
+        problem = f"a CUDA array of {value.dtype} that would have to be copied"
+    raise TypeError(
+        f"{leaf.label} is written, so it expects a contiguous, writable array of {converted.dtype}, got {problem}"
+    )
+
+
+def _overlap(first: Array, second: Array) -> bool:
+    if isinstance(first, DeviceArray) != isinstance(second, DeviceArray):
+        return False
+    if isinstance(first, DeviceArray):
+        return bool(
+            max(first.address, second.address) < min(first.address + first.nbytes, second.address + second.nbytes)
+        )
+    return bool(np.may_share_memory(first, second))

@@ -1,0 +1,149 @@
+"""Shader types as the host sees them, and their leaves: the arrays that stand for a value of each.
+
+The order of leaves is that of source/compiler/mapped_kernel.h.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._errors import listing
+
+Shape = tuple[int, ...]
+DType = np.dtype[Any]
+
+_SCALAR_NAMES = {"float16": "half", "float32": "float", "float64": "double", "int32": "int", "uint32": "uint"}
+_SPACE_NAMES = {
+    "buffer": "StructuredBuffer<{}>",
+    "rw_buffer": "RWStructuredBuffer<{}>",
+    "bytes": "ByteAddressBuffer",
+    "rw_bytes": "RWByteAddressBuffer",
+    "constant_buffer": "ConstantBuffer<{}>",
+    "uniform": "{}",
+}
+BOOL_STORAGE = np.dtype(np.uint32)
+
+
+class Field(NamedTuple):
+    name: str
+    type: Type
+    is_differentiable: bool
+
+
+class Type:
+    """Numbers (`scalar` is set) or structs (`fields`), in an array of some `shape`; or else memory that holds them."""
+
+    def __init__(self, description: Mapping[str, Any]) -> None:
+        self.space: str | None = description.get("space")
+        #: Whether the memory holds any number of items, rather than one.
+        self.is_unsized: bool = description.get("is_unsized", False)
+        self.shape: Shape = tuple(description["shape"])
+        #: In memory, where a column-major matrix has its axes the other way round.
+        self.stored_shape = self.shape
+        if description.get("is_column_major"):
+            self.stored_shape = (*self.shape[:-2], self.shape[-1], self.shape[-2])
+        self.scalar: DType | None = np.dtype(description["scalar"]) if "scalar" in description else None
+        self.is_bool = description.get("scalar") == "bool"
+        self.fields = [Field(name, Type(type), flag) for name, type, flag in description["fields"]]
+        self.name = self._spell(description.get("struct_name", ""), description.get("numeric_axes", 0))
+        #: Of the arrays that hold it in memory.
+        self.storage = self._storage()
+
+    def _spell(self, struct_name: str, numeric_axes: int) -> str:
+        split = len(self.shape) - numeric_axes
+        name = struct_name
+        if self.scalar is not None:
+            name = _SCALAR_NAMES.get(self.scalar.name, "bool" if self.is_bool else f"{self.scalar.name}_t")
+        name += "x".join(map(str, self.shape[split:])) + "".join(f"[{length}]" for length in self.shape[:split])
+        return _SPACE_NAMES.get(self.space, self.space).format(name) if self.space else name
+
+    def _storage(self) -> DType:
+        if self.scalar is not None:
+            return BOOL_STORAGE if self.is_bool else self.scalar
+        return np.dtype([(name, type.storage, type.stored_shape) for name, type, _ in self.fields], align=True)
+
+    def scalar_types(self) -> set[DType]:
+        if self.scalar is not None:
+            return {self.scalar}
+        return {scalar for field in self.fields for scalar in field.type.scalar_types()}
+
+    def has_derivative(self) -> bool:
+        if self.scalar is not None:
+            return self.scalar.kind == "f"
+        return any(field.is_differentiable and field.type.has_derivative() for field in self.fields)
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.space is not None or self.scalar is not None
+
+    def leaves(self, label: str, is_differentiable: bool, outer: Shape = ()) -> Iterator[Leaf]:
+        """A buffer keeps its gradient inside any struct; a number, only through differentiable fields."""
+        if self.is_leaf:
+            yield Leaf(
+                label, self, () if self.space else outer + self.shape, is_differentiable and self.has_derivative()
+            )
+            return
+        for name, type, has_derivative in self.fields:
+            tracks = type.space is not None or (is_differentiable and has_derivative)
+            yield from type.leaves(f"{label}.{name}", tracks, outer + self.shape)
+
+    def field_values(self, value: object, label: str, is_derivative: bool) -> list[Any]:
+        """The value of each field of a struct. A derivative may leave out those that are zero."""
+        names = [field.name for field in self.fields]
+        if isinstance(value, np.ndarray) and value.dtype.names is not None:
+            value = {name: value[name] for name in value.dtype.names}
+        if value is None and is_derivative:
+            value = {}
+        if not isinstance(value, Mapping):
+            raise TypeError(
+                f"{label} expects a dict with the fields of {self.name} ({listing(names)}), got {kind_of(value)}"
+            )
+        if unknown := [name for name in value if name not in names]:
+            raise TypeError(
+                f"{label} expects the fields of {self.name} ({listing(names)}), got also {listing(unknown)}"
+            )
+        if not is_derivative and (missing := [name for name in names if name not in value]):
+            raise TypeError(
+                f"{label} expects the fields of {self.name} ({listing(names)}), but lacks {listing(missing)}"
+            )
+        return [value.get(name) for name in names]
+
+    def flatten(self, value: object, label: str, is_derivative: bool = False) -> list[Any]:
+        """What `value` gives for each leaf."""
+        if self.is_leaf:
+            return [value]
+        pairs = zip(self.fields, self.field_values(value, label, is_derivative), strict=True)
+        return [
+            leaf for field, part in pairs for leaf in field.type.flatten(part, f"{label}.{field.name}", is_derivative)
+        ]
+
+    def unflatten(self, leaves: Iterator[Any]) -> Any:
+        """The reverse of `flatten`. A struct all of whose leaves are None is None."""
+        if self.is_leaf:
+            return next(leaves)
+        parts = {field.name: field.type.unflatten(leaves) for field in self.fields}
+        return None if parts and all(part is None for part in parts.values()) else parts
+
+
+class Leaf(NamedTuple):
+    #: For messages: "shade(): light.position".
+    label: str
+    type: Type
+    #: The trailing axes that one element takes.
+    shape: Shape
+    is_differentiable: bool
+
+    @property
+    def name(self) -> str:
+        """Its label without the function's."""
+        return self.label.rpartition(": ")[2]
+
+
+def kind_of(value: object) -> str:
+    """How a message describes what it got."""
+    if isinstance(value, np.ndarray):
+        return f"an array of {value.dtype} with shape {value.shape}"
+    return "None" if value is None else f"a value of type {type(value).__name__}"

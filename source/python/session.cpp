@@ -1,0 +1,166 @@
+#include "python/session.h"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "compiler/entry_derivative.h"
+#include "compiler/large_stack.h"
+#include "compiler/reflection.h"
+#include "compiler/suspects.h"
+#include "python/describe.h"
+#include "runtime/cpu/cpu_program.h"
+#include "runtime/cuda/cuda_program.h"
+#include "runtime/interpreter/interpreter.h"
+#include "runtime/vulkan/vulkan_program.h"
+
+namespace ombre::python {
+namespace {
+
+Mapping mapping_for(const HostFunction& function, const KernelRequest& request) {
+  Mapping mapping = {.mode = request.mode, .rank = request.rank, .active_outputs = request.active_outputs};
+  for (const HostFunction::Parameter& parameter : function.parameters) {
+    if (parameter.direction == typed::Direction::Out) continue;
+    mapping.defaults.push_back(request.given.at(mapping.defaults.size()) ? nullptr : parameter.default_value);
+  }
+  for (size_t leaf = 0; leaf < request.axes.size(); ++leaf) {
+    mapping.inputs.push_back({request.axes[leaf], request.active_inputs.at(leaf)});
+  }
+  return mapping;
+}
+
+std::vector<SlotUse> uses_of(const ir::Module& module, const std::vector<Slot>& slots) {
+  std::vector<SlotUse> uses;
+  for (const ir::Global* global : host_globals(module)) {
+    auto slot = llvm::find_if(slots, [&](const Slot& slot) { return slot.global == global; });
+    ensure(slot != slots.end(), "no pass adds a global that the host supplies");
+    uses.push_back({slot->role, slot->index, global->has_uses(), is_written(*global)});
+  }
+  return uses;
+}
+
+bool adds_floats_in_any_order(ir::Module& module) {
+  bool is_found = false;
+  for (ir::Function* function : module.functions()) {
+    function->body().walk([&](ir::Instruction& instruction) {
+      is_found |=
+          instruction.is(ir::Op::Accumulate) || (instruction.is(ir::Op::AtomicAdd) && instruction.type()->is_float());
+    });
+  }
+  return is_found;
+}
+
+}  // namespace
+
+template <class Work>
+auto Session::with_shader(Work work) {
+  std::lock_guard lock(mutex_);
+  decltype(work()) result;
+  run_on_large_stack([&] { result = work(); });
+  return result;
+}
+
+Session::Session(const std::string& path, std::string text, SessionOptions options) : options_(std::move(options)) {
+  run_on_large_stack([&] { shader_.emplace(path, std::move(text), options_.shader); });
+  warnings_ = describe_diagnostics(shader_->warnings());
+}
+
+std::string Session::describe(const Root& root) {
+  return with_shader([&] {
+    if (!root.overload) return describe_entry_point(*shader_->lower_entry_point(root.name, "compute"));
+    return describe_function(shader_->lower_function(shader_->find(root.name).at(*root.overload)));
+  });
+}
+
+std::vector<std::string> Session::function_names() {
+  return with_shader([&] {
+    std::vector<std::string> names;
+    for (const check::FunctionHandle& function : shader_->functions()) names.push_back(function.name);
+    return names;
+  });
+}
+
+std::vector<std::string> Session::find(const std::string& name) {
+  return with_shader([&] {
+    std::vector<std::string> declarations;
+    for (const check::FunctionHandle& function : shader_->find(name)) declarations.push_back(function.signature);
+    return declarations;
+  });
+}
+
+Session::LoweredKernel Session::lower(const Root& root, const KernelRequest& request) {
+  if (root.overload) {
+    auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload));
+    return {module, add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request))};
+  }
+  LoweredKernel kernel = {shader_->lower_entry_point(root.name, "compute")};
+  if (request.mode != Mode::Primal) differentiate_entry_point(*kernel.module, request.mode, request.active_inputs);
+  for (ir::Global* global : host_globals(*kernel.module)) {
+    kernel.slots.push_back({global, Slot::Role::Input, static_cast<uint32_t>(kernel.slots.size())});
+  }
+  return kernel;
+}
+
+PipelineOptions Session::pipeline_options() const {
+  PipelineOptions options;
+  if (options_.memory_budget) options.differentiation.memory_budget = *options_.memory_budget;
+  return options;
+}
+
+BuiltKernel Session::finish(const LoweredKernel& kernel, bool is_for_gpu) {
+  PipelineOptions options = pipeline_options();
+  options.specializations.emplace();
+  options.differentiation.growing_tapes = !is_for_gpu;
+  run_pipeline(*kernel.module, options);
+  return {.session = shared_from_this(), .module = kernel.module, .slots = uses_of(*kernel.module, kernel.slots)};
+}
+
+std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir::Module>& module,
+                                                        const std::string& device) const {
+  if (device == "interpreter") return runtime::make_interpreter_program(module, {.bounds = options_.bounds});
+  if (device == "cpu") return runtime::make_cpu_program(*module, options_.bounds, options_.is_deterministic);
+
+  if (options_.is_deterministic && adds_floats_in_any_order(*module)) {
+    throw runtime::RunError(fmt::format(
+        "the device '{}' cannot promise deterministic=True for a kernel that sums across threads; use 'cpu'", device));
+  }
+  size_t colon = device.find(':');
+  std::string which = colon == std::string::npos ? "" : device.substr(colon + 1);
+  if (device.starts_with("vulkan")) return runtime::make_vulkan_program(*module, options_.bounds, which);
+  return runtime::make_cuda_program(*module, options_.bounds, which.empty() ? 0 : std::stoi(which));
+}
+
+BuiltKernel Session::build(const Root& root, const KernelRequest& request, const std::string& device) {
+  return with_shader([&] {
+    BuiltKernel kernel = finish(lower(root, request), device != "cpu" && device != "interpreter");
+    kernel.program = make_program(kernel.module, device);
+    return kernel;
+  });
+}
+
+BuiltKernel Session::build_for_checking(const Root& root, const KernelRequest& request, size_t kept_suspects) {
+  return with_shader([&] {
+    LoweredKernel lowered = lower(root, request);
+    keep_first_suspects(*lowered.module, kept_suspects);
+    BuiltKernel kernel = finish(lowered, false);
+    kernel.program = runtime::make_interpreter_program(kernel.module, {options_.bounds, /*floats_as_f64=*/true});
+    return kernel;
+  });
+}
+
+EmittedKernel Session::emit(const Root& root, const KernelRequest& request, const std::string& target_name) {
+  std::optional<Target> target = find_target(target_name);
+  if (!target) throw std::invalid_argument(fmt::format("target expects {}, got '{}'", target_names(), target_name));
+  return with_shader([&] {
+    CheckpointReport report;
+    PipelineOptions options = pipeline_options();
+    options.differentiation.report = &report;
+    std::shared_ptr<ir::Module> module = lower(root, request).module;
+    gpu::Options gpu_options = {.entry_name = target == Target::Cuda ? "" : "main", .c_layout = true};
+    gpu::Kernel kernel = compile_for(*target, *module, options, gpu_options);
+    std::string reflection = is_gpu(*target) ? reflection_json(*target, kernel.interface) : "";
+    return EmittedKernel{kernel.code, reflection, report.to_string()};
+  });
+}
+
+}  // namespace ombre::python

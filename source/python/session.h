@@ -1,0 +1,109 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/mapped_kernel.h"
+#include "compiler/shader.h"
+#include "compiler/target.h"
+#include "runtime/program.h"
+
+// All of the native module that needs no Python. Its calls are slow, and are made with the GIL released.
+
+namespace ombre::python {
+
+struct SessionOptions {
+  ShaderOptions shader;
+  runtime::Bounds bounds = runtime::Bounds::Error;
+  std::optional<uint32_t> memory_budget;
+  bool is_deterministic = false;
+};
+
+/// Names a function to map, or an entry point.
+struct Root {
+  std::string name;
+  /// The number of the overload; none for an entry point.
+  std::optional<size_t> overload;
+};
+
+/// Which kernel of a root is wanted; see `Mapping`. An entry point has only a mode and active inputs.
+struct KernelRequest {
+  Mode mode = Mode::Primal;
+  /// For each `in` and `inout` parameter, whether the host gives it.
+  std::vector<bool> given;
+  uint32_t rank = 1;
+  std::vector<uint32_t> axes;
+  std::vector<bool> active_inputs;
+  std::vector<bool> active_outputs;
+};
+
+/// A `Slot`, and what the finished kernel does with it.
+struct SlotUse {
+  Slot::Role role;
+  uint32_t index;
+  bool is_used;
+  bool is_written;
+};
+
+class Session;
+
+struct BuiltKernel {
+  /// The program may point into the module, and both into the session's source text.
+  std::shared_ptr<Session> session;
+  std::shared_ptr<ir::Module> module;
+  std::unique_ptr<runtime::Program> program;
+  /// In the order of the program's arguments.
+  std::vector<SlotUse> slots;
+};
+
+struct EmittedKernel {
+  std::string code;
+  /// Empty for a target that has no bindings.
+  std::string reflection;
+  std::string checkpoint_report;
+};
+
+/// A loaded shader, which several threads may use at once.
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  Session(const std::string& path, std::string text, SessionOptions options);
+
+  /// Descriptions are JSON; see describe.h.
+  const std::string& warnings() const { return warnings_; }
+  std::string describe(const Root& root);
+  std::vector<std::string> function_names();
+  /// The declaration of each overload.
+  std::vector<std::string> find(const std::string& name);
+
+  BuiltKernel build(const Root& root, const KernelRequest& request, const std::string& device);
+  /// For the interpreter, in float64, and with only the first few suspects; see compiler/suspects.h.
+  BuiltKernel build_for_checking(const Root& root, const KernelRequest& request, size_t kept_suspects);
+  EmittedKernel emit(const Root& root, const KernelRequest& request, const std::string& target);
+
+ private:
+  struct LoweredKernel {
+    std::shared_ptr<ir::Module> module;
+    std::vector<Slot> slots;
+  };
+
+  /// Runs `work` alone on the shader, with room to recurse.
+  template <class Work>
+  auto with_shader(Work work);
+
+  LoweredKernel lower(const Root& root, const KernelRequest& request);
+  /// Runs the pipeline. The result lacks only its program.
+  BuiltKernel finish(const LoweredKernel& kernel, bool is_for_gpu);
+  std::unique_ptr<runtime::Program> make_program(const std::shared_ptr<ir::Module>& module,
+                                                 const std::string& device) const;
+  PipelineOptions pipeline_options() const;
+
+  SessionOptions options_;
+  std::mutex mutex_;
+  std::optional<Shader> shader_;
+  std::string warnings_;
+};
+
+}  // namespace ombre::python

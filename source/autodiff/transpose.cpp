@@ -45,7 +45,7 @@ class FunctionTransposer {
   FunctionTransposer(Transposer& transposer, Splitter& splitter, StoragePolicy& policy, Function& linear)
       : transposer_(transposer), splitter_(splitter), policy_(policy), linearity_(linear, splitter_.signatures) {}
 
-  void transpose_into(Function& linear, Function& backward) {
+  void transpose_into(Function& linear, Function& backward, const std::vector<size_t>& running_sums) {
     ArrayRef<Value*> parameters = linear.parameters();
     size_t first_tangent = splitter_.signatures.at(&linear).first_parameter;
     for (const Value* parameter : parameters.take_front(first_tangent)) {
@@ -57,6 +57,9 @@ class FunctionTransposer {
 
     Builder builder(backward.body(), linear.location);
     Adjoints adjoints(builder, linearity_);
+    for (size_t position : running_sums) {
+      adjoints.add(parameters[position], backward.body().add_argument(parameters[position]->type()));
+    }
     transpose_region(builder, adjoints, linear.body(), cotangents);
     Values results;
     for (Value* tangent : parameters.drop_front(first_tangent)) results.push_back(adjoints.take_or_zero(tangent));
@@ -100,20 +103,27 @@ class FunctionTransposer {
     return values;
   }
 
-  /// Calls `callee` with the primal operands of `call`, which come first, and the cotangents of `results`.
-  Values call_transposed(const Transposition& at, Instruction& call, Function& callee, size_t primal_count,
-                         ArrayRef<Value*> results) {
+  /// The primal operands of `call`, which come first, then the cotangents of `results`.
+  Values backward_arguments(const Transposition& at, Instruction& call, size_t primal_count, ArrayRef<Value*> results) {
     Values arguments = call.operands();
     arguments.resize(primal_count);
     arguments = primals_[arguments];
     for (Value* result : results) arguments.push_back(at.adjoints.take_or_zero(result));
-    return at.builder.call(callee, arguments).results();
+    return arguments;
   }
 
   void transpose_call(const Transposition& at, Instruction& call) {
     size_t first_tangent = splitter_.signatures.at(call.attributes.callee).first_parameter;
-    Function& backward = transposer_.transpose(*call.attributes.callee);
-    Values cotangents = call_transposed(at, call, backward, first_tangent, call.results());
+    Values arguments = backward_arguments(at, call, first_tangent, call.results());
+    std::vector<size_t> running_sums;
+    for (size_t position = first_tangent; position < call.operand_count(); ++position) {
+      Value* sum = call.operand(position)->type()->is_array() ? at.adjoints.lend(call.operand(position)) : nullptr;
+      if (!sum) continue;
+      running_sums.push_back(position);
+      arguments.push_back(sum);
+    }
+    Function& backward = transposer_.transpose(*call.attributes.callee, running_sums);
+    Values cotangents = at.builder.call(backward, arguments).results();
     for (size_t index = 0; index < cotangents.size(); ++index) {
       if (is_zero(backward.body().terminator().operand(index))) continue;
       at.adjoints.add(call.operand(first_tangent + index), cotangents[index]);
@@ -124,7 +134,7 @@ class FunctionTransposer {
     Function& callee = *call.attributes.callee;
     size_t count = callee.parameters().size();
     ArrayRef<Value*> results = ArrayRef<Value*>(call.results()).take_back(callee.result_types.size());
-    Values cotangents = call_transposed(at, call, *callee.rules.backward, count, results);
+    Values cotangents = at.builder.call(*callee.rules.backward, backward_arguments(at, call, count, results)).results();
     for (size_t index = 0; index < count; ++index) at.adjoints.add(call.operand(count + index), cotangents[index]);
   }
 
@@ -252,13 +262,13 @@ class FunctionTransposer {
 
 }  // namespace
 
-Function& Transposer::transpose(Function& linear) {
-  if (auto found = known_.find(&linear); found != known_.end()) return *found->second;
+Function& Transposer::transpose(Function& linear, const std::vector<size_t>& running_sums) {
+  if (auto found = known_.find({&linear, running_sums}); found != known_.end()) return *found->second;
   Function& backward = linear.module().add_function(linear.name.substr(0, linear.name.rfind('.')) + ".backward");
   backward.location = linear.location;
   backward.inlining = linear.inlining;
-  FunctionTransposer(*this, splitter_, policy_, linear).transpose_into(linear, backward);
-  known_[&linear] = &backward;
+  FunctionTransposer(*this, splitter_, policy_, linear).transpose_into(linear, backward, running_sums);
+  known_[{&linear, running_sums}] = &backward;
   return backward;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <unordered_map>
+#include <map>
+#include <vector>
 
 #include "autodiff/split.h"
 
@@ -20,12 +21,14 @@ class Transposer {
   /// Works on what `splitter` made under `policy`.
   Transposer(Splitter& splitter, StoragePolicy& policy) : splitter_(splitter), policy_(policy) {}
 
-  ir::Function& transpose(ir::Function& linear);
+  /// For each tangent parameter whose position is in `running_sums`, the result takes one more parameter, after the
+  /// cotangents: a sum to add to. A callee that reads one element of an array then costs O(1).
+  ir::Function& transpose(ir::Function& linear, const std::vector<size_t>& running_sums = {});
 
  private:
   Splitter& splitter_;
   StoragePolicy& policy_;
-  std::unordered_map<const ir::Function*, ir::Function*> known_;
+  std::map<std::pair<const ir::Function*, std::vector<size_t>>, ir::Function*> known_;
 };
 
 }  // namespace ombre::autodiff

@@ -24,18 +24,18 @@ OMBRE_INLINE float unpack_half(uint bits) {
 }
 #endif
 
-struct float16_t {
+struct half {
   uint16_t bits;
-  float16_t() = default;
-  OMBRE_INLINE constexpr float16_t(decltype(nullptr), uint16_t bits) : bits(bits) {}
+  half() = default;
+  OMBRE_INLINE constexpr half(decltype(nullptr), uint16_t bits) : bits(bits) {}
   template <typename T>
-  OMBRE_INLINE explicit float16_t(T value) : bits(pack_half(float(value))) {}
+  OMBRE_INLINE explicit half(T value) : bits(pack_half(float(value))) {}
   template <typename T>
   OMBRE_INLINE explicit operator T() const {
     return T(unpack_half(bits));
   }
 };
-OMBRE_INLINE constexpr float16_t half_of_bits(uint16_t bits) { return float16_t(nullptr, bits); }
+OMBRE_INLINE constexpr half half_of_bits(uint16_t bits) { return half(nullptr, bits); }
 
 template <typename To, typename From>
 OMBRE_INLINE To bitcast(From from) {
@@ -90,16 +90,16 @@ OMBRE_INLINE Vector<T, sizeof...(Components)> swizzle(Vector<T, N> v) {
 }
 
 // Signed integers wrap, which C++ leaves undefined.
-#define OMBRE_WRAPPING(T, Bits)                                        \
-  OMBRE_INLINE T add(T a, T b) { return T(Bits(a) + Bits(b)); }        \
-  OMBRE_INLINE T sub(T a, T b) { return T(Bits(a) - Bits(b)); }        \
-  OMBRE_INLINE T mul(T a, T b) { return T(Bits(a) * Bits(b)); }        \
-  OMBRE_INLINE T neg(T a) { return T(Bits(0) - Bits(a)); }             \
-  OMBRE_INLINE T shl(T a, T b) { return T(Bits(a) << b); }             \
-  OMBRE_INLINE T abs(T a) { return a < 0 ? neg(a) : a; }               \
-  OMBRE_INLINE T min(T a, T b) { return a < b ? a : b; }               \
-  OMBRE_INLINE T max(T a, T b) { return a > b ? a : b; }               \
-  OMBRE_INLINE Bits min(Bits a, Bits b) { return a < b ? a : b; }      \
+#define OMBRE_WRAPPING(T, Bits)                                   \
+  OMBRE_INLINE T add(T a, T b) { return T(Bits(a) + Bits(b)); }   \
+  OMBRE_INLINE T sub(T a, T b) { return T(Bits(a) - Bits(b)); }   \
+  OMBRE_INLINE T mul(T a, T b) { return T(Bits(a) * Bits(b)); }   \
+  OMBRE_INLINE T neg(T a) { return T(Bits(0) - Bits(a)); }        \
+  OMBRE_INLINE T shl(T a, T b) { return T(Bits(a) << b); }        \
+  OMBRE_INLINE T abs(T a) { return a < 0 ? neg(a) : a; }          \
+  OMBRE_INLINE T min(T a, T b) { return a < b ? a : b; }          \
+  OMBRE_INLINE T max(T a, T b) { return a > b ? a : b; }          \
+  OMBRE_INLINE Bits min(Bits a, Bits b) { return a < b ? a : b; } \
   OMBRE_INLINE Bits max(Bits a, Bits b) { return a > b ? a : b; }
 OMBRE_WRAPPING(int, uint)
 OMBRE_WRAPPING(int64_t, uint64_t)
@@ -115,40 +115,48 @@ OMBRE_INLINE T select(bool condition, T a, T b) {
 }
 
 // Extends a function of scalars to vectors.
-#define OMBRE_ELEMENTWISE(name)                                                                \
-  template <typename T, int N, typename... More>                                               \
-  OMBRE_INLINE auto name(Vector<T, N> a, More... more) {                                       \
-    Vector<decltype(name(a.x, more.x...)), N> result;                                          \
-    _Pragma("unroll") for (int i = 0; i < N; ++i) result[i] = name(a[i], more[i]...);          \
-    return result;                                                                             \
+#define OMBRE_ELEMENTWISE(name)                                                       \
+  template <typename T, int N, typename... More>                                      \
+  OMBRE_INLINE auto name(Vector<T, N> a, More... more) {                              \
+    Vector<decltype(name(a.x, more.x...)), N> result;                                 \
+    _Pragma("unroll") for (int i = 0; i < N; ++i) result[i] = name(a[i], more[i]...); \
+    return result;                                                                    \
   }
 
 // Defines a function of floats and doubles by one of C's, then extends it.
-#define OMBRE_MATHS(name, in_c)                                                         \
-  template <typename... More>                                                           \
-  OMBRE_INLINE float name(float a, More... more) { return ::in_c##f(a, more...); }      \
-  template <typename... More>                                                           \
-  OMBRE_INLINE double name(double a, More... more) { return ::in_c(a, more...); }       \
+#define OMBRE_MATHS(name, in_c)                      \
+  template <typename... More>                        \
+  OMBRE_INLINE float name(float a, More... more) {   \
+    return ::in_c##f(a, more...);                    \
+  }                                                  \
+  template <typename... More>                        \
+  OMBRE_INLINE double name(double a, More... more) { \
+    return ::in_c(a, more...);                       \
+  }                                                  \
   OMBRE_ELEMENTWISE(name)
 
-#define OMBRE_UNARY(op)                                                       \
-  template <typename T, int N>                                                \
-  OMBRE_INLINE Vector<T, N> operator op(Vector<T, N> a) {                     \
-    _Pragma("unroll") for (int i = 0; i < N; ++i) a[i] = op a[i];             \
-    return a;                                                                 \
+#define OMBRE_UNARY(op)                                           \
+  template <typename T, int N>                                    \
+  OMBRE_INLINE Vector<T, N> operator op(Vector<T, N> a) {         \
+    _Pragma("unroll") for (int i = 0; i < N; ++i) a[i] = op a[i]; \
+    return a;                                                     \
   }
 
-#define OMBRE_BINARY(op)                                                                            \
-  template <typename T, int N>                                                                      \
-  OMBRE_INLINE auto operator op(Vector<T, N> a, Vector<T, N> b) {                                   \
-    Vector<decltype(a.x op b.x), N> result;                                                         \
-    _Pragma("unroll") for (int i = 0; i < N; ++i) result[i] = a[i] op b[i];                         \
-    return result;                                                                                  \
-  }                                                                                                 \
-  template <typename T, int N>                                                                      \
-  OMBRE_INLINE auto operator op(Vector<T, N> a, T b) { return a op Vector<T, N>(b); }               \
-  template <typename T, int N>                                                                      \
-  OMBRE_INLINE auto operator op(T a, Vector<T, N> b) { return Vector<T, N>(a) op b; }
+#define OMBRE_BINARY(op)                                                    \
+  template <typename T, int N>                                              \
+  OMBRE_INLINE auto operator op(Vector<T, N> a, Vector<T, N> b) {           \
+    Vector<decltype(a.x op b.x), N> result;                                 \
+    _Pragma("unroll") for (int i = 0; i < N; ++i) result[i] = a[i] op b[i]; \
+    return result;                                                          \
+  }                                                                         \
+  template <typename T, int N>                                              \
+  OMBRE_INLINE auto operator op(Vector<T, N> a, T b) {                      \
+    return a op Vector<T, N>(b);                                            \
+  }                                                                         \
+  template <typename T, int N>                                              \
+  OMBRE_INLINE auto operator op(T a, Vector<T, N> b) {                      \
+    return Vector<T, N>(a) op b;                                            \
+  }
 
 // clang-format off
 OMBRE_ELEMENTWISE(add) OMBRE_ELEMENTWISE(sub) OMBRE_ELEMENTWISE(mul) OMBRE_ELEMENTWISE(neg) OMBRE_ELEMENTWISE(shl)
@@ -165,9 +173,11 @@ OMBRE_UNARY(-) OMBRE_UNARY(~) OMBRE_UNARY(!)
 OMBRE_BINARY(+) OMBRE_BINARY(-) OMBRE_BINARY(*) OMBRE_BINARY(/) OMBRE_BINARY(%)
 OMBRE_BINARY(&) OMBRE_BINARY(|) OMBRE_BINARY(^) OMBRE_BINARY(<<) OMBRE_BINARY(>>) OMBRE_BINARY(&&) OMBRE_BINARY(||)
 OMBRE_BINARY(==) OMBRE_BINARY(!=) OMBRE_BINARY(<) OMBRE_BINARY(<=) OMBRE_BINARY(>) OMBRE_BINARY(>=)
-// clang-format on
+    // clang-format on
 
-OMBRE_INLINE Vector<uint, 3> group_thread_id() { return {threadIdx.x, threadIdx.y, threadIdx.z}; }
+    OMBRE_INLINE Vector<uint, 3> group_thread_id() {
+  return {threadIdx.x, threadIdx.y, threadIdx.z};
+}
 OMBRE_INLINE Vector<uint, 3> group_id() { return {blockIdx.x, blockIdx.y, blockIdx.z}; }
 OMBRE_INLINE Vector<uint, 3> group_count() { return {gridDim.x, gridDim.y, gridDim.z}; }
 OMBRE_INLINE Vector<uint, 3> dispatch_thread_id() {
@@ -175,23 +185,23 @@ OMBRE_INLINE Vector<uint, 3> dispatch_thread_id() {
 }
 
 // CUDA has most of its 64-bit atomics only for unsigned integers.
-#define OMBRE_ATOMIC(name, in_cuda)                                                  \
-  template <typename T, typename... Values>                                          \
-  OMBRE_INLINE T name(T* address, Values... values) {                                \
-    return in_cuda(address, values...);                                              \
-  }                                                                                  \
-  template <typename... Values>                                                      \
-  OMBRE_INLINE int64_t name(int64_t* address, Values... values) {                    \
-    return in_cuda(reinterpret_cast<uint64_t*>(address), uint64_t(values)...);       \
+#define OMBRE_ATOMIC(name, in_cuda)                                            \
+  template <typename T, typename... Values>                                    \
+  OMBRE_INLINE T name(T* address, Values... values) {                          \
+    return in_cuda(address, values...);                                        \
+  }                                                                            \
+  template <typename... Values>                                                \
+  OMBRE_INLINE int64_t name(int64_t* address, Values... values) {              \
+    return in_cuda(reinterpret_cast<uint64_t*>(address), uint64_t(values)...); \
   }
 // clang-format off
 OMBRE_ATOMIC(atomic_add, atomicAdd) OMBRE_ATOMIC(atomic_and, atomicAnd) OMBRE_ATOMIC(atomic_or, atomicOr)
 OMBRE_ATOMIC(atomic_xor, atomicXor) OMBRE_ATOMIC(atomic_exchange, atomicExch)
 OMBRE_ATOMIC(atomic_compare_exchange, atomicCAS)
-// clang-format on
+    // clang-format on
 
-template <typename T>
-OMBRE_INLINE T atomic_min(T* address, T value) {
+    template <typename T>
+    OMBRE_INLINE T atomic_min(T* address, T value) {
   return atomicMin(address, value);
 }
 template <typename T>
@@ -200,7 +210,7 @@ OMBRE_INLINE T atomic_max(T* address, T value) {
 }
 
 template <typename T>
-OMBRE_INLINE float16_t atomic_add(float16_t* address, T value) {
+OMBRE_INLINE half atomic_add(half* address, T value) {
   uint16_t found = address->bits, expected;
   do {
     expected = found;
@@ -214,7 +224,9 @@ OMBRE_INLINE double atomic_exchange(double* address, double value) {
 }
 
 OMBRE_INLINE uint wave_lane_count() { return 32; }
-OMBRE_INLINE uint wave_lane_index() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
+OMBRE_INLINE uint wave_lane_index() {
+  return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
+}
 
 // Combines `value` over `lanes`. Only the first of them has the whole result.
 template <typename T, typename Combine>
@@ -237,10 +249,10 @@ OMBRE_INLINE T warp_reduce(uint lanes, T value, Combine combine) {
   return value;
 }
 
-#define OMBRE_WAVE_REDUCTION(name, combined)                                                               \
-  template <typename T>                                                                                    \
-  OMBRE_INLINE T name(T value) {                                                                           \
-    uint lanes = __activemask();                                                                           \
+#define OMBRE_WAVE_REDUCTION(name, combined)                                                                    \
+  template <typename T>                                                                                         \
+  OMBRE_INLINE T name(T value) {                                                                                \
+    uint lanes = __activemask();                                                                                \
     return __shfl_sync(lanes, warp_reduce(lanes, value, [](T a, T b) { return combined; }), lowest_bit(lanes)); \
   }
 OMBRE_WAVE_REDUCTION(wave_sum, a + b)

@@ -10,6 +10,7 @@
 namespace ombre::runtime {
 namespace {
 
+using namespace hosted;
 using namespace cuda;
 using Kind = gpu::Resource::Kind;
 
@@ -38,8 +39,13 @@ class Allocations {
 class Run {
  public:
   Run(const HostedInterface& interface, Launch& launch, std::span<const bool> is_on_device, Stream stream)
-      : interface_(interface), launch_(launch), is_on_device_(is_on_device), stream_(stream), memory_(stream),
-        addresses_(launch.transfers().size()), originals_(launch.transfers().size()) {}
+      : interface_(interface),
+        launch_(launch),
+        is_on_device_(is_on_device),
+        stream_(stream),
+        memory_(stream),
+        addresses_(launch.transfers().size()),
+        originals_(launch.transfers().size()) {}
 
   /// Puts each resource in the state in which the kernel starts.
   void upload() {
@@ -53,7 +59,8 @@ class Run {
       }
       if (!addresses_[index] || !transfer.argument) addresses_[index] = memory_.add(transfer.capacity);
       if (transfer.bytes == 0) continue;
-      check(driver().cuMemcpyHtoDAsync_v2(addresses_[index], transfer.data, transfer.bytes, stream_), "copy to the device");
+      check(driver().cuMemcpyHtoDAsync_v2(addresses_[index], transfer.data, transfer.bytes, stream_),
+            "copy to the device");
     }
   }
 

@@ -9,7 +9,7 @@
 
 #include "runtime/print.h"
 
-namespace ombre::runtime {
+namespace ombre::runtime::hosted {
 namespace {
 
 using Role = gpu::Parameter::Role;
@@ -36,7 +36,8 @@ ir::Scalar logged_value(ScalarKind kind, const uint32_t*& words) {
   uint64_t bits = *words++;
   if (byte_size(kind) == 8) bits |= uint64_t(*words++) << 32;
   if (!is_float(kind)) return ir::make_integer(kind, bits);
-  return ir::make_real(kind, kind == ScalarKind::F64 ? std::bit_cast<double>(bits) : std::bit_cast<float>(uint32_t(bits)));
+  return ir::make_real(kind,
+                       kind == ScalarKind::F64 ? std::bit_cast<double>(bits) : std::bit_cast<float>(uint32_t(bits)));
 }
 
 }  // namespace
@@ -52,14 +53,15 @@ HostedInterface::HostedInterface(const ir::Module& module, const gpu::Interface&
       group_size(interface.group_size),
       prints(interface.prints),
       scratch_words(interface.scratch_words),
- group_memory_bytes(interface.group_memory_bytes),
+      group_memory_bytes(interface.group_memory_bytes),
       element_count_argument(interface.element_count_argument) {
   std::vector<const ir::Global*> arguments;
   llvm::copy_if(module.globals(), std::back_inserter(arguments),
                 [](const ir::Global* global) { return is_supplied_by_host(global->space()); });
   ir::Layout layout(ir::LayoutRules::C, interface.matrix_layout);
   for (const gpu::Resource& resource : interface.resources) {
-    Resource& copy = resources.emplace_back(Resource{resource.kind, layout.size(resource.contents), resource.is_block, {}});
+    Resource& copy =
+        resources.emplace_back(Resource{resource.kind, layout.size(resource.contents), resource.is_block, {}});
     for (const gpu::Parameter& parameter : resource.parameters) {
       bool is_length = parameter.role == Role::Length;
       const ir::Global* named = is_length ? arguments[parameter.argument] : parameter.global;
@@ -77,7 +79,8 @@ void HostedInterface::require(std::string_view device, uint64_t needed, uint64_t
   if (needed > limit) throw RunError(fmt::format("'{}' needs {} {}, and {} has {}", name, needed, what, device, limit));
 }
 
-void HostedInterface::check_fits(std::string_view device, uint64_t most_group_threads, uint64_t most_group_memory) const {
+void HostedInterface::check_fits(std::string_view device, uint64_t most_group_threads,
+                                 uint64_t most_group_memory) const {
   require(device, uint64_t(group_size[0]) * group_size[1] * group_size[2], most_group_threads, "threads in a group");
   require(device, group_memory_bytes, most_group_memory, "bytes of groupshared memory");
 }
@@ -91,7 +94,8 @@ Launch::Launch(const HostedInterface& interface, std::span<const Argument> argum
   }
   double lanes = std::max(invocation_count(groups_, interface.group_size), 1.0);
   if (interface.scratch_words != 0) {
-    if (lanes > UINT32_MAX) throw RunError(fmt::format("'{}' has too many invocations for its scratch memory", interface.name));
+    if (lanes > UINT32_MAX)
+      throw RunError(fmt::format("'{}' has too many invocations for its scratch memory", interface.name));
     scratch_.lanes = lanes;
     scratch_.rows = first_scratch_bytes / sizeof(uint32_t) / interface.scratch_words / scratch_.lanes;
   }
@@ -117,7 +121,8 @@ Transfer Launch::transfer_for(size_t index) {
   const HostedInterface::Resource& resource = interface_.resources[index];
   for (const HostedInterface::Member& member : resource.members) {
     if (member.role == Role::Argument && arguments_[member.argument].bytes < member.bytes) {
-      throw RunError(fmt::format("'{}' expects {} bytes, got {}", member.name, member.bytes, arguments_[member.argument].bytes));
+      throw RunError(
+          fmt::format("'{}' expects {} bytes, got {}", member.name, member.bytes, arguments_[member.argument].bytes));
     }
   }
   if (resource.is_block || resource.kind == Kind::Value) {
@@ -154,7 +159,9 @@ void Launch::fill(const HostedInterface::Member& member, size_t resource, std::b
 
 std::vector<Tile> Launch::tiles(Groups most) const {
   std::vector<Tile> tiles;
-  auto extent = [&](int axis, uint64_t first) { return uint32_t(std::min<uint64_t>(most[axis], groups_[axis] - first)); };
+  auto extent = [&](int axis, uint64_t first) {
+    return uint32_t(std::min<uint64_t>(most[axis], groups_[axis] - first));
+  };
   for (uint64_t z = 0; z < groups_[2]; z += most[2]) {
     for (uint64_t y = 0; y < groups_[1]; y += most[1]) {
       for (uint64_t x = 0; x < groups_[0]; x += most[0]) {
@@ -172,10 +179,11 @@ bool Launch::must_retry(uint64_t most_bytes) {
   // The kernel counts the scratch's words in 32 bits.
   most_bytes = std::min(most_bytes, uint64_t(UINT32_MAX) * sizeof(uint32_t));
   if (scratch_bytes() > most_bytes) {
-    throw RunError(fmt::format(
-        "the backward pass of '{}' needs {} MiB of scratch memory, for a loop that overwrites the memory that it reads; "
-        "the limit on this device is {} MiB. Run fewer invocations at a time",
-        interface_.name, scratch_bytes() >> 20, most_bytes >> 20));
+    throw RunError(
+        fmt::format("the backward pass of '{}' needs {} MiB of scratch memory, for a loop that overwrites the memory "
+                    "that it reads; "
+                    "the limit on this device is {} MiB. Run fewer invocations at a time",
+                    interface_.name, scratch_bytes() >> 20, most_bytes >> 20));
   }
   lay_out();
   return true;
@@ -191,7 +199,8 @@ void Launch::print_log(const gpu::Status& status) const {
     for (ScalarKind kind : print.kinds) values.push_back(logged_value(kind, words));
     std::fputs(format_print(print.format, values).c_str(), stdout);
   }
-  if (status.log_words > gpu::Status::log_capacity) std::fputs("[the rest of the kernel's output was dropped]\n", stdout);
+  if (status.log_words > gpu::Status::log_capacity)
+    std::fputs("[the rest of the kernel's output was dropped]\n", stdout);
   std::fflush(stdout);
 }
 
@@ -212,4 +221,4 @@ void Launch::finish() const {
                                access.name.empty() ? "" : " in '" + access.name + "'", status.bound));
 }
 
-}  // namespace ombre::runtime
+}  // namespace ombre::runtime::hosted

@@ -9,7 +9,7 @@
 // What running a kernel means on any GPU: which bytes go to which resource, how the grid is split, and what the kernel
 // reported. The devices only move the bytes and start the dispatches.
 
-namespace ombre::runtime {
+namespace ombre::runtime::hosted {
 
 using Groups = std::array<uint32_t, 3>;
 
@@ -115,4 +115,4 @@ class Launch {
   std::optional<Place> first_group_place_;
 };
 
-}  // namespace ombre::runtime
+}  // namespace ombre::runtime::hosted

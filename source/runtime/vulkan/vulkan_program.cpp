@@ -15,6 +15,7 @@
 namespace ombre::runtime {
 namespace {
 
+using namespace hosted;
 using namespace vulkan;
 
 /// Suits every device's `minStorageBufferOffsetAlignment`.

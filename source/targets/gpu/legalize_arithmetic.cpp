@@ -87,6 +87,13 @@ Value* bounded_tanh(Builder& builder, Op, const Values& operands) {
   return choose(builder, builder.apply(Op::Lt, {x, like(builder, x, -limit)}), like(builder, x, -1), result);
 }
 
+/// glslang's `WavePrefixSum` counts the lane itself, and Direct3D's does not. The first lane's count tells which it is.
+Value* exclusive_prefix_sum(Builder& builder, Op op, const Values& operands) {
+  Value* sum = builder.apply(op, operands);
+  Value* first_count = builder.apply(Op::WaveMin, {builder.apply(op, {builder.module().u32(1)})});
+  return builder.select(is_equal(builder, first_count, 0), sum, builder.sub(sum, operands[0]));
+}
+
 Value* narrow_bit_operation(Builder& builder, Op op, const Values& operands) {
   ScalarKind kind = operands[0]->type()->scalar;
   Value* result = builder.apply(op, {builder.convert(builder.convert(operands[0], bits_kind(kind)), ScalarKind::U32)});
@@ -116,8 +123,7 @@ bool is_bit_count(Op op) { return info(op).rule == TypeRule::SameInteger && info
 
 /// Whether it shows a value to the other lanes of its wave.
 bool exchanges_values(const Instruction& instruction) {
-  return is_wave_operation(instruction.op()) && instruction.operand_count() > 0 &&
-         !instruction.is(Op::WaveBallot);
+  return is_wave_operation(instruction.op()) && instruction.operand_count() > 0 && !instruction.is(Op::WaveBallot);
 }
 
 class Legalizer {
@@ -160,16 +166,22 @@ class Legalizer {
     }
     Values parts;
     for (uint32_t at = 0; at < width; ++at) {
-      parts.push_back(choose(builder, is_equal(builder, index, at), instruction.operand(1), component(builder, vector, at)));
+      parts.push_back(
+          choose(builder, is_equal(builder, index, at), instruction.operand(1), component(builder, vector, at)));
     }
     return builder.construct(vector->type(), parts);
   }
 
   Value* define_edges(Builder& builder, Instruction& instruction) {
+    if (instruction.is(Op::WavePrefixSum) && target_ == Target::Hlsl) {
+      return call_helper(builder, instruction, "prefix_sum", exclusive_prefix_sum);
+    }
     if (!is_elementwise(instruction.op())) return nullptr;
     const Type* type = instruction.type();
     uint32_t bits = 8 * byte_size(type->scalar);
-    auto call = [&](const char* name, Expansion expansion) { return call_helper(builder, instruction, name, expansion); };
+    auto call = [&](const char* name, Expansion expansion) {
+      return call_helper(builder, instruction, name, expansion);
+    };
     if (is_bit_count(instruction.op()) && type->scalar != ScalarKind::U32) {
       return call(nullptr, bits <= 32 ? narrow_bit_operation : wide_bit_operation);
     }
@@ -227,7 +239,9 @@ class Legalizer {
     for (Value*& operand : operands) operand = builder.convert(operand, widened(operand->type()->scalar));
     ScalarKind result = instruction.type()->scalar;
     const Type* type = module_.types.vector(result == kind ? widened(kind) : result, instruction.type()->width());
-    return builder.convert(builder.value(instruction.op(), instruction.is(Op::WaveAllEqual) ? instruction.type() : type, operands), result);
+    return builder.convert(
+        builder.value(instruction.op(), instruction.is(Op::WaveAllEqual) ? instruction.type() : type, operands),
+        result);
   }
 
   Value* scalarize(Builder& builder, Instruction& instruction) {

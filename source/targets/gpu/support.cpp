@@ -79,8 +79,8 @@ Value* atomic_update(Builder& builder, Op op, Value* old, const Values& operands
 }
 
 std::string primitive_name(const Type* type) {
-  constexpr std::string_view names[] = {"bool",     "int8_t", "int16_t",  "int",       "int64_t", "uint8_t",
-                                        "uint16_t", "uint",   "uint64_t", "float16_t", "float",   "double"};
+  constexpr std::string_view names[] = {"bool",     "int8_t", "int16_t",  "int",  "int64_t", "uint8_t",
+                                        "uint16_t", "uint",   "uint64_t", "half", "float",   "double"};
   std::string name(names[static_cast<int>(type->scalar)]);
   return type->is_vector() ? name + std::to_string(type->length) : name;
 }

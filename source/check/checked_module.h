@@ -39,7 +39,7 @@ class CheckedModule {
   CheckedModule(const std::string& path, std::optional<std::string> text, LoadOptions options);
   ~CheckedModule();
 
-  const std::vector<Diagnostic>& warnings() const;
+  const std::vector<Diagnostic>& warnings() const { return warnings_; }
   /// Every file that was read, without the prelude.
   std::vector<const SourceFile*> files() const;
 
@@ -55,6 +55,7 @@ class CheckedModule {
 
  private:
   std::unique_ptr<Checker> checker_;
+  std::vector<Diagnostic> warnings_;
 };
 
 }  // namespace ombre::check

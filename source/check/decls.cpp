@@ -1,0 +1,44 @@
+#include "check/decls.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace ombre::check {
+
+const syntax::Attribute* Decl::attribute(std::string_view attribute_name) const {
+  if (!syntax) return nullptr;
+  auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
+  for (const syntax::Attribute& candidate : syntax->modifiers.attributes) {
+    std::string_view text = candidate.name.text;
+    if (std::equal(text.begin(), text.end(), attribute_name.begin(), attribute_name.end(), same_letter)) {
+      return &candidate;
+    }
+  }
+  return nullptr;
+}
+
+bool Decl::is_requirement() const {
+  if (!parent || isa<GenericParameter>(this)) return false;
+  return isa<Property>(parent) ? parent->is_requirement() : parent->kind == DeclKind::Interface;
+}
+
+std::string qualified_name(const Decl& decl) {
+  const Decl* parent = decl.parent;
+  if (!parent || parent->name.empty() || isa<Function>(parent)) return std::string(decl.name);
+  return qualified_name(*parent) + "." + std::string(decl.name);
+}
+
+Arguments identity_arguments(const Decl& decl) {
+  Arguments arguments;
+  for (const GenericParameter* parameter : decl.generics) arguments.push_back(parameter->type);
+  return arguments;
+}
+
+TypeDecl* enclosing_type(Decl* decl) {
+  for (; decl; decl = decl->parent) {
+    if (auto* type = dyn_cast<TypeDecl>(decl); type && !type->is_closure) return type;
+  }
+  return nullptr;
+}
+
+}  // namespace ombre::check

@@ -1,0 +1,19 @@
+// Making a value of a type: `T(arguments)`, `{...}`, and the value that a variable starts with.
+#pragma once
+
+#include "check/checker.h"
+
+namespace ombre::check {
+
+/// `type(arguments)`, which with one argument is also a cast.
+Expr* construct(Checker& c, const Type* type, const Exprs& arguments, Location location);
+
+/// The result is a sized array if `type` is an unsized one.
+Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list);
+
+/// What a struct with no initializer starts as: a call of its default constructor, or else `field_defaults`.
+Expr* default_value(Checker& c, const Type* structure, Location location);
+/// What `this` starts as in a constructor: each field has its initializer or its type's default.
+Expr* field_defaults(Checker& c, const Type* type, Location location);
+
+}  // namespace ombre::check

@@ -1,0 +1,15 @@
+// Finds the places where differentiable code drops a derivative that the user did not ask it to drop.
+#pragma once
+
+#include "check/checker.h"
+
+namespace ombre::check {
+
+/// For a function of the user's whose body has just been checked; the checker is inside it.
+void check_lost_derivatives(Checker& c, Function& function, Body& body);
+
+/// Follows each `fwd_diff` and `bwd_diff` in the source through the functions that it differentiates, for the faults
+/// that depend on the use: `bwd_diff` inside `bwd_diff`, and a derivative that is written to a buffer.
+void check_differentiated_calls(Checker& c);
+
+}  // namespace ombre::check

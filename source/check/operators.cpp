@@ -1,0 +1,334 @@
+#include "check/operators.h"
+
+#include <algorithm>
+
+#include "check/conformance.h"
+#include "check/constants.h"
+#include "check/conversion.h"
+#include "check/derivative_rules.h"
+#include "check/expressions.h"
+#include "check/numeric.h"
+#include "check/places.h"
+
+namespace ombre::check {
+namespace {
+
+using Source = syntax::Operator;
+
+/// A longer chain of operators is cut into pieces of this length, so that trees stay shallow.
+constexpr size_t max_chain_length = 16;
+
+enum class Family : uint8_t { Arithmetic, Bitwise, Shift, Comparison, Logical };
+
+struct Builtin {
+  Source source;
+  Operator op;
+  Family family;
+};
+
+constexpr Builtin builtins[] = {
+    {Source::Add, Operator::Add, Family::Arithmetic},
+    {Source::Subtract, Operator::Sub, Family::Arithmetic},
+    {Source::Multiply, Operator::Mul, Family::Arithmetic},
+    {Source::Divide, Operator::Div, Family::Arithmetic},
+    {Source::Remainder, Operator::Rem, Family::Arithmetic},
+    {Source::Negate, Operator::Neg, Family::Arithmetic},
+    {Source::Plus, Operator::Add, Family::Arithmetic},
+    {Source::ShiftLeft, Operator::Shl, Family::Shift},
+    {Source::ShiftRight, Operator::Shr, Family::Shift},
+    {Source::BitAnd, Operator::And, Family::Bitwise},
+    {Source::BitOr, Operator::Or, Family::Bitwise},
+    {Source::BitXor, Operator::Xor, Family::Bitwise},
+    {Source::BitNot, Operator::Not, Family::Bitwise},
+    {Source::And, Operator::And, Family::Logical},
+    {Source::Or, Operator::Or, Family::Logical},
+    {Source::Not, Operator::Not, Family::Logical},
+    {Source::Equal, Operator::Eq, Family::Comparison},
+    {Source::NotEqual, Operator::Ne, Family::Comparison},
+    {Source::Less, Operator::Lt, Family::Comparison},
+    {Source::LessEqual, Operator::Le, Family::Comparison},
+    {Source::Greater, Operator::Gt, Family::Comparison},
+    {Source::GreaterEqual, Operator::Ge, Family::Comparison},
+};
+
+Expr* boolean(Checker& c, bool value, Location location) {
+  return c.integer(c.types.boolean(), c.types.integer(value), location);
+}
+
+Expr* make_operator(Checker& c, Operator op, const Type* type, Location location, Exprs operands) {
+  Expr* expr = c.make(ExprKind::Operator, type, location, std::move(operands));
+  expr->op = op;
+  return expr;
+}
+
+/// The one type that a built-in operator takes its operands as; null if it does not apply.
+const Type* operand_type(Checker& c, Family family, const Exprs& operands) {
+  Arguments types;
+  for (const Expr* operand : operands) types.push_back(operand->type);
+  if (types.front()->is(TypeKind::Enum) && types.front() == types.back() &&
+      (family == Family::Bitwise || family == Family::Comparison)) {
+    return types.front();
+  }
+  for (const Type*& type : types) {
+    if (type->is(TypeKind::Enum)) type = underlying_type(c, type);
+    const Type* element = element_type(c, type);
+    if (!element || !is_scalar(c, element)) return nullptr;
+    if ((family == Family::Bitwise || family == Family::Shift) && !conforms(c, element, "__LogicalElements"))
+      return nullptr;
+    if (family == Family::Logical) type = with_element(c, type, c.types.boolean());
+    if (family == Family::Shift) type = with_element(c, type, element_type(c, types.front()));
+  }
+  const Type* common = common_numeric_type(c, types);
+  bool counts = family == Family::Arithmetic || family == Family::Shift;
+  if (common && counts && element_type(c, common)->is_scalar(ScalarKind::Bool))
+    return with_element(c, common, c.types.i32());
+  return common;
+}
+
+Expr* apply_builtin(Checker& c, Source source, Exprs operands, Location location) {
+  const Builtin& builtin =
+      *std::find_if(std::begin(builtins), std::end(builtins), [&](auto& row) { return row.source == source; });
+  const Type* type = operand_type(c, builtin.family, operands);
+  if (!type) return nullptr;
+  bool casts = builtin.family == Family::Logical || builtin.family == Family::Shift;
+  for (Expr*& operand : operands) {
+    std::optional<Converted> converted = try_convert(c, operand, type, casts ? Cast::Explicit : Cast::Implicit);
+    if (!converted) return nullptr;
+    operand = converted->expr;
+  }
+  if (source == Source::Plus) return c.make(ExprKind::Sequence, type, location, operands);
+  if (builtin.family == Family::Logical && operands.size() == 2 && type->is(TypeKind::Scalar)) {
+    bool is_and = source == Source::And;
+    Expr* otherwise = boolean(c, !is_and, location);
+    return c.make(ExprKind::Conditional, type, location,
+                  {operands[0], is_and ? operands[1] : otherwise, is_and ? otherwise : operands[1]});
+  }
+  if (builtin.family == Family::Comparison) type = with_element(c, type, c.types.boolean());
+  return make_operator(c, builtin.op, type, location, operands);
+}
+
+Expr* compare_with_none(Checker& c, Source source, const Exprs& operands, Location location) {
+  if (source != Source::Equal && source != Source::NotEqual) return nullptr;
+  Expr* optional = operands[operands[0]->is(ExprKind::None)];
+  if (!operands[!operands[0]->is(ExprKind::None)]->is(ExprKind::None) || !c.is_known(optional->type, "Optional"))
+    return nullptr;
+  Expr* has_value = field_of(c, optional, 1, location);
+  return make_operator(c, source == Source::Equal ? Operator::Eq : Operator::Ne, c.types.boolean(), location,
+                       {has_value, boolean(c, false, location)});
+}
+
+/// Free functions of that name, or else methods of the first operand.
+std::optional<Resolution> find_overload(Checker& c, std::string_view name, const Exprs& operands, Location location) {
+  Overloads functions{.name = name, .members = lookup_name(c, name)};
+  Members own = lookup_members(c, operands[0]->type, name);
+  Overloads methods{.name = name, .object = operands[0]};
+  for (const Member& member : own) {
+    (takes_this(cast<Function>(*member.decl)) ? methods : functions).members.push_back(member);
+  }
+  std::erase_if(functions.members, [](const Member& member) { return takes_this(cast<Function>(*member.decl)); });
+  if (!methods.members.empty()) {
+    Attempt attempt(c);
+    if (auto found = resolve_overload(c, methods, Exprs(operands.begin() + 1, operands.end()), location)) return found;
+  }
+  if (functions.members.empty()) return std::nullopt;
+  Attempt attempt(c);
+  return resolve_overload(c, functions, operands, location);
+}
+
+/// The user's own overload for exactly these built-in types, which hides the built-in operator.
+Expr* apply_exact_overload(Checker& c, std::string_view name, const Exprs& operands, Location location) {
+  if (c.context.owner->is_in_prelude()) return nullptr;
+  Overloads overloads{.name = name, .members = lookup_name(c, name)};
+  std::erase_if(overloads.members, [&](const Member& member) {
+    return member.decl->is_in_prelude() || member.decl == c.context.owner || takes_this(cast<Function>(*member.decl));
+  });
+  if (overloads.members.empty()) return nullptr;
+  std::optional<Resolution> found;
+  {
+    Attempt attempt(c);
+    found = resolve_overload(c, overloads, operands, location);
+  }
+  if (!found || found->cost > 0 || found->callee.function->parameters[0]->type->is_abstract()) return nullptr;
+  return build_call(c, *found, location);
+}
+
+bool any_failed(const Exprs& operands) {
+  return std::any_of(operands.begin(), operands.end(), [](const Expr* operand) { return operand->failed(); });
+}
+
+Expr* report_no_operator(Checker& c, std::string_view spelling, const Exprs& operands, Location location) {
+  std::string types = fmt::format("'{}'", to_string(operands[0]->type));
+  if (operands.size() == 2) types += fmt::format(" and '{}'", to_string(operands[1]->type));
+  Diagnostic& error = c.error(location, "no-operator", "there is no operator '{}' for {}", spelling, types);
+  if (spelling == "*" && operands.front()->type->is_vector_or_matrix() &&
+      operands.back()->type->is_vector_or_matrix() &&
+      (operands.front()->type->is(TypeKind::Matrix) || operands.back()->type->is(TypeKind::Matrix))) {
+    error.help("'*' works element by element; for a matrix product, use 'mul(a, b)'");
+  }
+  return c.failure(location);
+}
+
+Expr* apply(Checker& c, Source source, Exprs operands, Location location, Location operator_location) {
+  if (any_failed(operands)) return c.failure(location);
+  if (source == Source::Comma) {
+    return c.make(ExprKind::Sequence, require_typed(c, operands[1])->type, location,
+                  {require_typed(c, operands[0]), operands[1]});
+  }
+  for (Expr*& operand : operands) operand = dereference(c, operand);
+  std::string_view name = syntax::function_name(source);
+  if (Expr* builtin = apply_builtin(c, source, operands, location)) {
+    Expr* overloaded = apply_exact_overload(c, name, operands, location);
+    return overloaded ? overloaded : builtin;
+  }
+  if (Expr* test = operands.size() == 2 ? compare_with_none(c, source, operands, location) : nullptr) return test;
+  if (std::optional<Resolution> found = find_overload(c, name, operands, location))
+    return build_call(c, *found, location);
+  return report_no_operator(c, syntax::spelling(source), operands, operator_location);
+}
+
+bool has_effects(const Expr* expr) {
+  if (expr->is(ExprKind::Assign) || expr->is(ExprKind::Update)) return true;
+  if (expr->is(ExprKind::Call) && !expr->callee.function->is_in_prelude()) return true;
+  return std::any_of(expr->operands.begin(), expr->operands.end(), has_effects);
+}
+
+/// `place = place op value`, with `place` evaluated once and read after `value`.
+Expr* update(Checker& c, Source source, Expr* place, Expr* value, Location location, Location operator_location) {
+  if (!require_writable(c, place)) return c.failure(location);
+  Variable& current = c.temporary(place->type, place->location);
+  Exprs steps;
+  if (has_effects(value) && !value->type->is(TypeKind::Pending)) {
+    Variable& right = c.temporary(value->type, value->location);
+    steps.push_back(c.let(right, value));
+    value = c.reference(right, value->location);
+  }
+  Expr* result = apply(c, source, {c.reference(current, place->location), value}, location, operator_location);
+  std::optional<Converted> to_enum =
+      place->type->is(TypeKind::Enum) ? try_convert(c, result, place->type, Cast::Explicit) : std::nullopt;
+  steps.push_back(to_enum ? to_enum->expr : convert(c, result, place->type));
+  if (steps.back()->failed()) return steps.back();
+  Expr* new_value = steps.size() == 1 ? steps[0] : c.make(ExprKind::Sequence, place->type, location, steps);
+  Expr* expr = c.make(ExprKind::Update, place->type, location, {place, new_value});
+  expr->variable = &current;
+  return expr;
+}
+
+Expr* increment(Checker& c, Source source, Expr* place, Location location) {
+  if (place->failed()) return place;
+  bool is_postfix = source == Source::PostIncrement || source == Source::PostDecrement;
+  if (!element_type(c, place->type) && !place->type->is(TypeKind::Enum)) {
+    std::string_view name = syntax::function_name(source);
+    Overloads overloads{.name = name, .members = lookup_name(c, name)};
+    std::erase_if(overloads.members,
+                  [&](const Member& member) { return member.decl->attribute(is_postfix ? "__prefix" : "__postfix"); });
+    if (!overloads.members.empty()) return call_overloads(c, overloads, {place}, location);
+  }
+  Expr* one = c.integer(c.types.i32(), c.types.integer(1), location);
+  if (!place->type->is(TypeKind::Enum)) {
+    Attempt attempt(c);
+    one = call_meaning(c, {.type = place->type}, {one}, location);
+  }
+  if (one->failed()) return report_no_operator(c, syntax::spelling(source), {place}, location);
+  bool adds = source == Source::PreIncrement || source == Source::PostIncrement;
+  Expr* expr = update(c, adds ? Source::Add : Source::Subtract, place, one, location, location);
+  expr->index = is_postfix;
+  return expr;
+}
+
+const Type* arm_type(Checker& c, Expr* a, Expr* b, Location location) {
+  if (a->type->is(TypeKind::Pending)) std::swap(a, b);
+  if (require_typed(c, a)->failed()) return c.types.error();
+  if (b->is(ExprKind::None) && !c.is_known(a->type, "Optional")) return c.known_type("Optional", {a->type});
+  if (b->type->is(TypeKind::Pending)) return a->type;
+  if (const Type* common = common_type(c, {a->type, b->type})) return common;
+  c.error(location, "type-mismatch", "the arms of '?:' are '{}' and '{}', which have no common type",
+          to_string(a->type), to_string(b->type));
+  return c.types.error();
+}
+
+}  // namespace
+
+Expr* check_unary(Checker& c, const syntax::UnaryExpr& source) {
+  Expr* operand = check_expr(c, *source.operand);
+  Location location = source.location;
+  if (operand->failed()) return operand;
+  if (source.op == Source::Dereference || source.op == Source::AddressOf) {
+    if (Expr* contents = dereference(c, operand); contents != operand && source.op == Source::Dereference)
+      return contents;
+    c.unsupported(location, "pointers");
+    return c.failure(location);
+  }
+  if (source.op >= Source::PreIncrement) return increment(c, source.op, operand, location);
+  if (source.op == Source::Negate && operand->is_literal) {
+    Expr* negated = c.keep(*operand);
+    negated->location = location;
+    negated->real = -operand->real;
+    if (operand->term)
+      negated->term =
+          c.types.integer(wrap(make_operation(c, Operator::Neg, {operand->term})->value, operand->type->scalar));
+    return negated;
+  }
+  return apply(c, source.op, {operand}, location, location);
+}
+
+Expr* check_chain(Checker& c, const syntax::BinaryChain& source, Expr* first) {
+  Exprs pieces;
+  Expr* value = first;
+  size_t length = 0;
+  for (const syntax::BinaryChain::Link& link : source.links) {
+    if (++length % max_chain_length == 0 && !value->failed()) {
+      if (const Type* constant = fold(c, value)) {
+        value = c.integer(value->type, constant, value->location);
+      } else {
+        Variable& piece = c.temporary(value->type, value->location);
+        pieces.push_back(c.let(piece, value));
+        value = c.reference(piece, value->location);
+      }
+    }
+    Location location = source.first->location.through(link.operand->location);
+    value = apply(c, link.op, {value, check_expr(c, *link.operand)}, location, link.location);
+  }
+  pieces.push_back(value);
+  return pieces.size() == 1 ? value : c.make(ExprKind::Sequence, value->type, source.location, pieces);
+}
+
+Expr* check_conditional(Checker& c, const syntax::ConditionalExpr& source) {
+  Exprs operands = {check_expr(c, *source.condition), check_expr(c, *source.if_true), check_expr(c, *source.if_false)};
+  Location location = source.location;
+  if (any_failed(operands)) return c.failure(location);
+  const Type* type = arm_type(c, operands[1], operands[2], location);
+  const Type* condition = c.types.boolean();
+  bool is_elementwise =
+      element_type(c, operands[0]->type) && scalar_count(c, operands[0]->type) != 1 && element_type(c, type);
+  if (is_elementwise) {
+    if (is_scalar(c, type)) type = with_element(c, operands[0]->type, type);
+    condition = with_element(c, type, condition);
+    if (auto* function = dyn_cast<Function>(c.context.owner); function && has_differentiable_body(*function)) {
+      c.error(location, "elementwise-conditional",
+              "differentiable code cannot use '?:' on a vector, which evaluates both arms")
+          .help("write 'select(condition, a, b)'");
+    }
+  }
+  operands = {convert(c, operands[0], condition), convert(c, operands[1], type), convert(c, operands[2], type)};
+  if (any_failed(operands)) return c.failure(location);
+  return is_elementwise ? make_operator(c, Operator::Select, type, location, operands)
+                        : c.make(ExprKind::Conditional, type, location, operands);
+}
+
+Expr* check_assignment(Checker& c, const syntax::AssignExpr& source) {
+  Exprs operands = {check_expr(c, *source.target), check_expr(c, *source.value)};
+  if (any_failed(operands)) return c.failure(source.location);
+  if (!source.is_compound) return assign(c, operands[0], operands[1], source.location);
+  if (!element_type(c, operands[0]->type) || !element_type(c, operands[1]->type)) {
+    std::string_view name = *c.keep(fmt::format("{}=", syntax::function_name(source.op)));
+    if (auto found = find_overload(c, name, operands, source.location)) return build_call(c, *found, source.location);
+  }
+  return update(c, source.op, operands[0], operands[1], source.location, source.operator_location);
+}
+
+Expr* assign(Checker& c, Expr* place, Expr* value, Location location) {
+  if (place->failed() || !require_writable(c, place)) return c.failure(location);
+  return c.make(ExprKind::Assign, place->type, location, {place, convert(c, value, place->type)});
+}
+
+}  // namespace ombre::check

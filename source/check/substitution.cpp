@@ -1,0 +1,140 @@
+#include "check/substitution.h"
+
+#include <algorithm>
+
+#include "check/conformance.h"
+#include "check/constants.h"
+#include "check/numeric.h"
+#include "check/signatures.h"
+
+namespace ombre::check {
+namespace {
+
+constexpr uint32_t max_type_depth = 100;
+constexpr uint32_t max_type_weight = 10000;
+
+Arguments flatten(const Arguments& parts, TypeKind nested) {
+  Arguments flat;
+  for (const Type* part : parts) {
+    if (part->is(nested)) {
+      flat.insert(flat.end(), part->arguments.begin(), part->arguments.end());
+    } else {
+      flat.push_back(part);
+    }
+  }
+  return flat;
+}
+
+const Type* make_expansion(Checker& c, const Type* pattern, const Type* pack) {
+  if (pattern->is(TypeKind::Each)) return pattern->element();
+  if (!pack->is(TypeKind::Pack)) return c.types.get({TypeKind::Expand, {pattern, pack}});
+  Arguments elements;
+  for (size_t i = 0; i < pack->arguments.size(); ++i) {
+    const Type* element = pattern_at(c, pattern, i);
+    const Type* source = pack->arguments[i];
+    elements.push_back(source->is_pack() ? make_expansion(c, element, source) : element);
+  }
+  return make_type(c, {TypeKind::Pack, elements});
+}
+
+const Type* simplify(Checker& c, Type type) {
+  Arguments& parts = type.arguments;
+  switch (type.kind) {
+    case TypeKind::Tuple: parts = flatten(parts, TypeKind::Pack); break;
+    case TypeKind::Conjunction: parts = flatten(parts, TypeKind::Conjunction); break;
+    case TypeKind::Pack:
+      parts = flatten(parts, TypeKind::Pack);
+      if (parts.size() == 1 && parts[0]->is_pack()) return parts[0];
+      break;
+    case TypeKind::Expand: return make_expansion(c, parts[0], parts[1]);
+    case TypeKind::Associated: return associated_type(c, cast<AssociatedType>(*type.decl), parts);
+    case TypeKind::Like: return with_element(c, parts[0], parts[1]);
+    case TypeKind::Element: return element_type(c, parts[0]) ? element_type(c, parts[0]) : parts[0];
+    default:
+      if (type.kind >= TypeKind::Integer) return simplify_value(c, std::move(type));
+  }
+  return c.types.get(std::move(type));
+}
+
+}  // namespace
+
+const Type* make_type(Checker& c, Type type) {
+  for (const Type* part : type.arguments) {
+    if (part->has_error) return c.types.error();
+  }
+  const Type* result = simplify(c, std::move(type));
+  if (result->depth > max_type_depth || result->weight > max_type_weight) {
+    c.stop(
+        result->decl ? result->decl->location : c.context.owner->location, "limit",
+        fmt::format("a type here nests more than {} deep or has more than {} parts", max_type_depth, max_type_weight));
+  }
+  return result;
+}
+
+const Type* transform(Checker& c, const Type* type, llvm::function_ref<const Type*(const Type*)> replace) {
+  if (!type->is_generic) return type;
+  if (const Type* replacement = replace(type)) return replacement;
+  Type rebuilt = *type;
+  for (const Type*& part : rebuilt.arguments) part = transform(c, part, replace);
+  return rebuilt.arguments == type->arguments ? type : make_type(c, std::move(rebuilt));
+}
+
+const Type* substitute(Checker& c, const Type* type, Substitution substitution) {
+  return transform(c, type, [&](const Type* part) -> const Type* {
+    if (!part->is(TypeKind::Parameter)) return nullptr;
+    auto* parameter = cast<GenericParameter>(part->decl);
+    const auto& generics = substitution.decl.generics;
+    size_t index = parameter->index;
+    if (index >= substitution.arguments.size()) return part;
+    // An interface's `This` is not among its own parameters, but follows them.
+    bool is_ours = index < generics.size() ? generics[index] == parameter : parameter->parent == &substitution.decl;
+    return is_ours && !part->has_opened ? substitution.arguments[index] : part;
+  });
+}
+
+Arguments substitute(Checker& c, const Arguments& types, Substitution substitution) {
+  Arguments result;
+  for (const Type* type : types) result.push_back(substitute(c, type, substitution));
+  return result;
+}
+
+const Type* canonical(Checker& c, const Type* type) {
+  if (!type->is_generic) return type;
+  for (Decl* decl = c.context.owner; decl; decl = decl->parent) {
+    for (size_t i = 0; i < constraints_of(c, *decl).size(); ++i) {
+      Constraint constraint = decl->constraints[i];
+      if (constraint.relation != Constraint::Relation::Equals || constraint.is_optional) continue;
+      const Type* from = constraint.subject;
+      const Type* to = constraint.bound;
+      // Rewrite towards the simpler side: `T == T.Differential` means the same as its mirror image.
+      if (to->is_abstract() && (!from->is_abstract() || to->weight > from->weight) && !from->is_value()) {
+        std::swap(from, to);
+      }
+      if (from->is_pack() && !to->is_pack()) from = c.types.get({TypeKind::Each, {from}});
+      type = transform(c, type, [&](const Type* part) { return part == from ? to : nullptr; });
+    }
+  }
+  return type;
+}
+
+const Type* captured_pack(const Type* pattern) {
+  if (pattern->is(TypeKind::Each)) return pattern->element();
+  if (pattern->is(TypeKind::Expand)) return nullptr;
+  for (const Type* part : pattern->arguments) {
+    if (const Type* pack = captured_pack(part)) return pack;
+  }
+  return nullptr;
+}
+
+const Type* pattern_at(Checker& c, const Type* pattern, size_t index) {
+  return transform(c, pattern, [&](const Type* part) -> const Type* {
+    if (part->is(TypeKind::Expand)) return part;
+    if (!part->is(TypeKind::Each) || !part->element()->is(TypeKind::Pack)) return nullptr;
+    const Arguments& elements = part->element()->arguments;
+    if (index >= elements.size())
+      c.stop(c.context.owner->location, "pack-length", "packs that expand together differ in length");
+    return elements[index]->is_pack() ? c.types.get({TypeKind::Each, {elements[index]}}) : elements[index];
+  });
+}
+
+}  // namespace ombre::check

@@ -1,0 +1,35 @@
+// Builds types in normal form, and puts arguments in place of generic parameters.
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include "check/checker.h"
+
+namespace ombre::check {
+
+/// Values for the first generic parameters that `decl` can see. It refers to `arguments`, and does not copy them.
+struct Substitution {
+  Substitution(const Decl& decl, ArrayRef<const Type*> arguments) : decl(decl), arguments(arguments) {}
+
+  const Decl& decl;
+  ArrayRef<const Type*> arguments;
+};
+
+/// Interns `type` after working out what can be: associated types, arithmetic, and packs.
+const Type* make_type(Checker& c, Type type);
+
+/// Rebuilds `type` with each generic part for which `replace` gives a type swapped for that type.
+const Type* transform(Checker& c, const Type* type, llvm::function_ref<const Type*(const Type*)> replace);
+
+const Type* substitute(Checker& c, const Type* type, Substitution substitution);
+Arguments substitute(Checker& c, const Arguments& types, Substitution substitution);
+
+/// Applies the `where A == B` constraints that hold where the checker is.
+const Type* canonical(Checker& c, const Type* type);
+
+/// The pack of the first `each` in `pattern` that no inner `expand` has taken; else null.
+const Type* captured_pack(const Type* pattern);
+/// `pattern` for one element of the packs that it captures, whose lengths are known.
+const Type* pattern_at(Checker& c, const Type* pattern, size_t index);
+
+}  // namespace ombre::check

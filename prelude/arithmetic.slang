@@ -1,13 +1,5 @@
-// Signs, rounding, bounds and blends. A function that integers share comes twice: the float one has the derivative.
+// Signs, rounding, bounds and blends.
 
-__intrinsic_op(abs) T abs<T : __NumericElements>(T x);
-__intrinsic_op(min) T min<T : __NumericElements>(T a, T b);
-__intrinsic_op(max) T max<T : __NumericElements>(T a, T b);
-T clamp<T : __NumericElements>(T x, T low, T high) { return min(max(x, low), high); }
-T min3<T : __NumericElements>(T a, T b, T c) { return min(a, min(b, c)); }
-T max3<T : __NumericElements>(T a, T b, T c) { return max(a, max(b, c)); }
-T median3<T : __NumericElements>(T a, T b, T c) { return max(min(a, b), min(max(a, b), c)); }
-T mad<T : __NumericElements>(T a, T b, T c) { return a * b + c; }
 __Like<T, int> sign<T : __NumericElements>(T x) { return __Like<T, int>(x > T(0)) - __Like<T, int>(x < T(0)); }
 
 __Like<T, bool> isnan<T : __FloatElements>(T x) { return x != x; }
@@ -36,7 +28,7 @@ T modf<T : __FloatElements>(T x, out T whole)
 T __timesSign<T : __FloatElements>(T x, T y) { return __select(y == T(0), T(0), __select(y < T(0), -x, x)); }
 
 [Differentiable] [ForwardDerivative(__d_abs)] __intrinsic_op(abs)
-T abs<T : __FloatElements>(T x);
+T abs<T : __NumericElements>(T x);
 
 [Differentiable]
 DifferentialPair<T> __d_abs<T : __FloatElements>(DifferentialPair<T> x)
@@ -64,7 +56,7 @@ DifferentialPair<T> __followChoice<T : __FloatElements>(T chosen, DifferentialPa
 }
 
 [Differentiable] [ForwardDerivative(__d_min)] __intrinsic_op(min)
-T min<T : __FloatElements>(T a, T b);
+T min<T : __NumericElements>(T a, T b);
 
 [Differentiable]
 DifferentialPair<T> __d_min<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b)
@@ -73,7 +65,7 @@ DifferentialPair<T> __d_min<T : __FloatElements>(DifferentialPair<T> a, Differen
 }
 
 [Differentiable] [ForwardDerivative(__d_max)] __intrinsic_op(max)
-T max<T : __FloatElements>(T a, T b);
+T max<T : __NumericElements>(T a, T b);
 
 [Differentiable]
 DifferentialPair<T> __d_max<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b)
@@ -82,7 +74,7 @@ DifferentialPair<T> __d_max<T : __FloatElements>(DifferentialPair<T> a, Differen
 }
 
 [Differentiable] [ForwardDerivative(__d_clamp)]
-T clamp<T : __FloatElements>(T x, T low, T high)
+T clamp<T : __NumericElements>(T x, T low, T high)
 {
     return min(max(x, low), high);
 }
@@ -97,9 +89,9 @@ DifferentialPair<T> __d_clamp<T : __FloatElements>(
 }
 
 [Differentiable] T saturate<T : __FloatElements>(T x) { return clamp(x, T(0), T(1)); }
-[Differentiable] T min3<T : __FloatElements>(T a, T b, T c) { return min(a, min(b, c)); }
-[Differentiable] T max3<T : __FloatElements>(T a, T b, T c) { return max(a, max(b, c)); }
-[Differentiable] T median3<T : __FloatElements>(T a, T b, T c) { return max(min(a, b), min(max(a, b), c)); }
+[Differentiable] T min3<T : __NumericElements>(T a, T b, T c) { return min(a, min(b, c)); }
+[Differentiable] T max3<T : __NumericElements>(T a, T b, T c) { return max(a, max(b, c)); }
+[Differentiable] T median3<T : __NumericElements>(T a, T b, T c) { return max(min(a, b), min(max(a, b), c)); }
 [Differentiable] T fabs<T : __FloatElements>(T x) { return abs(x); }
 [Differentiable] T fmin<T : __FloatElements>(T a, T b) { return min(a, b); }
 [Differentiable] T fmax<T : __FloatElements>(T a, T b) { return max(a, b); }
@@ -117,7 +109,7 @@ DifferentialPair<T> __d_fma<T : __FloatElements>(DifferentialPair<T> a, Differen
     return diffPair(fma(a.p, b.p, c.p), a.d * b.p + b.d * a.p + c.d);
 }
 
-[Differentiable] T mad<T : __FloatElements>(T a, T b, T c) { return a * b + c; }
+[Differentiable] T mad<T : __NumericElements>(T a, T b, T c) { return a * b + c; }
 [Differentiable] T lerp<T : __FloatElements>(T a, T b, T t) { return a + (b - a) * t; }
 [Differentiable] T step<T : __FloatElements>(T edge, T x) { return __select(x < edge, T(0), T(1)); }
 

@@ -61,7 +61,6 @@ vector<T, N> nextafter<T : __BuiltinFloatingPointType, let N : int>(vector<T, N>
 __intrinsic_op(count_bits) T __countBits<T : __IntegerElements>(T x);
 __intrinsic_op(highest_bit) T __highestBit<T>(T x);
 __intrinsic_op(lowest_bit) T __lowestBit<T>(T x);
-__intrinsic_op(select) T __selectBits<T : __IntegerElements>(__Like<T, bool> condition, T a, T b);
 __intrinsic_op(reverse_bits) T reversebits<T : __IntegerElements>(T x);
 __Like<T, uint> countbits<T : __IntegerElements>(T x) { return __Like<T, uint>(__countBits(x)); }
 
@@ -74,7 +73,7 @@ __Like<T, uint> firstbitlow<T : __IntegerElements>(T x)
 
 __Like<T, uint> firstbithigh<T : __IntegerElements>(T x)
 {
-    T bits = __selectBits(x < T(0), ~x, x);
+    T bits = __select(x < T(0), ~x, x);
     if (sizeof(__Element<T>) == 8) return __Like<T, uint>(__highestBit(__Like<T, uint64_t>(bits)));
     return __highestBit(__Like<T, uint>(bits));
 }

@@ -18,8 +18,7 @@ interface __BuiltinIntegerType : __BuiltinArithmeticType, __BuiltinLogicalType, 
 interface __BuiltinRealType : __BuiltinSignedArithmeticType {}
 interface __BuiltinFloatingPointType : __BuiltinRealType, __FloatElements {}
 
-__intrinsic_op(first_element) __Element<T> __first<T : __Elements>(T x);
-[Differentiable] __intrinsic_op(first_element) __Element<T> __first<T : __FloatElements>(T x);
+[Differentiable] __intrinsic_op(first_element) __Element<T> __first<T : __Elements>(T x);
 
 // Vectors and matrices are ordered, and converted to a scalar, by their first element.
 extension<T : __Elements> T
@@ -31,24 +30,18 @@ extension<T : __Elements> T
 
 extension<T : __NumericElements> T
 {
-    T add(T other) { return this + other; }
-    T sub(T other) { return this - other; }
-    T mul(T other) { return this * other; }
-    T div(T other) { return this / other; }
-    T mod(T other) { return this % other; }
-    T neg() { return -this; }
-    T __lesser(T other) { return min(this, other); }
-    T __greater(T other) { return max(this, other); }
-}
-
-extension<T : __FloatElements> T
-{
     [Differentiable] T add(T other) { return this + other; }
     [Differentiable] T sub(T other) { return this - other; }
     [Differentiable] T mul(T other) { return this * other; }
     [Differentiable] T div(T other) { return this / other; }
     [Differentiable] T mod(T other) { return this % other; }
     [Differentiable] T neg() { return -this; }
+    T __lesser(T other) { return min(this, other); }
+    T __greater(T other) { return max(this, other); }
+}
+
+extension<T : __FloatElements> T
+{
     [Differentiable] T scale<S : __BuiltinFloatingPointType>(S factor) { return this * T(factor); }
     [Differentiable] float toFloat() { return float(__first(this)); }
     [Differentiable] T __lesserFloat(T other) { return min(this, other); }

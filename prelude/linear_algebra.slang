@@ -1,33 +1,33 @@
 // Products of vectors and matrices, and geometry.
 
-[Differentiable] __intrinsic_op(sum) T __sum<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> x);
+[Differentiable] __intrinsic_op(sum) T __sum<T : __BuiltinArithmeticType, let N : int>(vector<T, N> x);
 
 [Differentiable]
-T dot<T : __BuiltinFloatingPointType>(T a, T b) { return a * b; }
+T dot<T : __BuiltinArithmeticType>(T a, T b) { return a * b; }
 
 [Differentiable]
-T dot<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> a, vector<T, N> b) { return __sum(a * b); }
+T dot<T : __BuiltinArithmeticType, let N : int>(vector<T, N> a, vector<T, N> b) { return __sum(a * b); }
 
 [Differentiable]
-T mul<T : __BuiltinFloatingPointType>(T a, T b) { return a * b; }
+T mul<T : __BuiltinArithmeticType>(T a, T b) { return a * b; }
 
 [Differentiable]
-T mul<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> a, vector<T, N> b) { return dot(a, b); }
+T mul<T : __BuiltinArithmeticType, let N : int>(vector<T, N> a, vector<T, N> b) { return dot(a, b); }
 
 [Differentiable]
-vector<T, N> mul<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> a, T b) { return a * b; }
+vector<T, N> mul<T : __BuiltinArithmeticType, let N : int>(vector<T, N> a, T b) { return a * b; }
 
 [Differentiable]
-vector<T, N> mul<T : __BuiltinFloatingPointType, let N : int>(T a, vector<T, N> b) { return a * b; }
+vector<T, N> mul<T : __BuiltinArithmeticType, let N : int>(T a, vector<T, N> b) { return a * b; }
 
 [Differentiable]
-matrix<T, R, C> mul<T : __BuiltinFloatingPointType, let R : int, let C : int>(matrix<T, R, C> a, T b) { return a * b; }
+matrix<T, R, C> mul<T : __BuiltinArithmeticType, let R : int, let C : int>(matrix<T, R, C> a, T b) { return a * b; }
 
 [Differentiable]
-matrix<T, R, C> mul<T : __BuiltinFloatingPointType, let R : int, let C : int>(T a, matrix<T, R, C> b) { return a * b; }
+matrix<T, R, C> mul<T : __BuiltinArithmeticType, let R : int, let C : int>(T a, matrix<T, R, C> b) { return a * b; }
 
 [Differentiable]
-vector<T, C> mul<T : __BuiltinFloatingPointType, let R : int, let C : int>(vector<T, R> v, matrix<T, R, C> m)
+vector<T, C> mul<T : __BuiltinArithmeticType, let R : int, let C : int>(vector<T, R> v, matrix<T, R, C> m)
 {
     vector<T, C> result = v[0] * m[0];
     [ForceUnroll] for (int row = 1; row < R; row++) result += v[row] * m[row];
@@ -35,7 +35,7 @@ vector<T, C> mul<T : __BuiltinFloatingPointType, let R : int, let C : int>(vecto
 }
 
 [Differentiable]
-vector<T, R> mul<T : __BuiltinFloatingPointType, let R : int, let C : int>(matrix<T, R, C> m, vector<T, C> v)
+vector<T, R> mul<T : __BuiltinArithmeticType, let R : int, let C : int>(matrix<T, R, C> m, vector<T, C> v)
 {
     vector<T, R> result;
     [ForceUnroll] for (int row = 0; row < R; row++) result[row] = dot(m[row], v);
@@ -43,7 +43,7 @@ vector<T, R> mul<T : __BuiltinFloatingPointType, let R : int, let C : int>(matri
 }
 
 [Differentiable]
-matrix<T, R, C> mul<T : __BuiltinFloatingPointType, let R : int, let N : int, let C : int>(
+matrix<T, R, C> mul<T : __BuiltinArithmeticType, let R : int, let N : int, let C : int>(
     matrix<T, R, N> a, matrix<T, N, C> b)
 {
     matrix<T, R, C> result;
@@ -52,13 +52,13 @@ matrix<T, R, C> mul<T : __BuiltinFloatingPointType, let R : int, let N : int, le
 }
 
 [Differentiable]
-vector<T, 3> cross<T : __BuiltinFloatingPointType>(vector<T, 3> a, vector<T, 3> b)
+vector<T, 3> cross<T : __BuiltinArithmeticType>(vector<T, 3> a, vector<T, 3> b)
 {
     return a.yzx * b.zxy - a.zxy * b.yzx;
 }
 
 [Differentiable]
-matrix<T, C, R> transpose<T : __BuiltinFloatingPointType, let R : int, let C : int>(matrix<T, R, C> m)
+matrix<T, C, R> transpose<T : __BuiltinType, let R : int, let C : int>(matrix<T, R, C> m)
 {
     matrix<T, C, R> result;
     [ForceUnroll] for (int row = 0; row < R; row++)
@@ -66,17 +66,17 @@ matrix<T, C, R> transpose<T : __BuiltinFloatingPointType, let R : int, let C : i
     return result;
 }
 
-[Differentiable] T determinant<T : __BuiltinFloatingPointType>(matrix<T, 1, 1> m) { return m[0][0]; }
+[Differentiable] T determinant<T : __BuiltinArithmeticType>(matrix<T, 1, 1> m) { return m[0][0]; }
 
 [Differentiable]
-T determinant<T : __BuiltinFloatingPointType>(matrix<T, 2, 2> m) { return m[0][0] * m[1][1] - m[0][1] * m[1][0]; }
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 2, 2> m) { return m[0][0] * m[1][1] - m[0][1] * m[1][0]; }
 
 [Differentiable]
-T determinant<T : __BuiltinFloatingPointType>(matrix<T, 3, 3> m) { return dot(m[0], cross(m[1], m[2])); }
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 3, 3> m) { return dot(m[0], cross(m[1], m[2])); }
 
 // Laplace's expansion along the top two rows, with the 2 by 2 minors in threes.
 [Differentiable]
-T determinant<T : __BuiltinFloatingPointType>(matrix<T, 4, 4> m)
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 4, 4> m)
 {
     vector<T, 3> top = m[0].xyz * m[1].w - m[1].xyz * m[0].w;
     vector<T, 3> bottom = m[2].xyz * m[3].w - m[3].xyz * m[2].w;

@@ -33,14 +33,10 @@ extension<T> Optional<T>
     [__ImplicitConversion] __init<let isHeld : bool>(Conditional<T, isHeld> conditional) { this = conditional.get(); }
 }
 
+[Differentiable]
 Tuple<expand each T> makeTuple<each T>(expand each T values) { return Tuple<expand each T>(expand each values); }
 
 [Differentiable]
-Tuple<expand each T> makeTuple<each T : IDifferentiable>(expand each T values)
-{
-    return Tuple<expand each T>(expand each values);
-}
-
 Tuple<expand each T, expand each U> concat<each T, each U>(Tuple<expand each T> first, Tuple<expand each U> second)
 {
     return Tuple<expand each T, expand each U>(expand each first, expand each second);
@@ -66,15 +62,8 @@ extension<each T : IComparable> Tuple<expand each T> : IComparable
     bool lessThanOrEquals(This other) { return __order(other) <= 0; }
 }
 
-Array<T, N> makeArrayFromElement<T, let N : int>(T element)
-{
-    Array<T, N> result;
-    for (int i = 0; i < N; i++) result[i] = element;
-    return result;
-}
-
 [Differentiable]
-Array<T, N> makeArrayFromElement<T : IDifferentiable, let N : int>(T element)
+Array<T, N> makeArrayFromElement<T, let N : int>(T element)
 {
     Array<T, N> result;
     for (int i = 0; i < N; i++) result[i] = element;
@@ -87,24 +76,14 @@ bool any<T : __Elements>(T x) { return !__all(x == T(0)); }
 __Like<T, bool> and<T : __Elements>(T a, T b) { return (a != T(0)) & (b != T(0)); }
 __Like<T, bool> or<T : __Elements>(T a, T b) { return (a != T(0)) | (b != T(0)); }
 
-[Differentiable] __intrinsic_op(select) T __select<T : __FloatElements>(__Like<T, bool> condition, T a, T b);
+[Differentiable] __intrinsic_op(select) T __select<T : __Elements>(__Like<T, bool> condition, T a, T b);
+[Differentiable] __intrinsic_op(select) T select<T>(bool condition, T a, T b);
 
-__intrinsic_op(select) T select<T>(bool condition, T a, T b);
-[Differentiable] __intrinsic_op(select) T select<T : IDifferentiable>(bool condition, T a, T b);
-
-__intrinsic_op(select)
+[Differentiable] __intrinsic_op(select)
 vector<T, N> select<T : __BuiltinType, let N : int>(vector<bool, N> condition, vector<T, N> a, vector<T, N> b);
 
 [Differentiable] __intrinsic_op(select)
-vector<T, N> select<T : __BuiltinFloatingPointType, let N : int>(
-    vector<bool, N> condition, vector<T, N> a, vector<T, N> b);
-
-__intrinsic_op(select)
 matrix<T, R, C> select<T : __BuiltinType, let R : int, let C : int>(
-    matrix<bool, R, C> condition, matrix<T, R, C> a, matrix<T, R, C> b);
-
-[Differentiable] __intrinsic_op(select)
-matrix<T, R, C> select<T : __BuiltinFloatingPointType, let R : int, let C : int>(
     matrix<bool, R, C> condition, matrix<T, R, C> a, matrix<T, R, C> b);
 
 __intrinsic_op(print) void printf<each T>(String format, expand each T values);

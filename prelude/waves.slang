@@ -95,37 +95,46 @@ uint4 __quadLanes() { return __lanesBelow((WaveGetLaneIndex() | 3u) + 1u) & ~__l
 bool QuadAny(bool condition) { return any(WaveActiveBallot(condition) & __quadLanes()); }
 bool QuadAll(bool condition) { return !QuadAny(!condition); }
 
-// Each family below is declared twice where floats have it, so that theirs is differentiable.
-#define WAVE_READS(Attributes, Kind) \
-    Attributes __intrinsic_op(wave_read) T WaveReadLaneAt<T : Kind>(T x, uint lane); \
-    Attributes __intrinsic_op(wave_read) T WaveBroadcastLaneAt<T : Kind>(T x, uint lane); \
-    Attributes __intrinsic_op(wave_read) T WaveShuffle<T : Kind>(T x, uint lane); \
-    Attributes T WaveReadLaneFirst<T : Kind>(T x) { return WaveReadLaneAt(x, __firstLane(WaveActiveBallot(true))); } \
-    Attributes T WaveRotate<T : Kind>(T x, uint by) { return WaveClusteredRotate(x, by, WaveGetLaneCount()); } \
-    Attributes T WaveClusteredRotate<T : Kind>(T x, uint by, uint size) \
-    { \
-        uint lane = WaveGetLaneIndex(); \
-        return WaveReadLaneAt(x, (lane & ~(size - 1u)) | ((lane + by) & (size - 1u))); \
-    } \
-    Attributes T WaveMaskReadLaneAt<T : Kind>(WaveMask mask, T x, uint lane) { return WaveReadLaneAt(x, lane); } \
-    Attributes T WaveMaskBroadcastLaneAt<T : Kind>(WaveMask mask, T x, uint lane) { return WaveReadLaneAt(x, lane); } \
-    Attributes T WaveMaskShuffle<T : Kind>(WaveMask mask, T x, uint lane) { return WaveReadLaneAt(x, lane); } \
-    Attributes T WaveMaskReadLaneFirst<T : Kind>(WaveMask mask, T x) \
-    { \
-        return WaveReadLaneAt(x, firstbitlow(WaveMaskBallot(mask, true))); \
-    } \
-    Attributes T QuadReadLaneAt<T : Kind>(T x, uint at) { return WaveReadLaneAt(x, (WaveGetLaneIndex() & ~3u) + at); } \
-    Attributes T QuadReadAcrossX<T : Kind>(T x) { return WaveReadLaneAt(x, WaveGetLaneIndex() ^ 1u); } \
-    Attributes T QuadReadAcrossY<T : Kind>(T x) { return WaveReadLaneAt(x, WaveGetLaneIndex() ^ 2u); } \
-    Attributes T QuadReadAcrossDiagonal<T : Kind>(T x) { return WaveReadLaneAt(x, WaveGetLaneIndex() ^ 3u); }
+[Differentiable] __intrinsic_op(wave_read) T WaveReadLaneAt<T : __Elements>(T x, uint lane);
+[Differentiable] __intrinsic_op(wave_read) T WaveBroadcastLaneAt<T : __Elements>(T x, uint lane);
+[Differentiable] __intrinsic_op(wave_read) T WaveShuffle<T : __Elements>(T x, uint lane);
 
-WAVE_READS(, __Elements)
-WAVE_READS([Differentiable], __FloatElements)
+[Differentiable]
+T WaveReadLaneFirst<T : __Elements>(T x) { return WaveReadLaneAt(x, __firstLane(WaveActiveBallot(true))); }
+
+[Differentiable] T WaveRotate<T : __Elements>(T x, uint by) { return WaveClusteredRotate(x, by, WaveGetLaneCount()); }
+
+[Differentiable]
+T WaveClusteredRotate<T : __Elements>(T x, uint by, uint size)
+{
+    uint lane = WaveGetLaneIndex();
+    return WaveReadLaneAt(x, (lane & ~(size - 1u)) | ((lane + by) & (size - 1u)));
+}
+
+[Differentiable] T WaveMaskReadLaneAt<T : __Elements>(WaveMask mask, T x, uint lane) { return WaveReadLaneAt(x, lane); }
+
+[Differentiable]
+T WaveMaskBroadcastLaneAt<T : __Elements>(WaveMask mask, T x, uint lane) { return WaveReadLaneAt(x, lane); }
+
+[Differentiable] T WaveMaskShuffle<T : __Elements>(WaveMask mask, T x, uint lane) { return WaveReadLaneAt(x, lane); }
+
+[Differentiable]
+T WaveMaskReadLaneFirst<T : __Elements>(WaveMask mask, T x)
+{
+    return WaveReadLaneAt(x, firstbitlow(WaveMaskBallot(mask, true)));
+}
+
+[Differentiable]
+T QuadReadLaneAt<T : __Elements>(T x, uint at) { return WaveReadLaneAt(x, (WaveGetLaneIndex() & ~3u) + at); }
+
+[Differentiable] T QuadReadAcrossX<T : __Elements>(T x) { return WaveReadLaneAt(x, WaveGetLaneIndex() ^ 1u); }
+[Differentiable] T QuadReadAcrossY<T : __Elements>(T x) { return WaveReadLaneAt(x, WaveGetLaneIndex() ^ 2u); }
+[Differentiable] T QuadReadAcrossDiagonal<T : __Elements>(T x) { return WaveReadLaneAt(x, WaveGetLaneIndex() ^ 3u); }
 
 // `WaveMulti` combines the values of a set of lanes, which each lane chooses for itself. All active lanes take every
 // trip of its loop together, so each can be read.
-#define WAVE_FOLDS(Attributes, Kind, Op, identity, combined) \
-    Attributes T WaveMulti##Op<T : Kind>(T x, uint4 lanes) \
+#define WAVE_FOLDS(Kind, Op, identity, combined) \
+    [Differentiable] T WaveMulti##Op<T : Kind>(T x, uint4 lanes) \
     { \
         uint4 active = WaveActiveBallot(true); \
         T a = identity; \
@@ -139,51 +148,49 @@ WAVE_READS([Differentiable], __FloatElements)
         } \
         return a; \
     } \
-    Attributes T WaveMultiPrefixInclusive##Op<T : Kind>(T x, uint4 lanes) \
+    [Differentiable] T WaveMultiPrefixInclusive##Op<T : Kind>(T x, uint4 lanes) \
     { \
         return WaveMulti##Op(x, lanes & WaveGetLaneLeMask()); \
     } \
-    Attributes T WaveMultiPrefixExclusive##Op<T : Kind>(T x, uint4 lanes) { return WaveMultiPrefix##Op(x, lanes); } \
-    Attributes T WaveMultiPrefix##Op<T : Kind>(T x, uint4 lanes) \
+    [Differentiable] T WaveMultiPrefixExclusive##Op<T : Kind>(T x, uint4 lanes) \
+    { \
+        return WaveMultiPrefix##Op(x, lanes); \
+    } \
+    [Differentiable] T WaveMultiPrefix##Op<T : Kind>(T x, uint4 lanes) \
     { \
         return WaveMulti##Op(x, lanes & WaveGetLaneLtMask()); \
     } \
-    Attributes T WaveMask##Op<T : Kind>(WaveMask mask, T x) \
+    [Differentiable] T WaveMask##Op<T : Kind>(WaveMask mask, T x) \
     { \
         if (WaveActiveAllTrue(all(WaveActiveBallot(true) == __lanesOf(WaveMaskBallot(mask, true))))) \
             return WaveActive##Op(x); \
         return WaveMulti##Op(x, __lanesOf(mask)); \
     } \
-    Attributes T WaveMaskPrefix##Op<T : Kind>(WaveMask mask, T x) { return WaveMultiPrefix##Op(x, __lanesOf(mask)); }
+    [Differentiable] T WaveMaskPrefix##Op<T : Kind>(WaveMask mask, T x) \
+    { \
+        return WaveMultiPrefix##Op(x, __lanesOf(mask)); \
+    }
 
-#define WAVE_ACTIVE(Attributes, Kind, Op) \
-    Attributes T WaveActive##Op<T : Kind>(T x) { return WaveMulti##Op(x, uint4(~0u)); }
+// An infinity converts to an integer's greatest or least value.
+WAVE_FOLDS(__NumericElements, Sum, T(0), a + b)
+WAVE_FOLDS(__NumericElements, Product, T(1), a * b)
+WAVE_FOLDS(__NumericElements, Min, T(1.0 / 0.0), min(a, b))
+WAVE_FOLDS(__NumericElements, Max, T(-1.0 / 0.0), max(a, b))
+WAVE_FOLDS(__LogicalElements, BitAnd, ~T(0), a & b)
+WAVE_FOLDS(__LogicalElements, BitOr, T(0), a | b)
+WAVE_FOLDS(__LogicalElements, BitXor, T(0), a ^ b)
 
-#define WAVE_PREFIX(Attributes, Kind, Op) \
-    Attributes T WavePrefix##Op<T : Kind>(T x) { return WaveMulti##Op(x, WaveGetLaneLtMask()); }
-
-#define WAVE_ARITHMETIC(Attributes, Kind, lowest, highest) \
-    Attributes __intrinsic_op(wave_sum) T WaveActiveSum<T : Kind>(T x); \
-    Attributes __intrinsic_op(wave_min) T WaveActiveMin<T : Kind>(T x); \
-    Attributes __intrinsic_op(wave_max) T WaveActiveMax<T : Kind>(T x); \
-    Attributes __intrinsic_op(wave_prefix_sum) T WavePrefixSum<T : Kind>(T x); \
-    WAVE_ACTIVE(Attributes, Kind, Product) \
-    WAVE_PREFIX(Attributes, Kind, Product) \
-    WAVE_PREFIX(Attributes, Kind, Min) \
-    WAVE_PREFIX(Attributes, Kind, Max) \
-    WAVE_FOLDS(Attributes, Kind, Sum, T(0), a + b) \
-    WAVE_FOLDS(Attributes, Kind, Product, T(1), a * b) \
-    WAVE_FOLDS(Attributes, Kind, Min, highest, min(a, b)) \
-    WAVE_FOLDS(Attributes, Kind, Max, lowest, max(a, b))
-
-WAVE_ARITHMETIC(, __NumericElements, T(__Element<T>.minValue), T(__Element<T>.maxValue))
-WAVE_ARITHMETIC([Differentiable], __FloatElements, T(-1) / T(0), T(1) / T(0))
-
-#define WAVE_BITS(Op, identity, combined) \
-    WAVE_ACTIVE(, __LogicalElements, Op) \
-    WAVE_PREFIX(, __LogicalElements, Op) \
-    WAVE_FOLDS(, __LogicalElements, Op, identity, combined)
-
-WAVE_BITS(BitAnd, ~T(0), a & b)
-WAVE_BITS(BitOr, T(0), a | b)
-WAVE_BITS(BitXor, T(0), a ^ b)
+[Differentiable] __intrinsic_op(wave_sum) T WaveActiveSum<T : __NumericElements>(T x);
+[Differentiable] __intrinsic_op(wave_min) T WaveActiveMin<T : __NumericElements>(T x);
+[Differentiable] __intrinsic_op(wave_max) T WaveActiveMax<T : __NumericElements>(T x);
+[Differentiable] __intrinsic_op(wave_prefix_sum) T WavePrefixSum<T : __NumericElements>(T x);
+[Differentiable] T WaveActiveProduct<T : __NumericElements>(T x) { return WaveMultiProduct(x, uint4(~0u)); }
+[Differentiable] T WavePrefixProduct<T : __NumericElements>(T x) { return WaveMultiPrefixProduct(x, uint4(~0u)); }
+[Differentiable] T WavePrefixMin<T : __NumericElements>(T x) { return WaveMultiPrefixMin(x, uint4(~0u)); }
+[Differentiable] T WavePrefixMax<T : __NumericElements>(T x) { return WaveMultiPrefixMax(x, uint4(~0u)); }
+T WaveActiveBitAnd<T : __LogicalElements>(T x) { return WaveMultiBitAnd(x, uint4(~0u)); }
+T WaveActiveBitOr<T : __LogicalElements>(T x) { return WaveMultiBitOr(x, uint4(~0u)); }
+T WaveActiveBitXor<T : __LogicalElements>(T x) { return WaveMultiBitXor(x, uint4(~0u)); }
+T WavePrefixBitAnd<T : __LogicalElements>(T x) { return WaveMultiPrefixBitAnd(x, uint4(~0u)); }
+T WavePrefixBitOr<T : __LogicalElements>(T x) { return WaveMultiPrefixBitOr(x, uint4(~0u)); }
+T WavePrefixBitXor<T : __LogicalElements>(T x) { return WaveMultiPrefixBitXor(x, uint4(~0u)); }

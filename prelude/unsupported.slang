@@ -5,10 +5,10 @@ enum __Unsupported
 {
     // Fences that do not wait for the group, and 64-bit atomics on byte-address buffers.
     AllMemoryBarrier, DeviceMemoryBarrier, GroupMemoryBarrier, AllMemoryBarrierWithWaveSync,
-    GroupMemoryBarrierWithWaveSync,
-    AllMemoryBarrierWithWaveMaskSync, GroupMemoryBarrierWithWaveMaskSync, InterlockedAdd64, InterlockedAddF64, InterlockedAddI64, InterlockedAndU64,
-    InterlockedCompareExchange64, InterlockedCompareExchangeU64, InterlockedExchangeU64, InterlockedMaxU64,
-    InterlockedMinU64, InterlockedOrU64, InterlockedXorU64,
+    GroupMemoryBarrierWithWaveSync, AllMemoryBarrierWithWaveMaskSync, GroupMemoryBarrierWithWaveMaskSync,
+    InterlockedAdd64, InterlockedAddF64, InterlockedAddI64, InterlockedAndU64, InterlockedCompareExchange64,
+    InterlockedCompareExchangeU64, InterlockedExchangeU64, InterlockedMaxU64, InterlockedMinU64, InterlockedOrU64,
+    InterlockedXorU64,
 
     // Other resources, and layouts.
     AppendStructuredBuffer, ConsumeStructuredBuffer, IncrementCounter, DecrementCounter, Buffer, RWBuffer,
@@ -27,6 +27,6 @@ enum __Unsupported
 
     // Pointers, narrow floats, cooperative types, and the types of Slang's PyTorch binding.
     Ptr, ConstBufferPointer, NativeString, BFloat16, FloatE4M3, FloatE5M2, CoopMat, CoopVec, TensorView, DiffTensorView,
-    TorchTensor, cudaBlockDim, cudaBlockIdx, cudaThreadIdx, createDynamicObject, getRealtimeClock,
-    Access, AddressSpace, Ref, loadAligned, storeAligned, ICoopElement, abort, debugBreak,
+    TorchTensor, cudaBlockDim, cudaBlockIdx, cudaThreadIdx, createDynamicObject, getRealtimeClock, Access, AddressSpace,
+    Ref, loadAligned, storeAligned, ICoopElement, abort, debugBreak,
 }

@@ -87,6 +87,8 @@ matrix<T, R, C> select<T : __BuiltinType, let R : int, let C : int>(
     matrix<bool, R, C> condition, matrix<T, R, C> a, matrix<T, R, C> b);
 
 __intrinsic_op(print) void printf<each T>(String format, expand each T values);
+__intrinsic_op(static_assert) void static_assert(bool condition, String message);
+__intrinsic_op(string_hash) int getStringHash(String text);
 
 // These two only quiet Slang's warnings about a parameter.
 void unmodified<T>(inout T value) {}

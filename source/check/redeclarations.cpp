@@ -1,0 +1,81 @@
+#include "check/redeclarations.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <unordered_set>
+
+#include "check/overloads.h"
+#include "check/signatures.h"
+#include "check/substitution.h"
+
+namespace ombre::check {
+namespace {
+
+using syntax::Modifier;
+
+struct Memory {
+  std::unordered_set<const Decl*> linked;
+};
+
+ArrayRef<Decl*> namesakes(Decl& decl) {
+  auto* space = dyn_cast<Namespace>(decl.parent);
+  auto* type = dyn_cast<TypeDecl>(decl.parent);
+  if (!space && !type) return {};
+  const NameTable& names = space ? space->members : type->member_names;
+  auto found = names.find(decl.name);
+  if (found == names.end() || !llvm::is_contained(found->second, &decl)) return {};
+  return found->second;
+}
+
+/// One is the default that the other replaces at link time.
+bool is_link_time_pair(const Decl& a, const Decl& b) {
+  return (a.has(Modifier::Extern) && b.has(Modifier::Export)) || (a.has(Modifier::Export) && b.has(Modifier::Extern));
+}
+
+bool is_subscript(const Decl& decl) {
+  return isa<Property>(decl) && cast<syntax::PropertyDecl>(decl.syntax)->is_subscript;
+}
+
+void link_functions(Checker& c, Function& earlier, Function& later) {
+  bool is_same_fixity = (earlier.attribute("__postfix") != nullptr) == (later.attribute("__postfix") != nullptr);
+  bool are_both_defined = earlier.has_body() && later.has_body() && !is_link_time_pair(earlier, later);
+  if (!is_same_fixity || (are_both_defined && earlier.module != later.module)) return;
+  if (!has_same_signature(c, earlier, later)) return;
+  Arguments arguments = identity_arguments(later);
+  const Type* result = substitute(c, earlier.result, {earlier, arguments});
+  if (result != later.result && !result->has_error && !later.result->has_error) {
+    if (earlier.module != later.module) return;
+    c.error(later.location, "redeclaration", "'{}' was declared to return '{}', not '{}'", later.name,
+            to_string(result), to_string(later.result))
+        .note(earlier.location, "the first declaration");
+  } else if (are_both_defined) {
+    c.error(later.location, "redeclaration", "'{}' already has a body", later.name)
+        .note(earlier.location, "the first definition");
+  } else {
+    earlier.redeclarations.push_back(&later);
+    later.redeclarations.push_back(&earlier);
+  }
+}
+
+}  // namespace
+
+void link_redeclarations(Checker& c, Decl& decl) {
+  if (!c.memory<Memory>().linked.insert(&decl).second) return;
+  for (Decl* earlier : namesakes(decl)) {
+    if (earlier == &decl) break;
+    if (earlier->is_in_prelude() || earlier->parent != decl.parent || (is_subscript(*earlier) && is_subscript(decl)))
+      continue;
+    if (isa<Function>(earlier) && isa<Function>(decl)) {
+      link_functions(c, *cast<Function>(earlier), cast<Function>(decl));
+    } else if (earlier->module == decl.module && !is_link_time_pair(*earlier, decl)) {
+      c.error(decl.location, "redeclaration", "'{}' is already declared here", decl.name)
+          .note(earlier->location, "the first declaration");
+      break;
+    }
+  }
+  if (auto* type = dyn_cast<TypeDecl>(&decl)) {
+    for (Decl* member : type->members) link_redeclarations(c, *member);
+  }
+}
+
+}  // namespace ombre::check

@@ -122,7 +122,11 @@ bool Effects::is_repeatable(const Instruction& instruction) {
 bool Effects::is_speculatable(const Instruction& instruction) {
   if (instruction.has(Terminator | Allocates)) return false;
   EffectSummary summary = of(instruction);
-  return !summary.has_effects() && !summary.is_convergent && !summary.has_user_rule && !summary.may_misbehave;
+  if (summary.has_effects() || summary.is_convergent || summary.has_user_rule || summary.may_misbehave) return false;
+  // The skipped read may be what keeps the program from racing with another invocation.
+  return llvm::none_of(summary.reads, [](const Global* global) {
+    return is_writable(global->space()) && global->space() != Space::Private;
+  });
 }
 
 bool Effects::is_written(const Global& global) {

@@ -1,6 +1,7 @@
 #include "passes/count_loops.h"
 
 #include "analysis/cost.h"
+#include "analysis/effects.h"
 #include "analysis/induction.h"
 #include "ir/clone.h"
 #include "passes/rewrite.h"
@@ -110,7 +111,8 @@ bool split_off_last_trip(Loop loop, Fact test, Value* passing_trips) {
   inside.yield(finals);
   Builder(last_trip.region(1), instruction.location).yield(results);
   simplify_locally(last_trip.region(0));
-  if (code_size(last_trip) > max_last_trip_size + 2 * results.size()) {
+  // Invocations that leave on different trips would meet in it, which would change what a wave op sees.
+  if (code_size(last_trip) > max_last_trip_size + 2 * results.size() || Effects().of(last_trip).is_convergent) {
     last_trip.erase();
     return false;
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/cost.h"
+#include "analysis/effects.h"
 #include "analysis/induction.h"
 #include "base/diagnostics.h"
 #include "ir/clone.h"
@@ -181,6 +182,8 @@ class Unroller {
     factor = std::min<uint32_t>(factor, max_requested_trips);
     if (constant_integer(loop.count()).value_or(Loop::no_count) <= factor) return unroll_on_request(loop);
     if (!limits_.unrolls_partly) return false;
+    // Invocations with different counts would no longer be on the same trip together.
+    if (!isa<Constant>(loop.count()) && Effects().of(loop.instruction()).is_convergent) return false;
     account_for(loop, factor + 1);
     unroll_partly(loop, factor);
     return true;

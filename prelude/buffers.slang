@@ -115,21 +115,6 @@ struct RWByteAddressBuffer : __ByteAddressed
     void Store3Aligned(uint address, uint3 value) { Store<uint3>(address, value); }
     void Store4Aligned(uint address, uint4 value) { Store<uint4>(address, value); }
 
-    void InterlockedAdd(uint address, uint value) { __atomicAdd(this[address >> 2u], value); }
-    void InterlockedAdd(uint address, uint value, out uint old) { old = __atomicAdd(this[address >> 2u], value); }
-    void InterlockedMin(uint address, uint value) { __atomicMin(this[address >> 2u], value); }
-    void InterlockedMin(uint address, uint value, out uint old) { old = __atomicMin(this[address >> 2u], value); }
-    void InterlockedMax(uint address, uint value) { __atomicMax(this[address >> 2u], value); }
-    void InterlockedMax(uint address, uint value, out uint old) { old = __atomicMax(this[address >> 2u], value); }
-    void InterlockedAnd(uint address, uint value) { __atomicAnd(this[address >> 2u], value); }
-    void InterlockedAnd(uint address, uint value, out uint old) { old = __atomicAnd(this[address >> 2u], value); }
-    void InterlockedOr(uint address, uint value) { __atomicOr(this[address >> 2u], value); }
-    void InterlockedOr(uint address, uint value, out uint old) { old = __atomicOr(this[address >> 2u], value); }
-    void InterlockedXor(uint address, uint value) { __atomicXor(this[address >> 2u], value); }
-    void InterlockedXor(uint address, uint value, out uint old) { old = __atomicXor(this[address >> 2u], value); }
-    void InterlockedExchange(uint address, uint value) { __atomicExchange(this[address >> 2u], value); }
-    void InterlockedExchange(uint at, uint value, out uint old) { old = __atomicExchange(this[at >> 2u], value); }
-
     void InterlockedCompareStore(uint address, uint expected, uint value)
     {
         __atomicCompareExchange(this[address >> 2u], expected, value);
@@ -159,14 +144,59 @@ struct RWByteAddressBuffer : __ByteAddressed
     void InterlockedAddF32(uint address, float value) { __addFloat(address, value); }
     void InterlockedAddF32(uint address, float value, out float old) { old = __addFloat(address, value); }
     void InterlockedAddF16(uint address, half value, out half old) { old = __addFloat(address, value); }
+    void InterlockedAddF16Emulated(uint address, half value, out half old) { old = __addFloat(address, value); }
+
+    void InterlockedCompareStoreFloatBitwise(uint address, float expected, float value)
+    {
+        InterlockedCompareStore(address, asuint(expected), asuint(value));
+    }
+
+    void InterlockedCompareExchangeFloatBitwise(uint address, float expected, float value, out float old)
+    {
+        old = asfloat(__atomicCompareExchange(this[address >> 2u], asuint(expected), asuint(value)));
+    }
+
+    void InterlockedExchangeFloat(uint address, float value, out float old)
+    {
+        old = asfloat(__atomicExchange(this[address >> 2u], asuint(value)));
+    }
+
+    // With a 64-bit value, the index counts pairs of words.
+    void InterlockedCompareExchangeU64(uint address, uint64_t expected, uint64_t value, out uint64_t old)
+    {
+        old = __atomicCompareExchange(this[address >> 3u], expected, value);
+    }
+
+    void InterlockedCompareExchange64(uint address, uint64_t expected, uint64_t value, out uint64_t old)
+    {
+        InterlockedCompareExchangeU64(address, expected, value, old);
+    }
+
+    void InterlockedCompareStore64(uint address, uint64_t expected, uint64_t value)
+    {
+        __atomicCompareExchange(this[address >> 3u], expected, value);
+    }
+
+    void InterlockedAddI64(uint address, int64_t value) { InterlockedAddU64(address, value); }
+    void InterlockedAddI64(uint address, int64_t value, out int64_t old) { old = InterlockedAddU64(address, value); }
 }
 
-// Inside the struct above, its methods hide the `Interlocked` functions.
-__intrinsic_op(atomic_add) uint __atomicAdd(inout uint place, uint value);
-__intrinsic_op(atomic_min) uint __atomicMin(inout uint place, uint value);
-__intrinsic_op(atomic_max) uint __atomicMax(inout uint place, uint value);
-__intrinsic_op(atomic_and) uint __atomicAnd(inout uint place, uint value);
-__intrinsic_op(atomic_or) uint __atomicOr(inout uint place, uint value);
-__intrinsic_op(atomic_xor) uint __atomicXor(inout uint place, uint value);
-__intrinsic_op(atomic_exchange) uint __atomicExchange(inout uint place, uint value);
-__intrinsic_op(atomic_compare_exchange) uint __atomicCompareExchange(inout uint place, uint expected, uint value);
+// Inside the buffer's methods, their names hide the `Interlocked` functions.
+__intrinsic_op(atomic_compare_exchange) T __atomicCompareExchange<T>(inout uint word, T expected, T value);
+
+#define BYTE_ATOMIC(Name, op) \
+    __intrinsic_op(op) T __atomic##Name<T>(inout uint word, T value); \
+    extension RWByteAddressBuffer \
+    { \
+        void Interlocked##Name(uint at, uint x) { __atomic##Name(this[at >> 2u], x); } \
+        void Interlocked##Name(uint at, uint x, out uint old) { old = __atomic##Name(this[at >> 2u], x); } \
+        uint64_t Interlocked##Name##U64(uint at, uint64_t x) { return __atomic##Name(this[at >> 3u], x); } \
+    }
+
+BYTE_ATOMIC(Add, atomic_add)
+BYTE_ATOMIC(Min, atomic_min)
+BYTE_ATOMIC(Max, atomic_max)
+BYTE_ATOMIC(And, atomic_and)
+BYTE_ATOMIC(Or, atomic_or)
+BYTE_ATOMIC(Xor, atomic_xor)
+BYTE_ATOMIC(Exchange, atomic_exchange)

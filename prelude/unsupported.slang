@@ -3,12 +3,12 @@
 
 enum __Unsupported
 {
-    // Fences that do not wait for the group, and 64-bit atomics on byte-address buffers.
+    // Fences that do not wait for the group, and some 64-bit atomics on byte-address buffers.
     AllMemoryBarrier, DeviceMemoryBarrier, GroupMemoryBarrier, AllMemoryBarrierWithWaveSync,
     GroupMemoryBarrierWithWaveSync, AllMemoryBarrierWithWaveMaskSync, GroupMemoryBarrierWithWaveMaskSync,
-    InterlockedAdd64, InterlockedAddF64, InterlockedAddI64, InterlockedAndU64, InterlockedCompareExchange64,
-    InterlockedCompareExchangeU64, InterlockedExchangeU64, InterlockedMaxU64, InterlockedMinU64, InterlockedOrU64,
-    InterlockedXorU64,
+    InterlockedAdd64, InterlockedAnd64, InterlockedExchange64, InterlockedMax64, InterlockedMin64, InterlockedOr64,
+    InterlockedXor64, InterlockedAddF64,
+   
 
     // Other resources, and layouts.
     AppendStructuredBuffer, ConsumeStructuredBuffer, IncrementCounter, DecrementCounter, Buffer, RWBuffer,

@@ -227,6 +227,8 @@ class Rules {
   TypeList atomic() const {
     const Type* target = follow(operand(0)->is_pointer() ? pointee() : writable_contents(), self_.path());
     require(target->is_scalar(), "needs a scalar");
+    bool may_be_bytes = operand(0)->is_pointer() ? target == types_.u32() : operand(0)->space == Space::RWBytes;
+    if (may_be_bytes && operand(1) == types_.scalar(ScalarKind::U64)) target = operand(1);
     for (size_t index = 1; index < self_.path_start(); ++index) require_type(operand(index), target, "the value");
     return {target};
   }
@@ -299,6 +301,12 @@ std::optional<std::string> find_type_error(const Instruction& instruction) {
   } catch (const Mismatch& mismatch) {
     return describe(instruction, mismatch);
   }
+}
+
+bool is_on_word_pair(const Instruction& access) {
+  TypeRule rule = info(access.op()).rule;
+  return (rule == TypeRule::Atomic || rule == TypeRule::AtomicCompare) &&
+         access.operand(0)->type()->space == Space::RWBytes && access.type()->scalar == ScalarKind::U64;
 }
 
 Signature call_signature(Op call, const Function& callee) {

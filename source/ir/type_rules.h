@@ -14,6 +14,9 @@ std::optional<TypeList> implied_result_types(const Instruction& instruction);
 /// How `instruction` breaks its op's `TypeRule`, if it does. Its regions must end in a terminator.
 std::optional<std::string> find_type_error(const Instruction& instruction);
 
+/// An atomic on a byte buffer may have the type u64. Its index then counts pairs of words.
+bool is_on_word_pair(const Instruction& access);
+
 struct Signature {
   TypeList parameters;
   TypeList results;

@@ -30,6 +30,7 @@ class Intrinsic {
     static const std::map<std::string_view, Place (Intrinsic::*)()> special_forms = {
         {"buffer_element", &Intrinsic::buffer_element},
         {"first_element", &Intrinsic::first_element},
+        {"group_size", &Intrinsic::group_size},
         {"all", &Intrinsic::all},
         {"select", &Intrinsic::select},
         {"bit_cast", &Intrinsic::same_bytes},
@@ -89,7 +90,7 @@ class Intrinsic {
 
   Value* atomic(Op op, const Values& operands) {
     Value* pointer = atomic_target().pointer(builder_);
-    const ir::Type* type = pointer->type()->element;
+    const ir::Type* type = operands.back()->type();
     if (!type->is_scalar()) fail(builder_.location, "unsupported", "an atomic operation works only on a scalar");
     Value* old = builder_.value(op, type, ir::concat({pointer}, operands));
     if (source_.parameters.back()->direction == typed::Direction::Out) arguments_.back().store(builder_, old);
@@ -112,6 +113,12 @@ class Intrinsic {
   Place first_element() {
     Value* value = argument(0);
     return Place::of_value(builder_.extract(value, component_path(builder_.module(), value->type(), 0)));
+  }
+
+  Place group_size() {
+    Values sizes;
+    for (uint32_t size : builder_.module().entry.group_size) sizes.push_back(builder_.module().i32(size));
+    return Place::of_value(builder_.construct(result_, sizes));
   }
 
   Place all() {

@@ -266,21 +266,41 @@ Datum Invocation::access(const Step& step) {
 
 /// Only one invocation runs at a time, so a read and a write will do.
 Datum Invocation::atomic(const Step& step, const Root& root, Path path) {
-  Op op = step.source->op();
-  ScalarKind kind = step.operands[1].kind;
+  if (root.space == ir::Space::RWBytes && step.operands[1].kind == ScalarKind::U64) {
+    return atomic_on_word_pair(step, root, path.front());
+  }
   Datum old;
   std::optional<BadIndex> fault = fetch(root, path, old);
   report(step, root.name, fault);
   if (fault) return old;
   if (is_watched(root)) dispatch_.races->atomic(root, path, now(step));
-  Datum value = get(step.operands[1]);
-  if (op == Op::AtomicCompareExchange) {
-    value = old.lanes[0] == value.lanes[0] ? get(step.operands[2]) : old;
-  } else if (op != Op::AtomicExchange) {
-    value.lanes[0] = evaluate(combining_op(op), kind, {old.scalar(kind), value.scalar(kind)}, code_.precision).integer;
-  }
-  put(root, path, std::move(value));
+  put(root, path, combine(step, old));
   return old;
+}
+
+Datum Invocation::atomic_on_word_pair(const Step& step, const Root& root, uint32_t index) {
+  Datum low, high;
+  std::optional<BadIndex> fault = fetch(root, {2 * index + 1}, high);
+  report(step, root.name, fault);
+  if (fault) return {};
+  fetch(root, {2 * index}, low);
+  Datum old{.lanes = {high.lanes[0] << 32 | low.lanes[0]}};
+  uint64_t bits = combine(step, old).lanes[0];
+  for (uint32_t half : {0, 1}) {
+    if (is_watched(root)) dispatch_.races->atomic(root, {2 * index + half}, now(step));
+    put(root, {2 * index + half}, {.lanes = {static_cast<uint32_t>(bits >> 32 * half)}});
+  }
+  return old;
+}
+
+/// What an atomic leaves in place of `old`.
+Datum Invocation::combine(const Step& step, const Datum& old) const {
+  Op op = step.source->op();
+  ScalarKind kind = step.operands[1].kind;
+  const Datum& value = get(step.operands[1]);
+  if (op == Op::AtomicExchange) return value;
+  if (op == Op::AtomicCompareExchange) return old.lanes[0] == value.lanes[0] ? get(step.operands[2]) : old;
+  return {.lanes = {evaluate(combining_op(op), kind, {old.scalar(kind), value.scalar(kind)}, code_.precision).integer}};
 }
 
 Datum& Invocation::storage(const Root& root) {

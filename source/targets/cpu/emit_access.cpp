@@ -5,6 +5,7 @@
 #include "analysis/cost.h"
 #include "analysis/ranges.h"
 #include "base/diagnostics.h"
+#include "ir/type_rules.h"
 
 namespace ombre::cpu {
 
@@ -19,6 +20,10 @@ bool is_local(const Value* memory) { return memory->type()->space == Space::Loca
 
 std::string sum_of(const std::vector<std::string>& terms) { return fmt::format("{}", fmt::join(terms, " + ")); }
 
+const Type* accessed_contents(const Instruction& access, const Value* memory) {
+  return is_on_word_pair(access) ? access.module().types.unsized(access.type()) : memory->type()->element;
+}
+
 /// One access. Its address is a uniform number of bytes plus, if an index varies, a number of scalars for each lane.
 class Access {
  public:
@@ -31,7 +36,7 @@ class Access {
         is_tape_(is_local(memory) && memory->type()->element->is_unsized()),
         is_per_lane_(scope.uniformity.is_varying(memory)),
         widening_(is_per_lane_ ? scope.kernel.lanes : 1),
-        address_(scope.storage.layout_of(memory).address(memory->type()->element, path)),
+        address_(scope.storage.layout_of(memory).address(accessed_contents(instruction, memory), path)),
         kind_(address_.type->innermost()->scalar),
         type_(storage_type(kind_)),
         scalar_bytes_(byte_size(kind_)),
@@ -109,6 +114,8 @@ class Access {
         add_check(index, position, fmt::format("{}u", *term.bound));
     } else if (is_tape_ && instruction_.has(Writes)) {
       extend_tape(index, term.stride);
+    } else if (is_on_word_pair(instruction_)) {
+      add_check(index, position, fmt::format("({}_length / 2)", name_));
     } else {
       std::string length = name_ + (is_tape_ ? ".length" : "_length");
       add_check(index, position, length, !is_tape_ && assume_in_range(term.index, range));

@@ -1,5 +1,6 @@
 #include "targets/gpu/lower_storage.h"
 
+#include "ir/type_rules.h"
 #include "targets/gpu/stored_form.h"
 #include "targets/gpu/support.h"
 
@@ -46,6 +47,7 @@ class FormChooser {
   StoredForm for_atomics(const Global& global) const {
     StoredForm form;
     for (Instruction* user : users_of(global)) {
+      if (is_on_word_pair(*user)) fail_unsupported(user->location, target_, "a 64-bit atomic on a byte-address buffer");
       if (!is_atomic(*user) || is_native(*user)) continue;
       ScalarKind kind = user->type()->scalar;
       if (byte_size(kind) >= 4) {
@@ -82,7 +84,8 @@ class FormChooser {
     bool exchanges = atomic.is(Op::AtomicExchange) && kind != ScalarKind::F16;
     if (!(atomic.is(Op::AtomicAdd) || exchanges) || target_ == Target::Hlsl) return false;
     if (target_ == Target::Cuda) return true;
-    return kind == ScalarKind::F32 ? options_.has_float_atomics : kind == ScalarKind::F64 && options_.has_double_atomics;
+    return kind == ScalarKind::F32 ? options_.has_float_atomics
+                                   : kind == ScalarKind::F64 && options_.has_double_atomics;
   }
 
   Module& module_;
@@ -138,7 +141,8 @@ class AccessRewriter {
     if (!cell.shift) return reinterpret(builder, value, stored_type(cell)->scalar);
     ScalarKind kind = bits_kind(value->type()->scalar);
     Value* mask = builder.apply(Op::Shl, {module_.u32((1 << 8 * byte_size(kind)) - 1), cell.shift});
-    Value* bits = builder.apply(Op::Shl, {builder.convert(reinterpret(builder, value, kind), ScalarKind::U32), cell.shift});
+    Value* bits =
+        builder.apply(Op::Shl, {builder.convert(reinterpret(builder, value, kind), ScalarKind::U32), cell.shift});
     return builder.apply(Op::Or, {builder.apply(Op::And, {old, builder.apply(Op::Not, {mask})}), bits});
   }
 
@@ -183,7 +187,8 @@ class AccessRewriter {
     Builder inside(loop.body(), access_.location);
     Value* expected = loop.carried(0);
     expected->name = "expected";
-    Value* updated = encode(inside, cell, atomic_update(inside, op, decode(inside, cell, expected, kind), values), expected);
+    Value* updated =
+        encode(inside, cell, atomic_update(inside, op, decode(inside, cell, expected, kind), values), expected);
     Value* found =
         inside.value(Op::AtomicCompareExchange, expected->type(), concat({memory_, expected, updated}, cell.path));
     found->name = "found";

@@ -1,0 +1,125 @@
+#include <llvm/ADT/STLExtras.h>
+
+#include "check/constants.h"
+#include "check/instantiate/definition.h"
+#include "check/statements.h"
+
+namespace ombre::check::instance {
+namespace {
+
+using Kind = typed::ExprKind;
+using Node = const typed::Expr*;
+
+/// The hash that Slang's `getStringHash` gives, which hosts compare with their own.
+uint32_t string_hash(std::string_view text) {
+  uint32_t hash = 0;
+  for (const char c : text) hash = static_cast<uint32_t>(c) + (hash << 6) + (hash << 16) - hash;
+  return hash;
+}
+
+bool is_read_only(Node place) {
+  const typed::Variable* root = root_variable(place);
+  return root && root->storage >= typed::Storage::Uniform && root->storage <= typed::Storage::Constant;
+}
+
+}  // namespace
+
+Node Definition::call(const Expr& expr) {
+  Function& function = *expr.callee.function;
+  const std::string_view intrinsic = intrinsic_name(function);
+  if (intrinsic == "static_assert" || intrinsic == "string_hash") return compile_time_call(expr, intrinsic);
+  const llvm::ArrayRef<Expr*> operands = expr.operands;
+  TypedExprs steps;
+  for (const Expr* holder : operands.take_back(expr.index)) steps.push_back(expression(*holder));
+  const Callee callee{&function, concrete(expr.callee.arguments), expr.callee.derivatives};
+  return b_.sequence(std::move(steps), invoke(expr, {callee}, operands.drop_back(expr.index), nullptr));
+}
+
+/// Calls the getter, or the setter if there is a `new_value`.
+Node Definition::access(const Expr& expr, Node new_value) {
+  Function* accessor = new_value ? expr.property->setter : expr.property->getter;
+  if (!accessor)
+    refuse("no-accessor", fmt::format("'{}' has no {}", expr.property->name, new_value ? "setter" : "getter"));
+  const bool stores = new_value && accessor->role == Function::Role::RefAccessor;
+  return invoke(expr, {{accessor, concrete(expr.arguments)}, {}, stores}, expr.operands, new_value);
+}
+
+Node Definition::invoke(const Expr& site, FunctionKey key, llvm::ArrayRef<Expr*> operands, Node last_argument) {
+  std::vector<const Expr*> sources(operands.begin(), operands.end());
+  narrow_parameters(key, sources);
+  const typed::Function* function = instances_.use_function(key);
+  const auto is_written = [&](size_t index) { return function->parameters.at(index)->direction != Direction::In; };
+
+  Loans loans(*this);
+  TypedExprs arguments;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const size_t position = arguments.size();
+    if (position < key.narrowed.size() && key.narrowed[position]) {
+      arguments.push_back(contents(*sources[i]));
+    } else if (concrete(operands[i]->type)->is(TypeKind::Pack) || !is_written(position) || is_direct(*operands[i])) {
+      llvm::append_range(arguments, flattened(operands[i], loans.steps));
+    } else {
+      arguments.push_back(loans.borrow(*operands[i], function->parameters[position]->direction != Direction::Out));
+    }
+  }
+  if (last_argument) arguments.push_back(last_argument);
+  ensure(arguments.size() == function->parameters.size(), "a call has the wrong number of arguments");
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!is_written(i)) continue;
+    // A `ref` accessor may be writing to memory that a constant object refers to.
+    if (is_read_only(arguments[i])) arguments[i] = b_.copy(arguments[i], loans.steps);
+    mark_written(arguments[i]);
+  }
+
+  typed::Expr* made = b_.make(Kind::Call, function->result, std::move(arguments));
+  made->function = function;
+  made->tracking = detached_.contains(&site)     ? Tracking::Detached
+                   : function->is_differentiable ? Tracking::Value
+                                                 : Tracking::Untracked;
+  const auto handler = tried_.find(&site);
+  if (handler == tried_.end()) return loans.around(made);
+  typed::Expr* attempt = b_.make(Kind::Try, made->type, {made});
+  if (handler->second) attempt->handler = statements_.at(handler->second);
+  return loans.around(attempt);
+}
+
+/// Where the type inside an argument is known, the callee takes that, and needs no dispatch. Replaces each such operand
+/// with the expression that gives its contents.
+void Definition::narrow_parameters(FunctionKey& key, std::vector<const Expr*>& operands) {
+  size_t position = 0;
+  for (const Expr*& operand : operands) {
+    const Type* declared = concrete(operand->type);
+    const size_t index =
+        std::exchange(position, position + (declared->is(TypeKind::Pack) ? declared->arguments.size() : 1));
+    if (!declared->is_interface() && !declared->is_unsized_array()) continue;
+    const Type* type = nullptr;
+    const Expr* source = known_contents(*operand, type);
+    if (!source) continue;
+    if (declared->is_interface()) {
+      if (!instances_.can_narrow(key.callee)) continue;
+      const Parameter parameter = signature_of(c_, key.callee).parameters[index];
+      const auto is_same = [&](const Variable* each) { return each->name == parameter.decl->name; };
+      const std::vector<Variable*>& in_body = body_of(c_, *key.callee.function)->parameters;
+      const auto found = llvm::find_if(in_body, is_same);
+      if (parameter.direction != Direction::In || found == in_body.end() || (*found)->is_reassigned) continue;
+      if ((*found)->type->is_pack()) continue;
+    }
+    key.narrowed.resize(index + 1);
+    key.narrowed[index] = type;
+    operand = source;
+  }
+}
+
+Node Definition::compile_time_call(const Expr& expr, std::string_view intrinsic) {
+  const Expr* text = expr.operands.back();
+  if (intrinsic == "string_hash") {
+    if (!text->is(ExprKind::String)) refuse("not-constant", "'getStringHash' takes a string literal");
+    return b_.integer(typed_type(expr.type), string_hash(text->text));
+  }
+  const Type* condition = concrete(require_constant(c_, expr.operands.front()));
+  if (!condition->is(TypeKind::Integer)) refuse("not-constant", "this condition must be known at compile time");
+  if (condition->value == 0) refuse("static-assert", fmt::format("static assertion failed: {}", text->text));
+  return b_.make(Kind::Sequence, b_.void_type());
+}
+
+}  // namespace ombre::check::instance

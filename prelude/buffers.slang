@@ -21,7 +21,7 @@ struct StructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IArray<T
     __subscript(uint index) -> T { __intrinsic_op(buffer_element) get; }
     __intrinsic_op(buffer_element) T Load(uint index);
     int getCount() { return int(__elementCount(this)); }
-    void GetDimensions(out uint count, out uint stride) { count = __elementCount(this); stride = sizeof(T); }
+    void GetDimensions(out uint count, out uint stride) { count = __elementCount(this); stride = sizeof(T, DefaultDataLayout); }
 }
 
 __intrinsic_type(rw_buffer)
@@ -30,7 +30,7 @@ struct RWStructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IRWArr
     __subscript(uint index) -> T { [nonmutating] __intrinsic_op(buffer_element) ref; }
     __intrinsic_op(buffer_element) T Load(uint index);
     int getCount() { return int(__elementCount(this)); }
-    void GetDimensions(out uint count, out uint stride) { count = __elementCount(this); stride = sizeof(T); }
+    void GetDimensions(out uint count, out uint stride) { count = __elementCount(this); stride = sizeof(T, DefaultDataLayout); }
 }
 
 interface __ByteAddressed
@@ -53,11 +53,11 @@ extension<B : __ByteAddressed> B
 
     T __load<T>(uint address)
     {
-        uint words[(sizeof(T) + 3) / 4];
+        uint words[(sizeof(T, DefaultDataLayout) + 3) / 4];
         for (uint i = 0u; i < words.getCount(); i++)
         {
-            if (alignof(T) >= 4) words[i] = this.__word((address >> 2u) + i);
-            else words[i] = this.__loadBytes(address + 4u * i, min(uint(sizeof(T)) - 4u * i, 4u));
+            if (alignof(T, DefaultDataLayout) >= 4) words[i] = this.__word((address >> 2u) + i);
+            else words[i] = this.__loadBytes(address + 4u * i, min(uint(sizeof(T, DefaultDataLayout)) - 4u * i, 4u));
         }
         return reinterpret<T>(words);
     }
@@ -95,14 +95,14 @@ struct RWByteAddressBuffer : __ByteAddressed
 
     void Store<T>(uint address, T value, uint alignment = 0u)
     {
-        let words = reinterpret<Array<uint, (sizeof(T) + 3) / 4>>(value);
-        if (alignof(T) >= 4)
+        let words = reinterpret<Array<uint, (sizeof(T, DefaultDataLayout) + 3) / 4>>(value);
+        if (alignof(T, DefaultDataLayout) >= 4)
         {
             for (uint i = 0u; i < words.getCount(); i++) this[(address >> 2u) + i] = words[i];
         }
         else
         {
-            for (uint i = 0u; i < sizeof(T); i++) __storeByte(address + i, words[i >> 2u] >> (8u * (i & 3u)));
+            for (uint i = 0u; i < sizeof(T, DefaultDataLayout); i++) __storeByte(address + i, words[i >> 2u] >> (8u * (i & 3u)));
         }
     }
 
@@ -129,7 +129,7 @@ struct RWByteAddressBuffer : __ByteAddressed
     T __addFloat<T : __BuiltinFloatingPointType>(uint address, T value)
     {
         uint shift = 8u * (address & 3u);
-        uint mask = (~0u >> (32u - 8u * uint(sizeof(T)))) << shift;
+        uint mask = (~0u >> (32u - 8u * uint(sizeof(T, DefaultDataLayout)))) << shift;
         uint seen = this[address >> 2u];
         uint expected;
         do

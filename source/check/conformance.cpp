@@ -128,9 +128,7 @@ class Search {
   void add_constraints() {
     for (const Constraint& constraint : constraints_on(c_, type_)) {
       if (constraint.relation != Constraint::Relation::Conforms) continue;
-      const Type* test = c_.types.get({TypeKind::Is, {type_, constraint.bound}});
-      const Arguments& assumed = c_.context.assumptions;
-      bool is_unproven = constraint.is_optional && std::find(assumed.begin(), assumed.end(), test) == assumed.end();
+      bool is_unproven = constraint.is_optional && !is_assumed(c_, type_, constraint.bound);
       add({.interface = constraint.bound, .is_optional = is_unproven});
     }
   }
@@ -298,6 +296,11 @@ std::vector<Constraint> constraints_on(Checker& c, const Type* type) {
   }
   if (type->is(TypeKind::Associated)) add_stated(c, *type->decl, type, &type->arguments, found);
   return found;
+}
+
+bool is_assumed(Checker& c, const Type* type, const Type* bound) {
+  const Arguments& assumed = c.context.assumptions;
+  return std::find(assumed.begin(), assumed.end(), c.types.get({TypeKind::Is, {type, bound}})) != assumed.end();
 }
 
 const Type* associated_type(Checker& c, AssociatedType& decl, const Arguments& arguments) {

@@ -31,6 +31,9 @@ std::optional<Arguments> match_extension(Checker& c, TypeDecl& extension, const 
 /// The constraints on `type`, wherever they are stated.
 std::vector<Constraint> constraints_on(Checker& c, const Type* type);
 
+/// Whether the code is inside `if (type is bound)`.
+bool is_assumed(Checker& c, const Type* type, const Type* bound);
+
 /// `arguments` are the interface's and then `This`.
 const Type* associated_type(Checker& c, AssociatedType& decl, const Arguments& arguments);
 

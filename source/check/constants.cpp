@@ -329,7 +329,7 @@ const Type* simplify_value(Checker& c, Type value) {
       return witness_constant(c, cast<Variable>(*value.decl), parts);
     case TypeKind::SizeOf:
     case TypeKind::AlignOf:
-      if (std::optional<Layout> layout = natural_layout(c, parts[0])) {
+      if (std::optional<Layout> layout = natural_layout(c, parts[0], static_cast<LayoutRule>(value.value))) {
         return c.types.integer(value.is(TypeKind::SizeOf) ? layout->size : layout->alignment);
       }
       break;

@@ -164,7 +164,10 @@ std::optional<Converted> try_convert(Checker& c, Expr* value, const Type* type, 
     value->type = from;
   }
   if (from == to) return Converted{value};
-  if (value->is(ExprKind::List)) return convert_list(c, value, to);
+  if (value->is(ExprKind::List)) {
+    Result whole = convert_list(c, value, to);
+    return whole || !c.is_known(to, "Optional") ? whole : convert_to_optional(c, value, to);
+  }
   if (Result number = convert_number(c, value, to, cast)) return number;
   if (Expr* contents = dereference(c, value); contents != value) {
     if (Result inner = try_convert(c, contents, to, cast))

@@ -8,6 +8,7 @@
 #include "check/derivative_rules.h"
 #include "check/initializers.h"
 #include "check/lambdas.h"
+#include "check/layout.h"
 #include "check/numeric.h"
 #include "check/operators.h"
 #include "check/packs.h"
@@ -142,7 +143,8 @@ Expr* check_type_test(Checker& c, const syntax::TypeTestExpr& source) {
 Expr* check_no_diff(Checker& c, const syntax::KeywordExpr& source) {
   Expr* operand = check_expr(c, *source.operand);
   auto* function = dyn_cast<Function>(c.context.owner);
-  if (operand->is(ExprKind::Variable) || operand->is(ExprKind::Field) || operand->is_literal) {
+  if (operand->is(ExprKind::Variable) || operand->is(ExprKind::Field) || operand->is(ExprKind::Operator) ||
+      operand->is_literal) {
     c.error(source.location, "invalid-no-diff", "'no_diff' applies to a call")
         .help("to drop a value's derivative, use 'detach(value)'");
   } else if (!function || !is_differentiable(c, *function)) {
@@ -159,7 +161,10 @@ Expr* check_size(Checker& c, const syntax::KeywordExpr& source) {
       c.error(source.layout->location, "invalid-layout", "'{}' is not a data layout", to_string(layout));
     }
   }
-  const Type* size = make_type(c, {source.keyword == Keyword::SizeOf ? TypeKind::SizeOf : TypeKind::AlignOf, {type}});
+  const Type* size =
+      make_type(c, {.kind = source.keyword == Keyword::SizeOf ? TypeKind::SizeOf : TypeKind::AlignOf,
+                    .arguments = {type},
+                    .value = static_cast<int64_t>(source.layout ? LayoutRule::Buffer : LayoutRule::Natural)});
   if (!size->is(TypeKind::Integer) && !size->is_generic && !size->has_error) {
     c.error(source.operand->location, "invalid-size", "'{}' has no size", to_string(type));
     return c.failure(source.location);
@@ -182,6 +187,7 @@ Expr* check_keyword(Checker& c, const syntax::KeywordExpr& source) {
 
 Expr* index_builtin(Checker& c, Expr* base, Expr* index, Location location) {
   const Type* type = base->type;
+
   if (!index->type->is_scalar(ScalarKind::U32)) {
     std::optional<Converted> generic = index->type->is_abstract() && conforms(c, index->type, "__BuiltinIntegerType")
                                            ? try_convert(c, index, c.types.i32(), Cast::Explicit)

@@ -149,7 +149,7 @@ Expr* construct_struct(Checker& c, const Type* type, const Exprs& arguments, Loc
   }
   if (Expr* converted = arguments.size() == 1 ? construct_builtin(c, type, arguments, location) : nullptr)
     return converted;
-  if (is_zero_literal(arguments)) return c.make(ExprKind::Zero, type, location);
+  if (is_zero_literal(arguments)) return field_defaults(c, type, location);
   if (!declares_constructor(type, false)) return cannot_construct(c, type, arguments, location);
   return call_overloads(c, constructors, arguments, location);
 }
@@ -253,7 +253,9 @@ Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list) {
   const Exprs& elements = list->operands;
   Location location = list->location;
   if (type->has_error) return c.failure(location);
-  if (type->is_interface() || type->is(TypeKind::Void)) return cannot_construct(c, type, elements, location);
+  bool may_be_empty = elements.empty() && c.context.owner->module->language_version < 2026;
+  if ((type->is_interface() && !may_be_empty) || type->is(TypeKind::Void))
+    return cannot_construct(c, type, elements, location);
   if (elements.empty() && !type->is_unsized_array()) {
     if (is_in_constructor_of(c, type)) return field_defaults(c, type, location);
     return c.make(ExprKind::Default, type, location);

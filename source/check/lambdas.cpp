@@ -46,6 +46,7 @@ Expr* finish_closure(Checker& c, Function& call, Exprs captures, bool is_differe
 }
 
 Expr* use_from(Checker& c, FunctionState* state, Decl* owner, Variable& variable, Location location) {
+  if (variable.type->is(TypeKind::Void)) return c.make(ExprKind::Sequence, variable.type, location);
   if (variable.parent == owner) return c.reference(variable, location);
   if (const Type* constant = fold(c, c.reference(variable, location)))
     return c.integer(variable.type, constant, location);

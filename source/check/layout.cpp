@@ -8,7 +8,7 @@ namespace ombre::check {
 namespace {
 
 struct Layouts {
-  std::unordered_map<const Type*, std::optional<Layout>> natural;
+  std::map<std::pair<const Type*, LayoutRule>, std::optional<Layout>> natural;
   std::unordered_map<const Type*, StoredFields> stored;
 };
 
@@ -16,31 +16,35 @@ constexpr int64_t max_size = int64_t{1} << 31;
 
 int64_t round_up(int64_t size, int64_t alignment) { return (size + alignment - 1) / alignment * alignment; }
 
-std::optional<Layout> sequence_layout(Checker& c, const Arguments& members) {
+std::optional<Layout> sequence_layout(Checker& c, const Arguments& members, LayoutRule rule) {
   Layout whole;
   for (const Type* member : members) {
-    std::optional<Layout> part = natural_layout(c, member);
+    std::optional<Layout> part = natural_layout(c, member, rule);
     if (!part) return std::nullopt;
     whole.size = round_up(whole.size, part->alignment) + part->size;
     whole.alignment = std::max(whole.alignment, part->alignment);
   }
-  return Layout{round_up(whole.size, whole.alignment), whole.alignment};
+  if (rule == LayoutRule::Buffer) whole.size = round_up(whole.size, whole.alignment);
+  return whole;
 }
 
-std::optional<Layout> compute_layout(Checker& c, const Type* type) {
+std::optional<Layout> compute_layout(Checker& c, const Type* type, LayoutRule rule) {
   switch (type->kind) {
     case TypeKind::Void: return Layout{};
-    case TypeKind::Scalar: return Layout{byte_size(type->scalar), byte_size(type->scalar)};
-    case TypeKind::Enum: return natural_layout(c, underlying_type(c, type));
-    case TypeKind::Tuple: return sequence_layout(c, type->arguments);
+    case TypeKind::Scalar:
+      if (type->scalar == ScalarKind::Bool && rule == LayoutRule::Natural) return Layout{1, 1};
+      return Layout{byte_size(type->scalar), byte_size(type->scalar)};
+    case TypeKind::Enum: return natural_layout(c, underlying_type(c, type), rule);
+    case TypeKind::Tuple: return sequence_layout(c, type->arguments, rule);
     case TypeKind::Vector:
     case TypeKind::Matrix:
     case TypeKind::Array: {
-      std::optional<Layout> layout = natural_layout(c, type->element());
+      std::optional<Layout> layout = natural_layout(c, type->element(), rule);
       if (!layout || type->is_unsized_array()) return std::nullopt;
       for (const Type* count : ArrayRef(type->arguments).drop_front()) {
         if (count->value < 0 || count->value > max_size || layout->size > max_size) return std::nullopt;
-        layout->size *= count->value;
+        layout->size =
+            count->value == 0 ? 0 : round_up(layout->size, layout->alignment) * (count->value - 1) + layout->size;
       }
       return layout;
     }
@@ -49,7 +53,7 @@ std::optional<Layout> compute_layout(Checker& c, const Type* type) {
       Nesting nesting(c, type->decl->location);
       Arguments members;
       for (const StoredFields::Slot& slot : stored_fields(c, type).slots) members.push_back(slot.type);
-      return sequence_layout(c, members);
+      return sequence_layout(c, members, rule);
     }
     default: return std::nullopt;
   }
@@ -61,12 +65,12 @@ ScalarKind unsigned_kind(uint32_t bytes) {
 
 }  // namespace
 
-std::optional<Layout> natural_layout(Checker& c, const Type* type) {
+std::optional<Layout> natural_layout(Checker& c, const Type* type, LayoutRule rule) {
   if (type->is_generic) return std::nullopt;
   // A type that contains itself finds the empty entry.
-  auto [entry, is_new] = c.memory<Layouts>().natural.try_emplace(type);
+  auto [entry, is_new] = c.memory<Layouts>().natural.try_emplace({type, rule});
   std::optional<Layout>& layout = entry->second;
-  if (is_new) layout = compute_layout(c, type);
+  if (is_new) layout = compute_layout(c, type, rule);
   return layout;
 }
 

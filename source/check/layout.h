@@ -10,8 +10,14 @@ struct Layout {
   int64_t alignment = 1;
 };
 
-/// Each scalar aligned to its own size. None for a type that is generic or has no size.
-std::optional<Layout> natural_layout(Checker& c, const Type* type);
+/// In both, each scalar is aligned to its own size.
+enum class LayoutRule : uint8_t {
+  Natural,  ///< What plain `sizeof` gives: nothing pads the end of a struct or an array, and a `bool` is one byte.
+  Buffer,   ///< As C lays it out, but a `bool` is four bytes. `sizeof(T, DefaultDataLayout)`.
+};
+
+/// None for a type that is generic or has no size.
+std::optional<Layout> natural_layout(Checker& c, const Type* type, LayoutRule rule = LayoutRule::Natural);
 
 /// The members that a struct stores. Adjacent bit fields share one.
 struct StoredFields {

@@ -84,7 +84,8 @@ void add_from_namespace(Checker& c, Namespace& space, std::string_view name, std
 void add_from_usings(Checker& c, ArrayRef<Using*> usings, std::string_view name, std::set<Namespace*>& seen,
                      Members& members) {
   for (Using* use : usings) {
-    if (use->module != c.context.owner->module) continue;
+    // One at the top of a file is for that module alone.
+    if (use->parent == &c.root ? use->module != c.context.owner->module : !is_imported(c, *use)) continue;
     if (Namespace* target = target_of(c, *use)) add_from_namespace(c, *target, name, seen, members);
   }
 }

@@ -199,6 +199,10 @@ const Type* array_type(Checker& c, const Type* element, const Type* length, Loca
             element->is(TypeKind::Void) ? "an array cannot hold 'void'" : "an array's length cannot be negative");
     return c.types.error();
   }
+  if (element->is_unsized_array()) {
+    c.error(location, "invalid-array", "only the outermost length of an array may be left out");
+    return c.types.error();
+  }
   return make_type(c, {TypeKind::Array, length ? Arguments{element, length} : Arguments{element}});
 }
 
@@ -276,7 +280,7 @@ Meaning resolve_index(Checker& c, const syntax::IndexExpr& source, bool wants_ty
 
 Meaning resolve_chain(Checker& c, const syntax::BinaryChain& source) {
   Meaning first = resolve_meaning(c, *source.first);
-  if (!first.type || !first.type->is_interface()) return of_value(check_chain(c, source, as_value(c, first)));
+  if (!first.type || !first.type->is_interface()) return of_value(check_chain(c, source, first));
   Arguments interfaces = {first.type};
   for (const syntax::BinaryChain::Link& link : source.links) {
     const Type* next = interfaces.emplace_back(resolve_type(c, *link.operand));

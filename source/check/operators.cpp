@@ -271,11 +271,21 @@ Expr* check_unary(Checker& c, const syntax::UnaryExpr& source) {
   return apply(c, source.op, {operand}, location, location);
 }
 
-Expr* check_chain(Checker& c, const syntax::BinaryChain& source, Expr* first) {
+Expr* check_chain(Checker& c, const syntax::BinaryChain& source, const Meaning& first) {
+  ArrayRef<syntax::BinaryChain::Link> links = source.links;
+  Expr* value = nullptr;
+  if (first.type && (links[0].op == Source::Add || links[0].op == Source::Subtract)) {
+    // The parser could not tell that `(A::B) - x` is a cast.
+    Location location = first.location.through(links[0].operand->location);
+    Source sign = links[0].op == Source::Add ? Source::Plus : Source::Negate;
+    value = call_meaning(c, first, {apply(c, sign, {check_expr(c, *links[0].operand)}, location, location)}, location);
+    links = links.drop_front();
+  } else {
+    value = as_value(c, first);
+  }
   Exprs pieces;
-  Expr* value = first;
   size_t length = 0;
-  for (const syntax::BinaryChain::Link& link : source.links) {
+  for (const syntax::BinaryChain::Link& link : links) {
     if (++length % max_chain_length == 0 && !value->failed()) {
       if (const Type* constant = fold(c, value)) {
         value = c.integer(value->type, constant, value->location);

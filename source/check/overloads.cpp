@@ -312,7 +312,7 @@ Expr* object_for(Checker& c, Expr* object, const Member& member, Location locati
     c.error(location, "needs-object", "'{}' is not static, so it needs an object", qualified_name(*member.decl));
     return c.failure(location);
   }
-  const Type* owner = self_type(c, *enclosing_type(member.decl->parent));
+  const Type* owner = self_type(c, cast<TypeDecl>(*member.decl->parent));
   Expr* base = owner->is(TypeKind::Struct) ? upcast(c, object, *owner->decl) : nullptr;
   return base ? base : object;
 }

@@ -36,10 +36,7 @@ std::optional<Obstacle> find_obstacle(Checker& c, const Expr* place) {
       if (!c.context.owner->is_in_prelude() && c.is_known(whole->type, "DifferentialPair")) {
         return Obstacle{"the parts of a DifferentialPair are read-only", "assign a whole pair, made with 'diffPair'"};
       }
-      if (place->variable && !place->variable->is_mutable) {
-        auto* function = dyn_cast<Function>(c.context.owner);
-        if (!function || function->role != Function::Role::Constructor) return variable_obstacle(*place->variable);
-      }
+      if (place->variable && !place->variable->is_mutable) return variable_obstacle(*place->variable);
       return find_obstacle(c, whole);
     case ExprKind::Swizzle:
       if (std::set(place->components.begin(), place->components.end()).size() != place->components.size()) {

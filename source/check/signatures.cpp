@@ -61,9 +61,14 @@ void add_constraint(Checker& c, Decl& decl, const syntax::Constraint& source) {
     return add_conformance(c, decl, subject, *source.bound, source.is_optional);
   const Type* bound = source.bound ? resolve_generic_argument(c, *source.bound) : subject;
   if (subject->has_error || bound->has_error) return;
-  if (source.relation == Relation::NonEmpty && !subject->is_pack()) {
-    c.error(location, "invalid-constraint", "'nonempty' needs a pack");
-  } else if (source.relation == Relation::Equals && subject->is_value() && !subject->is(TypeKind::CountOf)) {
+  const Type* pack = subject->is(TypeKind::CountOf) ? subject->element() : subject;
+  bool is_about_pack = source.relation == Relation::NonEmpty || subject->is(TypeKind::CountOf);
+  if (is_about_pack &&
+      (!pack->is(TypeKind::Parameter) || !pack->is_pack() || pack->decl->parent != &decl || source.is_optional)) {
+    c.error(location, "invalid-constraint",
+            "this constraint must be on a pack parameter of '{}', and cannot be optional", decl.name);
+  } else if (source.relation == Relation::Equals &&
+             (subject->is_value() != bound->is_value() || (subject->is_value() && !is_about_pack))) {
     c.error(location, "invalid-constraint", "a constraint on a value must have the form 'countof(Pack) == count'");
   } else {
     decl.constraints.push_back({source.relation, subject, bound, source.is_optional, location});
@@ -202,8 +207,12 @@ void resolve_accessor(Checker& c, Function& accessor) {
     c.error(written.back()->location, "invalid-accessor", "too many parameters for '{}'", accessor.name);
   }
   if (!is_setter) return;
-  Variable* value = written.empty() ? make_parameter(c, accessor, "newValue", accessor.result, Direction::In)
-                                    : declare_parameter(c, accessor, *written.front());
+  // `set(value)` reads as a parameter that has a type and no name.
+  auto* bare =
+      !written.empty() && written[0]->name.empty() ? dyn_cast_or_null<syntax::NameExpr>(written[0]->type) : nullptr;
+  Variable* value = written.empty() || bare
+                        ? make_parameter(c, accessor, bare ? bare->name : "newValue", accessor.result, Direction::In)
+                        : declare_parameter(c, accessor, *written.front());
   if (value->type != accessor.result && !value->type->has_error && !accessor.result->has_error) {
     c.error(value->location, "invalid-accessor", "the setter's parameter must be a '{}'", to_string(accessor.result));
   }

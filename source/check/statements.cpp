@@ -127,8 +127,11 @@ class StatementChecker {
       c_.error(variable.location, "invalid-array", "'{}' needs a length or an initializer", variable.name);
       type = c_.types.error();
     }
-    variable.type = require_variable_type(c_, type, variable);
+    // `let done = f();` is allowed for a void `f`, and declares nothing that can be read.
+    bool is_void_result = !source.type && type && type->is(TypeKind::Void);
+    variable.type = is_void_result ? type : require_variable_type(c_, type, variable);
     variable.progress = variable.initializer_progress = Progress::Resolved;
+    if (is_void_result) return list.push_back(evaluate(variable.initializer));
     if (!variable.is_mutable && variable.initializer) remember_constant(c_, variable);
     if (variable.storage == typed::Storage::Constant &&
         (!variable.initializer || find_runtime_part(c_, variable.initializer))) {

@@ -103,9 +103,10 @@ const Type* canonical(Checker& c, const Type* type) {
   for (Decl* decl = c.context.owner; decl; decl = decl->parent) {
     for (size_t i = 0; i < constraints_of(c, *decl).size(); ++i) {
       Constraint constraint = decl->constraints[i];
-      if (constraint.relation != Constraint::Relation::Equals || constraint.is_optional) continue;
+      if (constraint.relation != Constraint::Relation::Equals) continue;
       const Type* from = constraint.subject;
       const Type* to = constraint.bound;
+      if (constraint.is_optional && !is_assumed(c, from, to)) continue;
       // Rewrite towards the simpler side: `T == T.Differential` means the same as its mirror image.
       if (to->is_abstract() && (!from->is_abstract() || to->weight > from->weight) && !from->is_value()) {
         std::swap(from, to);

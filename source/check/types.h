@@ -44,8 +44,8 @@ enum class TypeKind : uint8_t {
   Operation,    ///< (operands...) of the typed::Operator in `value`.
   Wrap,         ///< (integer), converted to `scalar`.
   Constant,     ///< The `static const` requirement `decl`, with arguments as for Associated.
-  SizeOf,       ///< (type)
-  AlignOf,      ///< (type)
+  SizeOf,       ///< (type), by the LayoutRule in `value`.
+  AlignOf,      ///< Likewise.
   CountOf,      ///< (pack)
   Is,           ///< (type, type or interface)
 };

@@ -258,10 +258,9 @@ class ConformanceCheck {
                qualified_name(witness), qualified_name(requirement))
           .help("mark it [Differentiable], or [TreatAsDifferentiable] if its derivative is zero");
     }
-    Visibility needed = std::min(requirement.visibility, self_->decl ? self_->decl->visibility : Visibility::Public);
-    if (member.visibility < needed && (member.parent == &declarer_ && declarer_.kind != DeclKind::Extension)) {
-      c_.error(member.location, "visibility", "'{}' meets a requirement of '{}', so it must be as visible as that",
-               member.name, to_string(interface_));
+    if (member.visibility == Visibility::Private) {
+      c_.error(member.location, "visibility", "'{}' meets a requirement of '{}', so it cannot be private", member.name,
+               to_string(interface_));
     }
   }
 

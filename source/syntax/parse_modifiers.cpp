@@ -45,7 +45,7 @@ const std::vector<Modifier>* find_modifier(std::string_view word) {
       {"snorm", {M::Snorm}},
       {"dyn", {M::Dyn}},
       {"some", {M::Some}},
-      {"constexpr", {}},
+      {"constexpr", {Modifier::Const}},
       {"shared", {}},
       {"dynamic_uniform", {}},
       {"__extern_cpp", {}},

@@ -37,11 +37,10 @@ target_compile_definitions(ombre PUBLIC LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCI
 target_compile_options(ombre PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(ombre PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
-foreach(part source/cli source/python)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt")
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(source/cli)
+if(OMBRE_BUILD_PYTHON)
+  add_subdirectory(source/python)
+endif()
 
 if(OMBRE_BUILD_TESTS)
   file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)

@@ -1,6 +1,5 @@
 add_executable(ombrec main.cpp command_line.cpp files.cpp)
 target_link_libraries(ombrec PRIVATE ombre)
-target_link_options(ombrec PRIVATE LINKER:--unresolved-symbols=ignore-all)
 target_compile_definitions(ombrec PRIVATE OMBRE_VERSION="${PROJECT_VERSION}")
 
 if(SKBUILD)

@@ -204,6 +204,11 @@ CommandLine parse_command_line(std::span<const std::string_view> arguments) {
   }
   if (line.shows_help || line.shows_version) return line;
   if (line.input.empty()) throw UsageError("there is no input file; 'ombrec -help' says how to give one");
+  for (Text path : {line.output, line.reflection_path}) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(path, line.input, absent))
+      throw UsageError(fmt::format("'{}' is the input file", path));
+  }
   settle_target(line);
   return line;
 }

@@ -18,16 +18,25 @@ enum ExitStatus { Success = 0, SourceError = 1, WrongCommandLine = 2, Fault = 3 
 
 void print_to(std::FILE* stream, std::string_view text) { std::fwrite(text.data(), 1, text.size(), stream); }
 
+bool holds_reals(const ir::Type* type) {
+  auto is_real = [](const ir::Field& field) { return holds_reals(field.type); };
+  return type->innermost()->is_float() || llvm::any_of(type->innermost()->fields, is_real);
+}
+
+bool can_have_derivative(const ir::Global& global) {
+  return !ir::is_texture(global.space()) && holds_reals(global.contents());
+}
+
 std::vector<bool> active_globals(const ir::Module& module, const CommandLine& line) {
   std::vector<ir::Global*> globals = host_globals(module);
   std::vector<bool> active;
   for (const ir::Global* global : globals) {
+    bool is_wanted = line.wrt ? llvm::is_contained(*line.wrt, global->name) : global->is_differentiable;
     // A derivative may pass through any buffer that is written, so each needs its own.
-    bool is_wanted = !line.wrt || llvm::is_contained(*line.wrt, global->name) || ir::is_writable(global->space());
-    active.push_back(global->is_differentiable && is_wanted);
+    active.push_back(can_have_derivative(*global) && (is_wanted || ir::is_writable(global->space())));
   }
   for (const std::string& name : line.wrt.value_or(std::vector<std::string>())) {
-    auto is_it = [&](const ir::Global* global) { return global->name == name && global->is_differentiable; };
+    auto is_it = [&](const ir::Global* global) { return global->name == name && can_have_derivative(*global); };
     if (llvm::none_of(globals, is_it))
       throw UsageError(fmt::format("-wrt: no differentiable parameter is named '{}'", name));
   }

@@ -1,7 +1,3 @@
-if(NOT OMBRE_BUILD_PYTHON)
-  return()
-endif()
-
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 find_path(DLPACK_HEADERS_DIR dlpack/dlpack.h REQUIRED)

@@ -123,7 +123,7 @@ TEST_CASE("a GPU agrees with the interpreter on random programs") {
     Module compiled;
     test::write_random_kernel(*original, seed);
     test::write_random_kernel(compiled, seed);
-    run_pipeline(compiled, {.optimizes = seed % 4 < 2});
+    run_pipeline(compiled, {.optimization = {.level = seed % 4 < 2 ? 2 : 0}});
     REQUIRE(test::run_random_kernel(*make_program(compiled)) ==
             test::run_random_kernel(*runtime::make_interpreter_program(original, {.bounds = Bounds::Zero})));
   }

@@ -1,19 +1,12 @@
 """A differentiable Slang compiler: write the forward shader, and call it and its gradient like a NumPy function."""
 
-import os as _os, sys as _sys  # UNLANDED
-
-_flags = _sys.getdlopenflags()  # UNLANDED
-_sys.setdlopenflags(_os.RTLD_LAZY)  # UNLANDED
-from ._native import __version__
-
-_sys.setdlopenflags(_flags)  # UNLANDED
-
 from ._autodiff import jvp, vjp
 from ._errors import CompileError, Diagnostic, GradientError
 from ._function import Function
 from ._gradcheck import gradcheck
 from ._kernel import Kernel
 from ._module import Module, compile, load
+from ._native import __version__
 
 __all__ = [
     "CompileError",

@@ -13,6 +13,7 @@ from ._call import Call
 from ._errors import CompileError
 from ._program import Emitted, Mode, Root
 from ._signature import Signature
+from ._types import DType
 
 Selection = int | str | Iterable[int | str]
 
@@ -120,17 +121,22 @@ class Function:
 def _misfit(call: Call) -> tuple[int, int]:
     """Orders overloads: by the conversions that they need, then by how many axes their parameters take."""
     cost = 0
-    for given, array, leaf in zip(call.given, call.inputs, call.binding.leaves, strict=True):
+    for given, leaf in zip(call.given, call.binding.leaves, strict=True):
         if given is None or leaf.type.scalar is None:
             continue
         dtype = getattr(given, "dtype", None)
         if dtype is None:  # Python's numbers count as the language's literals do
             dtype = np.asarray(given).dtype
             dtype = {"f": np.dtype(np.float32), "i": np.dtype(np.int32)}.get(dtype.kind, dtype)
-        wanted = leaf.type.scalar
-        cost += (dtype != wanted) + (dtype.itemsize > array.dtype.itemsize) * abs(dtype.itemsize - wanted.itemsize)
-        cost += 8 * (dtype.kind != wanted.kind) + 16 * ((dtype.kind == "f") != (wanted.kind == "f"))
+        cost += _conversion_cost(dtype, leaf.type.scalar)
     return cost, -sum(len(leaf.shape) for leaf in call.binding.leaves)
+
+
+def _conversion_cost(given: DType, wanted: DType) -> int:
+    """Widening is cheapest, then narrowing, then a change of sign, then one from whole numbers to reals."""
+    growth = wanted.itemsize - given.itemsize
+    changes_kind = (given.kind != wanted.kind) + ((given.kind == "f") != (wanted.kind == "f"))
+    return (growth if growth >= 0 else 8 - growth) + 16 * changes_kind
 
 
 def require_function(value: object, caller: str) -> None:

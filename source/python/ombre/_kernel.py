@@ -101,14 +101,13 @@ class Kernel:
         """A derivative may pass through any buffer that is written, so each of those is active too."""
         if mode == Mode.PRIMAL:
             return Request()
-        differentiable = [leaf.name for leaf in self._leaves if leaf.is_differentiable]
+        # A struct need not be IDifferentiable for the host to ask for the derivative of the memory that holds it.
+        real = [leaf.name for leaf in self._leaves if any(scalar.kind == "f" for scalar in leaf.type.scalar_types())]
         for name in wrt:
-            if name not in differentiable:
-                raise TypeError(f"{self._name}: {name} has no derivative; these have: {listing(differentiable)}")
+            if name not in real:
+                raise TypeError(f"{self._name}: {name} has no derivative; these have: {listing(real)}")
         written = self._root.program(Request(), "interpreter").written
-        active = (
-            leaf.is_differentiable and (leaf.name in wrt or at in written) for at, leaf in enumerate(self._leaves)
-        )
+        active = (name in wrt or (name in real and at in written) for at, name in enumerate(self._names))
         return Request(mode, active_inputs=tuple(active))
 
     def _dispatch(self, mode: Mode, values: Arguments, derivatives: Arguments, groups: GroupCounts) -> None:

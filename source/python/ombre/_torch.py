@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -71,6 +71,18 @@ class _Step:
         return list(trees.values())
 
 
+class _Final(torch.autograd.Function):
+    """Ties gradients to all that they depend on, so that differentiating them raises, and never gives zero."""
+
+    @staticmethod
+    def forward(ctx: Any, gradients: tuple[Any, ...], *sources: Any) -> tuple[Any, ...]:
+        return gradients
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> NoReturn:
+        raise RuntimeError("ombre gives PyTorch first derivatives only; write fwd_diff or bwd_diff in the shader")
+
+
 class _ShaderCall(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, step: _Step, *tensors: torch.Tensor) -> tuple[Any, ...]:
@@ -88,14 +100,16 @@ class _ShaderCall(torch.autograd.Function):
         return tuple(outputs)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
         step: _Step = ctx.step
         step.call.signature.require_differentiable()
-        _ = ctx.saved_tensors  # raises PyTorch's usual error if one was changed in place
+        saved = ctx.saved_tensors  # raises PyTorch's usual error if one was changed in place
         assert step.pullback is not None
-        gradients = step.call.present_gradients(step.pullback.gradients(cotangents))
-        return None, *(_follow(gradients, path) for path in step.paths)
+        trees = step.call.present_gradients(step.pullback.gradients(cotangents))
+        gradients = tuple(_follow(trees, path) for path in step.paths)
+        if torch.is_grad_enabled():
+            gradients = _Final.apply(gradients, *saved, *cotangents)
+        return None, *gradients
 
     @staticmethod
     def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:

@@ -1,0 +1,26 @@
+"""What the benchmarks share."""
+
+import runpy
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+WORKLOADS = Path(__file__).parent / "workloads"
+
+
+def problem(workload: str) -> dict[str, Any]:
+    """The names of a workload's problem.py."""
+    return runpy.run_path(str(WORKLOADS / workload / "problem.py"))
+
+
+def best_seconds(step: Callable[[], object], budget: float = 1.0) -> float:
+    """The shortest of at least three runs, after one that warms the caches."""
+    step()
+    times: list[float] = []
+    end = time.perf_counter() + budget
+    while len(times) < 3 or time.perf_counter() < end:
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return min(times)

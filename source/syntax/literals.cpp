@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <limits>
@@ -19,6 +20,31 @@ std::string lower_case(std::string_view text) {
 
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
   return std::find(choices.begin(), choices.end(), text) != choices.end();
+}
+
+/// With no zero at either end.
+std::string significant_digits(std::string_view decimal) {
+  std::string digits(decimal.substr(0, decimal.find_first_not_of("0123456789.")));
+  std::erase(digits, '.');
+  digits.erase(0, digits.find_first_not_of('0'));
+  return digits.erase(digits.find_last_not_of('0') + 1);
+}
+
+/// Moves `value` one step towards the `decimal` that it was rounded from. Otherwise a decimal just beside the midpoint
+/// of two floats would be rounded to that midpoint, and from there perhaps to the wrong one.
+double avoid_double_rounding(double value, std::string_view decimal) {
+  const std::string written = significant_digits(decimal);
+  if (written.size() <= std::numeric_limits<double>::digits10 || std::bit_cast<uint64_t>(value) % (1 << 24) != 0)
+    return value;
+  const std::string exact = significant_digits(fmt::format("{:.200e}", value));
+  return written == exact ? value : std::nextafter(value, written < exact ? 0 : 2 * value);
+}
+
+/// A hexadecimal literal is cut to the precision of its type, not rounded.
+double truncate_to(ScalarKind type, double value) {
+  const bool is_half = type == ScalarKind::F16;
+  const int last_bit = std::max(std::ilogb(value), is_half ? -14 : -126) - (is_half ? 10 : 23);
+  return std::ldexp(std::trunc(std::ldexp(value, -last_bit)), last_bit);
 }
 
 NumberValue decode_real(const Token& token, std::string_view text, bool is_hex, Diagnostics& diagnostics) {
@@ -51,6 +77,9 @@ NumberValue decode_real(const Token& token, std::string_view text, bool is_hex, 
   } else if (!is_one_of(suffix, {"", "f"})) {
     diagnostics.error(token.location, "bad-literal", fmt::format("'{}' is not a suffix for a real number", suffix))
         .help("the suffixes are 'h' for half, 'f' for float and 'l' for double");
+  }
+  if (number.type != ScalarKind::F64 && std::isnormal(number.real)) {
+    number.real = is_hex ? truncate_to(number.type, number.real) : avoid_double_rounding(number.real, text);
   }
   return number;
 }

@@ -47,6 +47,7 @@ class Definition {
     explicit Evaluated(Definition& definition) : nodes_(definition.evaluated_) {}
     ~Evaluated();
     void set(const Expr& expr, Node node);
+    void forget(const Expr& expr);
 
    private:
     std::unordered_map<const Expr*, Node>& nodes_;

@@ -37,6 +37,11 @@ void Definition::Evaluated::set(const Expr& expr, Node node) {
   previous_.emplace_back(&expr, std::exchange(nodes_[&expr], node));
 }
 
+void Definition::Evaluated::forget(const Expr& expr) {
+  set(expr, nullptr);
+  nodes_.erase(&expr);
+}
+
 /// Whether its instance is a place in the typed tree.
 bool Definition::is_direct(const Expr& expr) {
   if (evaluated_.contains(&expr)) return true;
@@ -103,7 +108,9 @@ Node Definition::Loans::around(Node operation) {
   if (llvm::none_of(copies_, is_written)) return builder.sequence(std::move(steps), operation);
   const Node result = builder.copy(operation, steps);
   for (const auto& loan : llvm::reverse(copies_)) {
-    if (is_written(loan)) steps.push_back(definition_.store(*loan.first, loan.second));
+    if (!is_written(loan)) continue;
+    evaluated_.forget(*loan.first);
+    steps.push_back(definition_.store(*loan.first, loan.second));
   }
   return builder.sequence(std::move(steps), result);
 }

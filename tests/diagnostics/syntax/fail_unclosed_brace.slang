@@ -5,3 +5,11 @@ float f(float x)
         return x;
     return -x;
 }
+
+// --- expected (regenerate with --update, then read the diff)
+// fail_unclosed_brace.slang:7:1: error: expected '}', but the file ends [syntax]
+//     7 | }
+//       | ^
+// fail_unclosed_brace.slang:3:1: note: to close this '{'
+//     3 | {
+//       | ^

@@ -44,6 +44,12 @@ Value* operand_of(const Value* value, Op op) {
   return definition ? definition->operand(0) : nullptr;
 }
 
+/// The instruction that defines `value`, if it adds or subtracts a constant.
+const Instruction* as_offset(const Value* value) {
+  const Instruction* sum = value->definition();
+  return sum && (sum->is(Op::Add) || sum->is(Op::Sub)) && isa<Constant>(sum->operand(1)) ? sum : nullptr;
+}
+
 bool is_nonnegative(const Value* value) { return is_unsigned(value->type()->scalar) || range_of(value).least >= 0; }
 
 /// What `a comparison b` gives for all numbers in these ranges, if they agree.
@@ -124,7 +130,18 @@ class Identities {
       if (inner && inner->operand(1) == second) return inner->operand(0);
     }
     Value* gathered = gather_constants(Op::Add, Op::Add);
-    return gathered ? gathered : gather_constants(Op::Sub, Op::Sub);
+    if (!gathered) gathered = gather_constants(Op::Sub, Op::Sub);
+    if (!gathered) gathered = add_constant_last(a_, b_);
+    return gathered ? gathered : add_constant_last(b_, a_);
+  }
+
+  /// `(x + c) + y` as `(x + y) + c`, so that the indices of neighbouring elements share all but their last step. A
+  /// loop's own step is left whole, for `count_loops` to find.
+  Value* add_constant_last(Value* first, Value* second) {
+    const Instruction* offset = as_offset(first);
+    bool is_carried = second->is_argument() && second->region()->parent() && second->index() > 0;
+    if (!offset || isa<Constant>(second) || is_carried) return nullptr;
+    return build_.apply(offset->op(), {build_.add(offset->operand(0), second), offset->operand(1)});
   }
 
   Value* difference() {
@@ -157,6 +174,10 @@ class Identities {
     if (is_number(b_, 1)) return a_;
     if (is_number(b_, -1)) return build_.neg(a_);
     if (type_->is_float()) return move_signs();
+    if (const Instruction* offset = as_offset(a_); offset && isa<Constant>(b_)) {
+      Value* scaled = build_.mul(offset->operand(0), b_);
+      return build_.apply(offset->op(), {scaled, build_.mul(offset->operand(1), b_)});
+    }
     return is_zero(b_) ? b_ : gather_constants(Op::Mul, Op::Mul);
   }
 

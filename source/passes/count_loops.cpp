@@ -148,8 +148,9 @@ bool set_count(Loop loop, const Induction& induction, ArrayRef<InductionVariable
       std::optional<ExitTest> test = as_exit_test(loop, fact, variable);
       Value* passing_trips = test && !only_tests(loop, fact) ? emit_passing_trips(loop, *test) : nullptr;
       if (!passing_trips) continue;
-      bool is_at_end = test->is_after_step || loop.again() == fact.condition;
-      if (is_at_end || !split_off_last_trip(loop, fact, passing_trips)) count_with_last_trip(loop, fact, passing_trips);
+      if (test->is_after_step || !split_off_last_trip(loop, fact, passing_trips)) {
+        count_with_last_trip(loop, fact, passing_trips);
+      }
       return true;
     }
   }

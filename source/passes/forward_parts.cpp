@@ -14,6 +14,7 @@ namespace {
 
 /// How many updates of other elements an `extract` looks past.
 constexpr int max_skipped_inserts = 64;
+constexpr int max_steps_to_overwritten = 4;
 
 /// The part at `path` of a value that names its parts; null if it does not.
 Value* known_part(Builder& builder, Value* aggregate, ArrayRef<Value*> path) {
@@ -88,15 +89,35 @@ Value* simpler_insert(Instruction& insert) {
     }
     return builder.construct(aggregate->type(), components);
   }
-  const Instruction* earlier = defined_by(aggregate, Op::Insert);
-  if (earlier && aggregate->has_one_use() && overlap(earlier->path(), path) == Overlap::Must) {
-    return builder.insert(earlier->operand(0), part, path);
-  }
   const Instruction* row = defined_by(part, Op::Insert);
   if (row && part->has_one_use() && part->type()->is_array() && is_part_of(row->operand(0), aggregate, path)) {
     return builder.insert(aggregate, row->operand(1), concat(path, row->path()));
   }
   return nullptr;
+}
+
+/// Whether all that uses `array`, but for `update`, extracts from elsewhere than `path`.
+bool is_unseen_at(const Value* array, ArrayRef<Value*> path, const Instruction& update) {
+  return llvm::all_of(array->uses(), [&](const Use* use) {
+    const Instruction& user = *use->user();
+    return &user == &update || (user.is(Op::Extract) && overlap(user.path(), path) == Overlap::Cannot);
+  });
+}
+
+/// Skips an earlier `insert` at the same place, if nothing has looked there since.
+bool drop_overwritten(const Instruction& insert) {
+  Values path = insert.path();
+  const Instruction* later = &insert;
+  for (int step = 0; step < max_steps_to_overwritten; ++step) {
+    const Instruction* earlier = defined_by(later->operand(0), Op::Insert);
+    if (!earlier || !is_unseen_at(earlier->result(), path, *later)) return false;
+    if (overlap(earlier->path(), path) == Overlap::Must) {
+      earlier->result()->replace_all_uses_with(earlier->operand(0));
+      return true;
+    }
+    later = earlier;
+  }
+  return false;
 }
 
 /// A vector or array that is taken apart and put together again is itself.
@@ -174,7 +195,7 @@ bool forward_parts(Instruction& instruction) {
   if (instruction.has(Indexes) && skip_index_conversions(instruction)) return true;
   switch (instruction.op()) {
     case Op::Extract: return replace(instruction, simpler_extract(instruction));
-    case Op::Insert: return replace(instruction, simpler_insert(instruction));
+    case Op::Insert: return replace(instruction, simpler_insert(instruction)) || drop_overwritten(instruction);
     case Op::Construct: return replace(instruction, simpler_construct(instruction));
     case Op::Swizzle: return replace(instruction, simpler_swizzle(instruction));
     default:

@@ -1,5 +1,7 @@
 #include "passes/rewrite.h"
 
+#include <cmath>
+
 namespace ombre {
 
 using namespace ir;
@@ -11,6 +13,16 @@ bool apply_first(ArrayRef<Rule> rules, Instruction& instruction) {
     if (rule(instruction)) return true;
   }
   return false;
+}
+
+/// Whether a zero cotangent of its result gives zeros for its operands, whatever their values.
+bool has_finite_slope(const Instruction& instruction) {
+  if (instruction.is(Op::Mul)) {
+    const auto* factor = dyn_cast<Constant>(instruction.operand(1));
+    return factor && factor->type()->is_scalar() && std::isfinite(factor->as_real());
+  }
+  if (!is_elementwise(instruction.op())) return instruction.has(Pure);
+  return llvm::is_contained(ArrayRef<Op>{Op::Add, Op::Sub, Op::Neg, Op::Select, Op::Convert}, instruction.op());
 }
 
 void collect_loops(Region& region, std::vector<Loop>& loops) {
@@ -81,7 +93,7 @@ bool may_have_derivative(const Type* type) {
 }
 
 bool is_held_by_autodiff(const Instruction& instruction) {
-  return awaits_autodiff(instruction.module()) &&
+  return awaits_autodiff(instruction.module()) && !has_finite_slope(instruction) &&
          llvm::any_of(instruction.results(), [](const Value* result) { return may_have_derivative(result->type()); });
 }
 

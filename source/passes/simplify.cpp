@@ -10,6 +10,7 @@
 #include "passes/remove_redundancy.h"
 #include "passes/rewrite.h"
 #include "passes/simplify_control_flow.h"
+#include "passes/sink_into_arms.h"
 #include "passes/trim_module.h"
 
 namespace ombre {
@@ -44,7 +45,8 @@ bool simplify(Function& function, Effects& effects) {
 
 bool simplify(Function& function) {
   Effects effects;
-  return simplify(function, effects);
+  bool changed = simplify(function, effects);
+  return sink_into_arms(function, effects) || changed;
 }
 
 bool simplify(Module& module) {
@@ -55,7 +57,7 @@ bool simplify(Module& module) {
     if (!trim_module(module)) break;
     changed = true;
   }
-  return changed;
+  return sink_into_arms(module) || changed;
 }
 
 }  // namespace ombre

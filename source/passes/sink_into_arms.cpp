@@ -1,6 +1,5 @@
 #include "passes/sink_into_arms.h"
 
-#include "analysis/effects.h"
 #include "passes/rewrite.h"
 
 namespace ombre {
@@ -34,21 +33,26 @@ bool takes_array(const Instruction& instruction) {
   return llvm::any_of(instruction.operands(), [](const Value* operand) { return operand->type()->is_array_or_tape(); });
 }
 
-bool can_sink(const Instruction& instruction, Effects& effects) {
-  return !instruction.has(Structured) && !takes_array(instruction) && effects.is_removable(instruction) &&
-         effects.is_repeatable(instruction);
+/// `later` is what the rest of its region does.
+bool can_sink(const Instruction& instruction, const EffectSummary& own, const EffectSummary& later) {
+  if (instruction.has(Structured | Allocates) || takes_array(instruction)) return false;
+  return !own.has_effects() && !own.has_user_rule && !own.is_convergent && !later.clobbers(own);
 }
 
 bool sink(Region& region, Effects& effects) {
   bool changed = false;
   bool is_before_branch = false;
+  EffectSummary later;
   std::vector<Instruction*> instructions = region.instructions();
   for (Instruction* instruction : llvm::reverse(instructions)) {
+    EffectSummary own = effects.of(*instruction);
     Region* arm = is_before_branch ? only_arm_using(*instruction) : nullptr;
+    if (arm && can_sink(*instruction, own, later)) {
+      instruction->move_before(arm->front());
+      changed = true;
+    }
     is_before_branch |= instruction->has(Structured) && !instruction->is(Op::Loop);
-    if (!arm || !can_sink(*instruction, effects)) continue;
-    instruction->move_before(arm->front());
-    changed = true;
+    later.include(own);
   }
   for (const Instruction& instruction : region) {
     for (Region* inner : instruction.regions()) changed |= sink(*inner, effects);
@@ -58,9 +62,11 @@ bool sink(Region& region, Effects& effects) {
 
 }  // namespace
 
+bool sink_into_arms(Function& function, Effects& effects) { return sink(function.body(), effects); }
+
 bool sink_into_arms(Module& module) {
   Effects effects;
-  return run_on_functions(module, [&](Function& function) { return sink(function.body(), effects); });
+  return run_on_functions(module, [&](Function& function) { return sink_into_arms(function, effects); });
 }
 
 }  // namespace ombre

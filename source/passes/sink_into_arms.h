@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/effects.h"
 #include "ir/module.h"
 
 namespace ombre {
@@ -12,7 +13,10 @@ namespace ombre {
 ///                                         write @out, %y
 ///                                       }
 ///
+/// In a linearized function this takes tangents along, so the backward sweep skips their work too.
+///
 /// Requires: Form::Values.
 bool sink_into_arms(ir::Module& module);
+bool sink_into_arms(ir::Function& function, Effects& effects);
 
 }  // namespace ombre

@@ -19,7 +19,7 @@ namespace {
 constexpr size_t max_requested_trips = 4096;
 /// Of a whole function, since requests on nested loops multiply.
 constexpr uint64_t max_requested_size = 500000;
-constexpr size_t max_chosen_trips = 64;
+constexpr size_t max_chosen_trips = 32;
 constexpr size_t max_chosen_trips_with_exits = 8;
 
 /// Emits copies of a loop's body, one after the other.

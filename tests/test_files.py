@@ -37,9 +37,7 @@ def ombrec():
 
 
 def search_path():
-    return os.pathsep.join(
-        [str(Path(sys.executable).parent), os.environ.get("PATH", "")]
-    )
+    return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
 
 
 def directive(source, name):
@@ -60,9 +58,7 @@ def as_comment(text):
     return "".join(f"// {line}".rstrip() + "\n" for line in text.splitlines())
 
 
-@pytest.mark.parametrize(
-    "path", find_inputs(), ids=lambda path: path.relative_to(TESTS).as_posix()
-)
+@pytest.mark.parametrize("path", find_inputs(), ids=lambda path: path.relative_to(TESTS).as_posix())
 def test_file(path, ombrec, request):
     source, _, expected = path.read_text(encoding="utf-8").partition(MARKER)
 
@@ -78,8 +74,6 @@ def test_file(path, ombrec, request):
     assert "internal error" not in run.stderr
     actual = as_comment(run.stderr + (run.stdout if path.suffix == ".ir" else ""))
     if request.config.getoption("--update"):
-        path.write_text(
-            source.rstrip("\n") + "\n\n" + MARKER + actual, encoding="utf-8"
-        )
+        path.write_text(source.rstrip("\n") + "\n\n" + MARKER + actual, encoding="utf-8")
     else:
         assert actual == expected

@@ -14,6 +14,17 @@ using namespace ir;
 
 namespace {
 
+/// Whether computing `value` again might give another result, as a compiler may fuse or reorder floating-point code.
+bool may_round(const Value* value, int depth = 0) {
+  constexpr int deepest = 6;
+  const Instruction* definition = value->definition();
+  if (!definition) return false;
+  if (depth == deepest || definition->has(Structured | Calls)) return true;
+  return llvm::any_of(definition->operands(), [&](const Value* operand) {
+    return operand->type()->is_float() || may_round(operand, depth + 1);
+  });
+}
+
 /// Turns one linearized function into its primal half, moving the linear code out into another.
 class FunctionSplitter {
  public:
@@ -22,7 +33,9 @@ class FunctionSplitter {
         policy_(&policy),
         module_(mixed.module()),
         mixed_(mixed),
-        tile_readers_(splitter.signatures.at(&mixed).mirrors_barriers ? isolate_tile_readers(mixed) : TileReaders()),
+        tile_readers_(splitter.signatures.at(&mixed).mirrors_barriers
+                          ? isolate_tile_readers(mixed, policy.replayer().written())
+                          : TileReaders()),
         linearity_(mixed, splitter.signatures) {}
 
   void split_into(Function& linear) {
@@ -195,7 +208,7 @@ class FunctionSplitter {
       for (Value* value : saved) restored.map(value, yield_from(*arm, value));
       provide(*arm, *twin_arm, twin_arm->front(), needed, saved, restored);
     }
-    if (branch.results().size() == primal_count || isa<Constant>(branch.operand(0))) return twin;
+    if (branch.results().size() == primal_count || !may_round(branch.operand(0))) return twin;
     // A recomputed condition can round the other way, and would then meet the placeholders. As a result of the branch
     // it is saved, or recomputed, together with the rest.
     for (Region* arm : branch.regions()) arm->terminator().add_operand(branch.operand(0));

@@ -85,12 +85,13 @@ double scalars_read(Instruction& instruction, const Global& tile, Effects& effec
   return instruction.is(Op::Loop) ? scalars * Costs::assumed_trips : scalars;
 }
 
-Tiles tiles_worth_saving(const std::vector<Instruction*>& run, Effects& effects) {
+Tiles tiles_worth_saving(const std::vector<Instruction*>& run, Tiles tiles, Effects& effects) {
   EffectSummary summary;
   for (const Instruction* instruction : run) summary.include(effects.of(*instruction));
-  Tiles tiles = summary.reads;
+
   std::erase_if(tiles, [&](const Global* tile) {
-    if (tile->space() != Space::Group || llvm::is_contained(summary.writes, tile)) return true;
+    if (tile->space() != Space::Group || !llvm::is_contained(summary.reads, tile)) return true;
+    if (llvm::is_contained(summary.writes, tile)) return true;
     uint64_t share = elements_in_share(*tile, run.front()->module()) * scalar_count(tile->contents()->innermost());
     double read = 0;
     for (Instruction* instruction : run) read += scalars_read(*instruction, *tile, effects);
@@ -126,7 +127,7 @@ Instruction& wrap(const std::vector<Instruction*>& run) {
 
 }  // namespace
 
-TileReaders isolate_tile_readers(Function& function) {
+TileReaders isolate_tile_readers(Function& function, ArrayRef<Global*> written) {
   std::vector<Region*> synchronised;
   function.body().walk([&](Instruction& instruction) {
     if (instruction.is(Op::Barrier) && !llvm::is_contained(synchronised, instruction.parent())) {
@@ -143,7 +144,7 @@ TileReaders isolate_tile_readers(Function& function) {
         run.push_back(instruction);
         continue;
       }
-      if (Tiles tiles = tiles_worth_saving(run, effects); !tiles.empty()) wrappers[&wrap(run)] = tiles;
+      if (Tiles tiles = tiles_worth_saving(run, written, effects); !tiles.empty()) wrappers[&wrap(run)] = tiles;
       run.clear();
     }
   }

@@ -15,9 +15,9 @@ using Tiles = std::vector<ir::Global*>;
 using TileReaders = std::unordered_map<const ir::Instruction*, Tiles>;
 
 /// Finds the runs of code between barriers that read much of some tiles and do not write them, and wraps each in an
-/// `if true`. Returns those tiles for each wrapper. The whole group reaches such a run, as it reaches the barriers, and
-/// what a thread reads there cannot change under it without a data race.
-TileReaders isolate_tile_readers(ir::Function& function);
+/// `if true`. Returns those tiles, which are among `written`, for each wrapper. The whole group reaches such a run, as
+/// it reaches the barriers, and what a thread reads there cannot change under it without a data race.
+TileReaders isolate_tile_readers(ir::Function& function, ir::ArrayRef<ir::Global*> written);
 
 /// This thread's share of the contents of `tiles`. The whole group must run it.
 ir::Values save_tiles(ir::Builder& builder, const Tiles& tiles);

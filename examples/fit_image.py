@@ -88,7 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("image", nargs="?", type=Path, help="a PNG or JPEG file; by default, a photograph from NASA")
     parser.add_argument("--gaussians", type=positive, default=5000)
-    parser.add_argument("--steps", type=positive, default=400)
+    parser.add_argument("--steps", type=positive, default=250)
     parser.add_argument(
         "--size", type=positive, default=384, help="a larger image is reduced to this many pixels a side"
     )

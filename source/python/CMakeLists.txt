@@ -1,6 +1,6 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
-find_path(DLPACK_HEADERS_DIR dlpack/dlpack.h REQUIRED)
+find_header(DLPACK_HEADERS_DIR dlpack/dlpack.h libdlpack-dev)
 
 Python_add_library(_native MODULE WITH_SOABI native.cpp block_pool.cpp describe.cpp session.cpp)
 target_link_libraries(_native PRIVATE ombre pybind11::headers)

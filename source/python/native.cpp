@@ -43,6 +43,8 @@ void translate_exception(std::exception_ptr thrown) {
     py::set_error(PyExc_IndexError, to_text(error.what()));
   } catch (const runtime::RunError& error) {
     py::set_error(PyExc_RuntimeError, to_text(error.what()));
+  } catch (const std::out_of_range& error) {  // pybind11 would make it an IndexError, which means the shader's
+    py::set_error(PyExc_RuntimeError, InternalError(error.what()).what());
   }
 }
 

@@ -43,7 +43,10 @@ class Library:
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
         size = math.prod(shape) * dtype.itemsize
-        return np.empty(shape, dtype) if size < _POOLED_BYTES else np.ndarray(shape, dtype, _native.Block(size))
+        if size < _POOLED_BYTES:
+            return np.empty(shape, dtype)
+        block: Any = _native.Block(size)  # NumPy's stubs know the buffer protocol only from Python 3.12
+        return np.ndarray(shape, dtype, block)
 
     def zeros(self, shape: Shape, dtype: DType) -> Array:
         if math.prod(shape) * dtype.itemsize < _POOLED_BYTES:

@@ -102,7 +102,7 @@ class Kernel:
         if mode == Mode.PRIMAL:
             return Request()
         # A struct need not be IDifferentiable for the host to ask for the derivative of the memory that holds it.
-        real = [leaf.name for leaf in self._leaves if any(scalar.kind == "f" for scalar in leaf.type.scalar_types())]
+        real = [leaf.name for leaf in self._leaves if leaf.type.holds_reals()]
         for name in wrt:
             if name not in real:
                 raise TypeError(f"{self._name}: {name} has no derivative; these have: {listing(real)}")
@@ -121,7 +121,7 @@ class Kernel:
         for at in program.written if mode == Mode.BACKWARD else ():
             if at < len(leaves):  # the backward kernel repeats the forward sweep
                 given[at] = arrays[at] = arrays[at].copy()
-        for at in np.flatnonzero(request.active_inputs):
+        for at in np.flatnonzero(request.active_inputs).tolist():
             leaf, primal = leaves[at], arrays[at]
             label = f"{self._name}: the {'tangent' if mode == Mode.FORWARD else 'gradient'} of {leaf.name}"
             leaves.append(leaf._replace(label=label))

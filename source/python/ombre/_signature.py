@@ -170,7 +170,8 @@ class Binding:
             parameter, leaves = self.arguments[position]
             wanted[leaves.start : leaves.stop] = map(self.can_have_derivative, leaves)
             if wrt is not None and not any(wanted[leaves.start : leaves.stop]):
-                raise TypeError(f"{parameter.label} is in wrt, but this {parameter.type.name} has no derivative")
+                hint = "; it needs an IDifferentiable type, and no no_diff" * parameter.type.holds_reals()
+                raise TypeError(f"{parameter.label} is in wrt, but this {parameter.type.name} has no derivative{hint}")
         return wanted
 
     def request(
@@ -179,7 +180,7 @@ class Binding:
         """A derivative may pass through any buffer that the function writes, so each of those is active too."""
         active = list(wanted)
         for index in self._buffer_use[1]:
-            active[index] = self.leaves[index].is_differentiable
+            active[index] = self.leaves[index].type.holds_reals()
         if outputs is None:
             outputs = [leaf.is_differentiable for leaf in self.signature.outputs]
         return Request(mode, self.given, *pattern, tuple(active), tuple(outputs))

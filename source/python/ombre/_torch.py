@@ -112,7 +112,7 @@ class _ShaderCall(torch.autograd.Function):
         return None, *gradients
 
     @staticmethod
-    def jvp(ctx: Any, _: None, *tangents: Any) -> tuple[Any, ...]:
+    def jvp(ctx: Any, _step_tangent: None, *tangents: Any) -> tuple[Any, ...]:
         step: _Step = ctx.step
         if step.primal.written:
             raise TypeError(f"{step.call.signature.name}() writes a buffer, so its forward mode needs ombre.jvp")

@@ -70,6 +70,9 @@ class Type:
             return {self.scalar}
         return {scalar for field in self.fields for scalar in field.type.scalar_types()}
 
+    def holds_reals(self) -> bool:
+        return any(scalar.kind == "f" for scalar in self.scalar_types())
+
     def has_derivative(self) -> bool:
         if self.scalar is not None:
             return self.scalar.kind == "f"

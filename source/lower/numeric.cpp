@@ -6,6 +6,18 @@ namespace ombre::lower {
 
 using namespace ir;
 
+namespace {
+
+/// At run time a shift's count wraps, but Slang shifts a constant by all of it.
+Scalar fold(Op op, ScalarKind result, ArrayRef<Scalar> operands) {
+  const int64_t width = 8 * byte_size(result);
+  if ((op != Op::Shl && op != Op::Shr) || operands[1].integer < width) return evaluate(op, result, operands);
+  const Scalar all_but_one = evaluate(op, result, {operands[0], make_integer(result, width - 1)});
+  return evaluate(op, result, {all_but_one, make_integer(result, 1)});
+}
+
+}  // namespace
+
 Value* apply_elementwise(Builder& builder, Op op, const Type* result, ArrayRef<Value*> operands) {
   const bool are_constant =
       is_elementwise(op) && llvm::all_of(operands, [](const Value* operand) { return isa<Constant>(operand); });
@@ -13,7 +25,9 @@ Value* apply_elementwise(Builder& builder, Op op, const Type* result, ArrayRef<V
     Values parts;
     for (uint32_t i = 0; i < result->length; ++i) {
       Values operand_parts;
-      for (Value* operand : operands) operand_parts.push_back(builder.extract_at(operand, i));
+      for (Value* operand : operands) {
+        operand_parts.push_back(operand->type()->is_scalar() ? operand : builder.extract_at(operand, i));
+      }
       parts.push_back(apply_elementwise(builder, op, result->element, operand_parts));
     }
     return builder.construct(result, parts);
@@ -21,7 +35,7 @@ Value* apply_elementwise(Builder& builder, Op op, const Type* result, ArrayRef<V
   if (!are_constant) return builder.value(op, result, operands);
   std::vector<Scalar> scalars;
   for (const Value* operand : operands) scalars.push_back(to_scalar(*cast<Constant>(operand)));
-  return to_constant(builder.module(), evaluate(op, result->scalar, scalars));
+  return to_constant(builder.module(), fold(op, result->scalar, scalars));
 }
 
 Value* convert(Builder& builder, Value* value, const Type* to) {

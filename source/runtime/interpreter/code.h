@@ -38,7 +38,7 @@ enum class Action : uint8_t {
   Call,         ///< To `target`, and back at the next Return.
   Return,
   Barrier,
-  WaveOp,
+  WaveOp,  ///< Or an atomic: the lanes of a wave take those in turn, as on the other devices.
 };
 
 struct Step {

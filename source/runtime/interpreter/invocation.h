@@ -39,6 +39,9 @@ class Invocation {
   /// Runs to the end, or until it must wait for others.
   void resume();
 
+  /// Carries out a step that involves no other invocation, and gives its result.
+  Datum compute(const Step& step);
+
   /// A barrier or a wave op; null once it has ended.
   const Step* waiting_at() const { return waiting_at_; }
   Progress progress() const;
@@ -62,7 +65,6 @@ class Invocation {
   bool next_trip(const Step& step);
   uint32_t chosen_region(const Step& step) const;
   void elementwise(const Step& step);
-  Datum compute(const Step& step);
   Datum construct(const Step& step);
   Datum thread_id(ir::Op op) const;
   void print(const Step& step) const;

@@ -1,9 +1,5 @@
 #include "runtime/interpreter/waves.h"
 
-#include <fmt/core.h>
-
-#include "base/diagnostics.h"
-
 namespace ombre::runtime::interpreter {
 namespace {
 
@@ -68,7 +64,7 @@ void run_wave_op(Lanes lanes, ir::Precision precision) {
       return give_each([&](size_t index) { return read_lane(lanes, operand(lanes[index], 1).lanes[0]); });
     case Op::WavePrefixSum:
       return give_each([&](size_t index) { return fold(Op::Add, lanes.take_front(index), type, precision); });
-    default: throw InternalError(fmt::format("the interpreter lacks '{}'", info(step.source->op()).name));
+    default: return give_each([&](size_t index) { return lanes[index]->compute(step); });
   }
 }
 

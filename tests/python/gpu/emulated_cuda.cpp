@@ -142,7 +142,7 @@ struct Index {
 /// For tests to read.
 int emulated_compilations = 0;
 int emulated_synchronizations = 0;
-int emulated_live_allocations() { return allocations.size(); }
+int emulated_live_allocations = 0;
 void* emulated_last_stream = nullptr;
 
 void __syncthreads() { wait(State::AtBarrier); }
@@ -242,12 +242,14 @@ int cuModuleGetFunction(void** function, void* module, const char* name) {
 int cuMemAllocAsync(char** address, size_t bytes, void*) {
   require(contexts > 0 && bytes > 0, "an allocation is empty, or has no context");
   *address = static_cast<char*>(std::memset(std::malloc(bytes), 0xff, bytes));
-  return allocations[*address] = bytes, 0;
+  allocations[*address] = bytes;
+  return ++emulated_live_allocations, 0;
 }
 
 int cuMemFreeAsync(char* address, void*) {
   require(contexts > 0 && allocations.erase(address) == 1, "memory is freed twice, or with no context");
-  return std::free(address), 0;
+  std::free(address);
+  return --emulated_live_allocations, 0;
 }
 
 int cuMemcpyHtoDAsync_v2(unsigned long long to, const void* from, size_t bytes, void*) {

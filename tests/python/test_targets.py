@@ -1,0 +1,200 @@
+"""What the GPU targets emit passes each target's own compiler or validator, and has slangc's layouts and bindings."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import ombre
+import pytest
+from gpu_tools import compile_hlsl, compile_with_nvrtc, disassemble, require_program, run, validate_spirv
+
+CASES = {path.stem: json.loads(path.read_text()) for path in sorted((Path(__file__).parents[1] / "cases").glob("*.json"))}
+RUNNABLE = [name for name, case in CASES.items() if "diagnostic" not in case]
+
+
+def kernels_of(name, target):
+    module = ombre.load(Path(__file__).parents[1] / "cases" / f"{name}.slang")
+    return [module[CASES[name]["function"]].emit(target, mode=mode) for mode in ("primal", "backward")]
+
+
+@pytest.mark.parametrize("name", RUNNABLE)
+def test_spirv_is_valid(name):
+    for code in kernels_of(name, "spirv"):
+        validate_spirv(code)
+
+
+@pytest.mark.parametrize("name", RUNNABLE)
+def test_hlsl_passes_glslang(name):
+    for text in kernels_of(name, "hlsl"):
+        validate_spirv(compile_hlsl(text))
+
+
+@pytest.mark.parametrize("name", RUNNABLE)
+def test_cuda_passes_nvrtc(name):
+    for text in kernels_of(name, "cuda"):
+        assert compile_with_nvrtc(text) == ""
+
+
+def test_cuda_passes_nvcc(tmp_path):
+    """All in one run, since nvcc takes a second to start."""
+    nvcc = require_program("nvcc")
+    kernels = [text for name in RUNNABLE for text in kernels_of(name, "cuda")]
+    apart = (f"namespace k{at} {{\n{text}}}\n".replace('extern "C" ', "") for at, text in enumerate(kernels))
+    (tmp_path / "all.cu").write_text("".join(apart))
+    run(nvcc, "-arch=sm_90", "-ptx", tmp_path / "all.cu", "-o", tmp_path / "all.ptx")
+    assert (tmp_path / "all.ptx").read_text().count(".entry ") == len(kernels)
+
+
+@pytest.fixture
+def emit(tmp_path):
+    """Runs ombrec, and returns the code and its reflection."""
+
+    def emit(source, target, *flags):
+        shader, output, reflection = tmp_path / "a shader.slang", tmp_path / "output", tmp_path / "reflection.json"
+        shader.write_text(source)
+        run(OMBREC, shader, "-target", target, "-o", output, "-reflection-json", reflection, *flags)
+        return output.read_bytes() if target == "spirv" else output.read_text(), json.loads(reflection.read_text())
+
+    return emit
+
+
+def check_compiles(code, target, stage="comp", entry="main"):
+    if target == "cuda":
+        assert compile_with_nvrtc(code) == ""
+    else:
+        validate_spirv(code if target == "spirv" else compile_hlsl(code, stage, entry))
+
+
+LAYOUTS = """
+struct Item { float a; float3 b; float2 c; float d[2]; bool e; row_major float2x3 f; float4 g; };
+StructuredBuffer<Item> items;
+ConstantBuffer<Item> settings;
+RWStructuredBuffer<float3> results;
+float3 total(Item item, uint i) { return item.a + item.b + item.c.y + item.d[i] + item.e + item.f[i] + item.g.w; }
+[shader("compute")] [numthreads(2, 1, 1)] void main(uint i : SV_DispatchThreadID) {
+    results[i] = total(items[i], i) + total(settings, i);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("target", "in_buffer", "in_constants"),
+    [
+        ("spirv", [0, 16, 32, 40, 48, 64, 96], [0, 16, 32, 48, 80, 96, 128]),
+        ("hlsl", [0, 4, 16, 24, 32, 36, 60], [0, 4, 16, 32, 52, 64, 96]),
+        ("cuda", [0, 4, 16, 24, 32, 36, 64], [0, 4, 16, 24, 32, 36, 64]),
+    ],
+)
+def test_layouts(emit, target, in_buffer, in_constants):
+    code, reflection = emit(LAYOUTS, target)
+    types = {parameter["name"]: parameter["type"] for parameter in reflection["parameters"]}
+    assert [field["binding"]["offset"] for field in types["items"]["resultType"]["fields"]] == in_buffer
+    assert [field["binding"]["offset"] for field in types["settings"]["elementType"]["fields"]] == in_constants
+    if target == "cuda":
+        code += "static_assert(sizeof(ombre::Item) == 80 && alignof(ombre::Item) == 16);"
+    else:
+        text = disassemble(code if target == "spirv" else compile_hlsl(code))
+        declared = [int(offset) for offset in re.findall(r"OpMemberDecorate %Item\w* \d Offset (\d+)", text)]
+        assert declared == in_buffer + (in_constants if target == "spirv" else [])
+    check_compiles(code, target)
+
+
+BINDINGS = """
+StructuredBuffer<float> first;
+uniform float gain;
+RWStructuredBuffer<float> placed : register(u5, space1);
+[[vk::binding(2)]] ByteAddressBuffer bytes;
+RWByteAddressBuffer counters;
+[[vk::constant_id(7)]] const int steps = 3;
+[shader("compute")] [numthreads(2, 1, 1)] void main(uint i : SV_DispatchThreadID, uniform float bias) {
+    counters.InterlockedAdd(4, steps);
+    placed[i] = first[i] * gain + bias + bytes.Load(4 * i);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("target", "slots"),
+    [
+        ("spirv", {"first": 1, "placed": 5, "bytes": 2, "counters": 3, "steps": 7}),
+        ("hlsl", {"first": 0, "placed": 5, "bytes": 1, "counters": 0, "steps": 7}),
+        ("cuda", {"first": 0, "gain": 1, "placed": 2, "bytes": 3, "counters": 4, "steps": 7}),
+    ],
+)
+def test_bindings(emit, target, slots):
+    code, reflection = emit(BINDINGS, target, "-g")
+    bindings = {parameter["name"]: parameter["binding"] for parameter in reflection["parameters"]}
+    assert {name: binding["index"] for name, binding in bindings.items() if "index" in binding} == slots
+    if target == "spirv":
+        text = disassemble(code)
+        assert "%placed DescriptorSet 1" in text and "%steps SpecId 7" in text and "PushConstant" in text
+        assert re.findall(r"OpCapability (\w+)", text) == ["Shader"] and "OpLine" in text
+    if target == "hlsl":
+        assert "placed : register(u5, space1)" in code and "#line 10 " in code
+    check_compiles(code, target)
+
+
+@pytest.mark.parametrize("target", ["hlsl", "cuda"])
+def test_names_are_kept_unless_the_target_owns_them(target):
+    source = """[noinline] float lerp3(float threadIdx, float sample, float M_PI) {
+        float roughness = threadIdx * sample, unsigned_ = roughness + M_PI, select = sin(unsigned_);
+        return select * select + roughness;
+    }
+    float shade(float Vector, float input) { return lerp3(Vector, input, 2) + lerp3(input, Vector, Vector); }"""
+    text = ombre.compile(source).shade.emit(target)
+    assert re.search(r"float roughness = \w+ \* \w+;", text)
+    check_compiles(text, target)
+
+
+PAIR = """
+struct Camera { float4x4 view; float3 eye; };
+ConstantBuffer<Camera> camera;
+Texture2D<float4> albedo : register(t3);
+TextureCube<float3> sky;
+Texture2DArray<float> shadows;
+RWTexture2D<uint> visits;
+SamplerState smooth;
+SamplerComparisonState nearer;
+struct Varyings { float4 position : SV_Position; float2 uv : TEXCOORD0; nointerpolation uint layer : LAYER; };
+
+[shader("vertex")] Varyings place(float3 position : POSITION, float2 uv : TEXCOORD0, uint instance : SV_InstanceID) {
+    return {mul(camera.view, float4(position, 1)), uv, instance};
+}
+
+[shader("fragment")] float4 paint(Varyings given, out float depth : SV_Depth) : SV_Target {
+    float4 color = albedo.Sample(smooth, given.uv) + albedo.SampleGrad(smooth, given.uv, ddx(given.uv), ddy(given.uv));
+    if (color.a < 0.5) discard;
+    uint width, height;
+    albedo.GetDimensions(width, height);
+    color += albedo.Load(int3(width / 2, height / 2, 0)) + albedo.SampleBias(smooth, given.uv, 1);
+    color.rgb += sky.SampleLevel(smooth, camera.eye, 2) * shadows.SampleCmp(nearer, float3(given.uv, given.layer), 0.5);
+    visits[uint2(given.position.xy)] = given.layer;
+    depth = given.position.z;
+    return color;
+}"""
+
+
+@pytest.mark.parametrize("target", ["spirv", "hlsl"])
+def test_a_vertex_and_fragment_pair(emit, target):
+    vertex, of_vertex = emit(PAIR, target, "-entry", "place")
+    fragment, of_fragment = emit(PAIR, target, "-entry", "paint")
+    check_compiles(vertex, target, "vert", "place")
+    check_compiles(fragment, target, "frag", "paint")
+
+    def locations(variables):
+        return {each["semanticName"]: each["binding"]["index"] for each in variables if "binding" in each}
+
+    passed = locations(of_vertex["entryPoints"][0]["outputs"])
+    assert passed == locations(of_fragment["entryPoints"][0]["parameters"]) == {"TEXCOORD0": 0, "LAYER": 1}
+    assert of_vertex["parameters"] == of_fragment["parameters"]
+
+
+@pytest.mark.parametrize(
+    ("target", "source", "message"),
+    [
+        ("hlsl", "\nint f(int x) { return int8_t(x) * int8_t(x); }", r":2:\d+: .*does not support 8-bit integers"),
+        ("spirv", "\nfloat f(float x) { return ddx(x); }", r":2:\d+: .*only in a fragment shader"),
+    ],
+)
+def test_what_a_target_lacks_is_named_at_its_line(target, source, message):
+    with pytest.raises(ombre.CompileError, match=message):
+        ombre.compile(source).f.emit(target)

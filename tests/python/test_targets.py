@@ -2,14 +2,15 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import ombre
 import pytest
 from gpu_tools import compile_hlsl, compile_with_nvrtc, disassemble, require_program, run, validate_spirv
 
-CASES = {path.stem: json.loads(path.read_text()) for path in sorted((Path(__file__).parents[1] / "cases").glob("*.json"))}
+CASES = {
+    path.stem: json.loads(path.read_text()) for path in sorted((Path(__file__).parents[1] / "cases").glob("*.json"))
+}
 RUNNABLE = [name for name, case in CASES.items() if "diagnostic" not in case]
 
 
@@ -47,13 +48,13 @@ def test_cuda_passes_nvcc(tmp_path):
 
 
 @pytest.fixture
-def emit(tmp_path):
+def emit(tmp_path, ombrec):
     """Runs ombrec, and returns the code and its reflection."""
 
     def emit(source, target, *flags):
         shader, output, reflection = tmp_path / "a shader.slang", tmp_path / "output", tmp_path / "reflection.json"
         shader.write_text(source)
-        run(OMBREC, shader, "-target", target, "-o", output, "-reflection-json", reflection, *flags)
+        run(ombrec, shader, "-target", target, "-o", output, "-reflection-json", reflection, *flags)
         return output.read_bytes() if target == "spirv" else output.read_text(), json.loads(reflection.read_text())
 
     return emit

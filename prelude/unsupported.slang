@@ -25,8 +25,8 @@ enum __Unsupported
     TriangleStream, InputPatch, OutputPatch, OutputVertices, OutputIndices, OutputPrimitives, SetMeshOutputCounts,
     DispatchMesh, EvaluateAttributeAtCentroid, EvaluateAttributeAtSample, GetAttributeAtVertex, IsHelperLane,
 
-    // Pointers, narrow floats, cooperative types, and the types of Slang's PyTorch binding.
-    Ptr, ConstBufferPointer, NativeString, BFloat16, FloatE4M3, FloatE5M2, CoopMat, CoopVec, TensorView, DiffTensorView,
+    // Pointers, cooperative types, and the types of Slang's PyTorch binding.
+    Ptr, ConstBufferPointer, NativeString, CoopMat, CoopVec, TensorView, DiffTensorView,
     TorchTensor, cudaBlockDim, cudaBlockIdx, cudaThreadIdx, createDynamicObject, getRealtimeClock, Access, AddressSpace,
     Ref, loadAligned, storeAligned, ICoopElement, abort, debugBreak,
 }

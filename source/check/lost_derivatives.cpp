@@ -156,6 +156,7 @@ class LossSearch {
       case ExprKind::Foreign: return {};
       case ExprKind::Call:
       case ExprKind::Accessor: return flow_of_call(expr);
+      case ExprKind::Erase: return flow_of_erased(expr);
       case ExprKind::Let: declare(*expr->variable, flow_of(operands[0])); return {};
       case ExprKind::Field: flow = flow_of(operands[0]); return flow.is_empty() || passes(expr) ? flow : Flow();
       case ExprKind::Assign:
@@ -176,6 +177,18 @@ class LossSearch {
         for (const Expr* operand : operands) flow |= flow_of(operand);
         return flow;
     }
+  }
+
+  Flow flow_of_erased(const Expr* erased) {
+    const Expr* value = erased->operands[0];
+    Flow flow = flow_of(value);
+    if (flow.carries && is_closure(value->type->decl) && !holds_derivative(erased->type)) lose_captures(value);
+    return flow;
+  }
+
+  void lose_captures(const Expr* lambda) {
+    lose(lambda->location, "the derivatives of what this lambda captures are lost here",
+         "pass those values as arguments, or capture 'detach' of them");
   }
 
   /// Whether a derivative passes through the field that `access` names.
@@ -212,8 +225,7 @@ class LossSearch {
         result |= flows[i];
       } else if (flows[i].carries && parameter.tracking == Tracking::Untracked && is_closure(parameter.type->decl) &&
                  !(i == 0 && signature.has_self)) {
-        lose(call->operands[i]->location, "the derivatives of what this lambda captures are lost here",
-             "pass those values as arguments, or capture 'detach' of them");
+        lose_captures(call->operands[i]);
       }
     }
     check_pointer_outputs(call, signature);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/conformance.h"
 #include "check/constants.h"
 #include "check/conversion.h"
 #include "check/expressions.h"
@@ -237,6 +238,9 @@ const Type* apply_builtin_generic(Checker& c, std::string_view name, Arguments a
   if (is_shaped && std::any_of(arguments.begin(), arguments.end(), is_bad_size)) {
     c.error(location, "invalid-size", "each size of a {} must be from 1 to 4", name);
     return c.types.error();
+  }
+  if (kind == TypeKind::Vector && arguments[0]->is(TypeKind::Struct) && conforms(c, arguments[0], "__NarrowFloat")) {
+    return c.known_type("__NarrowVector", arguments);
   }
   if (is_shaped && !arguments[0]->is(TypeKind::Scalar) && !arguments[0]->is_abstract()) {
     c.error(location, "generic-arguments", "the elements of a {} must be scalars, not '{}'", name,

@@ -137,3 +137,28 @@ def test_printf(capfd):
 def test_a_missing_part_of_the_library_is_called_unsupported(body):
     with pytest.raises(ombre.CompileError, match="unsupported"):
         ombre.compile(f"RWByteAddressBuffer bytes; void f() {{ {body} }}")
+
+
+@pytest.mark.parametrize(
+    ("name", "bits", "torch_name"),
+    [
+        ("BFloat16", "uint16", "bfloat16"),
+        ("FloatE4M3", "uint8", "float8_e4m3fn"),
+        ("FloatE5M2", "uint8", "float8_e5m2"),
+    ],
+)
+def test_narrow_floats_convert_as_in_pytorch(name, bits, torch_name):
+    torch = pytest.importorskip("torch")
+    module = ombre.compile(
+        f"""
+        float2 widen({bits}_t2 bits) {{ return float2(bit_cast<vector<{name}, 2>>(bits)); }}
+        float narrow(float x) {{ return float({name}(x)); }}""",
+        device="interpreter",
+    )
+    dtype = getattr(torch, torch_name)
+    codes = np.arange(256, dtype=bits) * np.array(1 if bits == "uint8" else 257, dtype=bits)
+    values = torch.from_numpy(codes).view(dtype).float().numpy()
+    np.testing.assert_array_equal(module.widen(codes.reshape(-1, 2)).ravel(), values)
+    steps = np.sort(values[np.isfinite(values)]).astype(np.float64)
+    between = np.float32([steps[:-1] + share * np.diff(steps) for share in (0.3, 0.5, 0.7)])
+    np.testing.assert_array_equal(module.narrow(between), torch.from_numpy(between).to(dtype).float().numpy())

@@ -25,20 +25,25 @@ bool is_same_across_wave(const Instruction& instruction) {
   }
 }
 
-const Instruction* find_sole_write(const Instruction& allocate) {
-  const Instruction* write = nullptr;
-  for (const Use* use : allocate.result()->uses()) {
+/// Whether no two trips of the loops between an array and a write to it reach the same element.
+bool is_distinct_in_each_trip(const Instruction& write, const Instruction& allocate) {
+  Values path = write.path();
+  for (const Region* region = write.parent(); region != allocate.parent(); region = region->outer()) {
+    if (region->parent()->is(Op::Loop) && !llvm::is_contained(path, region->argument(0))) return false;
+  }
+  return true;
+}
+
+/// There may be one write, or one for each field of a record.
+bool is_written_once(const Instruction& allocate) {
+  bool holds_records = allocate.type()->element->element->is_struct();
+  std::unordered_set<const Value*> fields;
+  return llvm::all_of(allocate.result()->uses(), [&](const Use* use) {
     const Instruction& user = *use->user();
-    if (user.is(Op::Read) || user.is(Op::Length)) continue;
-    if (write || !user.is(Op::Write)) return nullptr;
-    write = &user;
-  }
-  if (!write) return nullptr;
-  Values path = write->path();
-  for (const Region* region = write->parent(); region != allocate.parent(); region = region->outer()) {
-    if (region->parent()->is(Op::Loop) && !llvm::is_contained(path, region->argument(0))) return nullptr;
-  }
-  return write;
+    if (user.is(Op::Read) || user.is(Op::Length)) return true;
+    return user.is(Op::Write) && is_distinct_in_each_trip(user, allocate) &&
+           fields.insert(holds_records ? user.path()[1] : nullptr).second;
+  });
 }
 
 bool is_likely_consecutive(const Value* index, int depth) {
@@ -96,7 +101,7 @@ bool Uniformity::is_varying(const Value* value) const {
 bool Uniformity::must_spare_other_lanes(const Instruction& write) const {
   const Instruction* allocate = write.operand(0)->definition();
   if (!allocate) return true;
-  if (sole_writes_.contains(&write)) return false;
+  if (written_once_.contains(allocate)) return false;
   for (const Region* region = write.parent(); region != allocate->parent(); region = region->outer()) {
     if (is_divergent(*region->parent())) return true;
   }
@@ -104,7 +109,7 @@ bool Uniformity::must_spare_other_lanes(const Instruction& write) const {
 }
 
 void Uniformity::seed(Instruction& instruction) {
-  if (instruction.is(Op::Allocate)) sole_writes_.insert(find_sole_write(instruction));
+  if (instruction.is(Op::Allocate) && is_written_once(instruction)) written_once_.insert(&instruction);
   bool is_atomic = instruction.has(Writes) && !instruction.results().empty();
   if (is_atomic || instruction.is(Op::Copy) || instruction.is(Op::Call)) {
     for (Value* operand : instruction.operands()) {

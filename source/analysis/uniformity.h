@@ -45,8 +45,8 @@ class Uniformity {
   const LaneModel& model_;
   std::unordered_set<const ir::Value*> varying_;
   std::unordered_set<const ir::Instruction*> divergent_;
-  /// The writes that are all that fills their array, and that reach each of its elements at most once.
-  std::unordered_set<const ir::Instruction*> sole_writes_;
+  /// The allocations whose elements are each written at most once. A lane that misses the write has nothing to lose.
+  std::unordered_set<const ir::Instruction*> written_once_;
   std::vector<ir::Value*> pending_;
 };
 

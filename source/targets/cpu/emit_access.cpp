@@ -18,6 +18,29 @@ constexpr int64_t longest_assumed_length = 1 << 26;
 
 bool is_local(const Value* memory) { return memory->type()->space == Space::Local; }
 
+/// Whether an earlier write in the same trip, or a write in each trip of the loop that is being retraced, has put
+/// `index` on the tape.
+bool is_on_tape(const Instruction& access, const Value* index) {
+  const Instruction* loop = index->is_argument() && index->index() == 0 ? index->region()->parent() : nullptr;
+  if (!loop) return false;
+  const Instruction* retraced = loop->operand(0)->index() == 0 ? defined_by(loop->operand(0), Op::Loop) : nullptr;
+  auto writes = [&](const Instruction& write, const Value* at) {
+    return write.is(Op::Write) && write.operand(0) == access.operand(0) && write.path().front() == at;
+  };
+  if (access.is(Op::Read)) {
+    return retraced && llvm::any_of(access.operand(0)->uses(), [&](const Use* use) {
+             return use->user()->parent() == &retraced->region() &&
+                    writes(*use->user(), retraced->region().argument(0));
+           });
+  }
+  for (const Instruction* inner = &access; inner != loop; inner = inner->parent()->parent()) {
+    for (const Instruction* earlier = inner->previous(); earlier; earlier = earlier->previous()) {
+      if (writes(*earlier, index)) return true;
+    }
+  }
+  return false;
+}
+
 std::string sum_of(const std::vector<std::string>& terms) { return fmt::format("{}", fmt::join(terms, " + ")); }
 
 const Type* accessed_contents(const Instruction& access, const Value* memory) {
@@ -103,7 +126,13 @@ class Access {
     std::string position = fmt::format("{}({})", index.is_varying ? "vu32" : "u32", index.text);
     if (index.is_varying) {
       step_ = varying_terms_.empty() && is_likely_consecutive(term.index) ? term.stride / scalar_bytes_ : 0;
-      varying_terms_.push_back(fmt::format("{} * {}u", position, term.stride / scalar_bytes_ * widening_));
+      // With the packet's start in the uniform part, the host compiler can see that the lanes are in step.
+      bool is_element =
+          defined_by(term.index, Op::ElementIndex) && step_ != 0 && !is_per_lane_ && address_.terms.size() == 1;
+      if (is_element) uniform_terms_.push_back({"first + # * W", term.stride});
+      varying_terms_.push_back(
+          fmt::format("{} * {}u", is_element ? "lane_numbers" : position, term.stride / scalar_bytes_ * widening_));
+      readable_ = fmt::format("({} < {})", position, term.bound ? fmt::format("{}u", *term.bound) : name_ + "_length");
     } else {
       uniform_terms_.push_back({position, term.stride});
     }
@@ -112,6 +141,8 @@ class Access {
     if (term.bound) {
       if (!Range{0, int64_t{*term.bound} - 1}.contains(range))
         add_check(index, position, fmt::format("{}u", *term.bound));
+    } else if (is_tape_ && is_on_tape(instruction_, term.index)) {
+      return;
     } else if (is_tape_ && instruction_.has(Writes)) {
       extend_tape(index, term.stride);
     } else if (is_on_word_pair(instruction_)) {
@@ -195,7 +226,7 @@ class Access {
     return terms.empty() ? "vu32{}" : sum_of(terms);
   }
 
-  bool is_in_step() const { return step_ != 0 && !is_per_lane_; }
+  bool is_in_step() const { return step_ != 0 && !is_per_lane_ && !is_tape_; }
 
   void read_run(Run run, uint64_t skip) {
     if (!has_varying_index()) {
@@ -209,7 +240,7 @@ class Access {
     std::string rows = out_.fresh("rows") + "$";
     if (is_in_step()) {
       out_.line("auto {} = read_in_step<{}, {}, {}>({}, {}, {});", rows, type_, run.size(), step_, pointer(skip),
-                lane_offsets(), lanes_);
+                lane_offsets(), readable_);
     } else {
       out_.line("auto {} = gather<{}, {}>({}, only({}, {}));", rows, type_, run.size(), pointer(skip), lanes_,
                 lane_offsets());
@@ -310,6 +341,9 @@ class Access {
   std::vector<UniformTerm> uniform_terms_;
   std::vector<std::string> varying_terms_;
   std::vector<std::string> uniform_checks_;
+  /// If the lanes are in step: those that are in range, on or off. Reading them all keeps a partial mask on the fast
+  /// path.
+  std::string readable_;
   /// The scalars that probably lie between one lane's address and the next, or zero.
   uint64_t step_ = 0;
   /// A bound on what the indices add to the address.
@@ -324,18 +358,21 @@ void emit_length(const Instruction& length, FunctionScope& scope) {
 
 }  // namespace
 
+bool is_transposable(const Value& buffer, MatrixLayout layout) {
+  const Type* contents = buffer.type()->element;
+  if (!is_supplied_by_host(buffer.type()->space) || !contents->is_unsized()) return false;
+  for (const Type* part = contents->element; part->is_array(); part = part->element) {
+    if (part->is_matrix && layout != MatrixLayout::RowMajor) return false;
+  }
+  return contents->innermost()->is_primitive() && byte_size(contents->innermost()->scalar) == 4;
+}
+
 bool is_transposing_copy(const Instruction& copy) {
   bool is_inward = is_local(copy.operand(0));
-  const Value* local = copy.operand(is_inward ? 0 : 1);
-  const Value* buffer = copy.operand(is_inward ? 1 : 0);
-  if (!is_local(local) || !is_supplied_by_host(buffer->type()->space) || !buffer->type()->element->is_unsized())
-    return false;
-  if (copy.operand_count() != 3 || copy.attributes.literals.front() != (is_inward ? 0 : 1)) return false;
-  const Type* array = local->type()->element;
-  for (const Type* part = array; part->is_array(); part = part->element) {
-    if (part->is_matrix && copy.module().matrix_layout != MatrixLayout::RowMajor) return false;
-  }
-  return byte_size(array->innermost()->scalar) == 4 && is_likely_consecutive(copy.operand(2));
+  return copy.operand_count() == 3 && copy.attributes.literals.front() == (is_inward ? 0 : 1) &&
+         is_local(copy.operand(is_inward ? 0 : 1)) &&
+         is_transposable(*copy.operand(is_inward ? 1 : 0), copy.module().matrix_layout) &&
+         is_likely_consecutive(copy.operand(2));
 }
 
 void emit_access(const Instruction& instruction, FunctionScope& scope) {

@@ -11,6 +11,7 @@
 #include "passes/update_in_place.h"
 #include "targets/cpu/emit_functions.h"
 #include "targets/cpu/emit_wave.h"
+#include "targets/cpu/fuse_tapes.h"
 #include "targets/cpu/lower_memory.h"
 #include "targets/cpu/speculate_uniformity.h"
 
@@ -116,7 +117,10 @@ Kernel emit_cpu_kernel(Module& module, const CppOptions& requested) {
 
   bool lanes_share_a_group = kernel.isolates_groups || kernel.group_size % kernel.lanes == 0;
   LaneModel before(module, lanes_share_a_group);
-  for (Function* function : callees_first(module)) speculate_uniformity(*function, before, kernel.lanes);
+  for (Function* function : callees_first(module)) {
+    speculate_uniformity(*function, before, kernel.lanes);
+    fuse_tapes(*function, before);
+  }
 
   LaneModel model(module, lanes_share_a_group);
   Storage storage(module, options, kernel);

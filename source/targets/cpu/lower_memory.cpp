@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "analysis/cost.h"
 #include "passes/in_place/array_access.h"
 #include "targets/cpu/emit_access.h"
 
@@ -69,6 +70,34 @@ void lower_additions(Module& module) {
   }
 }
 
+/// Whether `buffer` is an input of a mapped kernel whose entry point reads a good part of each element, piece by piece.
+bool is_worth_staging(const Global& buffer, Function& entry) {
+  const Type* element = buffer.contents()->element;
+  if (buffer.space() != Space::Buffer || !element->is_array() || !is_transposable(buffer, entry.module().matrix_layout))
+    return false;
+  uint64_t scalars_read = 0;
+  for (const Use* use : buffer.uses()) {
+    const Instruction& read = *use->user();
+    if (read.is(Op::Copy)) continue;
+    if (!read.is(Op::Read) || &read.parent()->function() != &entry) return false;
+    if (!defined_by(read.path().front(), Op::ElementIndex)) return false;
+    scalars_read += read.type()->width();
+  }
+  return scalars_read > 4 && 4 * scalars_read >= scalar_count(element);
+}
+
+void stage(Global& buffer, Function& entry) {
+  Builder builder = Builder::before(entry.body().front());
+  Value* local = builder.value(Op::Allocate, builder.types().memory(Space::Local, buffer.contents()->element));
+  local->name = buffer.name;
+  for (const Use* use : buffer.uses()) {
+    Instruction& read = *use->user();
+    if (read.is(Op::Read)) read.set_operands(concat({local}, read.operands(2)));
+  }
+  builder.create(Op::Copy, {local, &buffer, builder.value(Op::ElementIndex, builder.types().u32())}, {},
+                 {.literals = {0}});
+}
+
 void expand_plain_copies(Function& function) {
   function.body().walk([&](Instruction& copy) {
     if (!copy.is(Op::Copy) || is_transposing_copy(copy)) return;
@@ -113,6 +142,9 @@ void sink_allocations(Function& function) {
 }  // namespace
 
 void lower_memory(Module& module) {
+  for (Global* global : module.globals()) {
+    if (is_worth_staging(*global, *module.entry.function)) stage(*global, *module.entry.function);
+  }
   for (Function* function : module.functions()) expand_plain_copies(*function);
   lower_additions(module);
   for (Function* function : module.functions()) sink_allocations(*function);

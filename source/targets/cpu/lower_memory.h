@@ -6,6 +6,7 @@ namespace ombre::cpu {
 
 /// Leaves only the copies and sums that the emitter does better than plain accesses would.
 ///
+/// - A mapped kernel's array argument that it reads piece by piece is first copied whole, as one transposition.
 /// - A `copy` becomes a loop unless it transposes an element of a buffer.
 /// - An `accumulate`, or an `atomic_add` of floats whose result is unused, becomes a read and a write where the
 /// invocation

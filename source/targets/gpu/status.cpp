@@ -15,27 +15,31 @@ Global* StatusBuffer::buffer() {
 
 Value* StatusBuffer::word(size_t byte_offset) const { return module_.i32(byte_offset / sizeof(uint32_t)); }
 
-Function& StatusBuffer::index_reporter() {
-  if (index_reporter_) return *index_reporter_;
-  const Type* u32 = module_.types.u32();
-  index_reporter_ = &module_.add_function("report_index", {u32, u32, u32});
-  const Values& parameters = index_reporter_->parameters();
-  parameters[0]->name = "access";
-  parameters[1]->name = "index";
-  parameters[2]->name = "bound";
-  Builder builder(index_reporter_->body());
-  Value* earlier = builder.value(Op::AtomicCompareExchange, u32,
-                                 {buffer(), module_.u32(0), parameters[0], word(offsetof(Status, failed_access))});
-  when(builder, builder.apply(Op::Eq, {earlier, module_.u32(0)}), [&](Builder& inside) {
-    inside.write(buffer(), parameters[1], {word(offsetof(Status, index))});
-    inside.write(buffer(), parameters[2], {word(offsetof(Status, bound))});
+/// An invocation notes its first fault in a variable and reports it at its end, since an atomic at each access would
+/// make the kernel several times slower to compile.
+Global* StatusBuffer::fault() {
+  if (fault_) return fault_;
+  fault_ = module_.add_global("fault", Space::Private, module_.types.vector(ScalarKind::U32, 3));
+  Builder builder = Builder::before(module_.entry.function->body().terminator());
+  Value* none = module_.u32(0);
+  Value* noted = builder.read(fault_);
+  Value* access = builder.extract_at(noted, 0);
+  when(builder, builder.apply(Op::Ne, {access, none}), [&](Builder& failed) {
+    Value* earlier = failed.value(Op::AtomicCompareExchange, none->type(),
+                                  {buffer(), none, access, word(offsetof(Status, failed_access))});
+    when(failed, failed.apply(Op::Eq, {earlier, none}), [&](Builder& first) {
+      first.write(buffer(), first.extract_at(noted, 1), {word(offsetof(Status, index))});
+      first.write(buffer(), first.extract_at(noted, 2), {word(offsetof(Status, bound))});
+    });
   });
-  builder.yield();
-  return *index_reporter_;
+  return fault_;
 }
 
-void StatusBuffer::report_index(Builder& builder, size_t access, Value* index, Value* bound) {
-  builder.call(index_reporter(), {module_.u32(access + 1), index, bound});
+void StatusBuffer::report_index(Builder& builder, Value* in_range, size_t access, Value* index, Value* bound) {
+  Value* earlier = builder.read(fault());
+  Value* has_earlier = builder.apply(Op::Ne, {builder.extract_at(earlier, 0), module_.u32(0)});
+  Value* this_one = builder.construct(earlier->type(), {module_.u32(access + 1), index, bound});
+  builder.write(fault(), builder.select(builder.apply(Op::Or, {in_range, has_earlier}), earlier, this_one));
 }
 
 std::vector<LoggedPrint> StatusBuffer::log_prints() {
@@ -51,11 +55,13 @@ std::vector<LoggedPrint> StatusBuffer::log_prints() {
     }
     Value* size = module_.u32(words.size());
     Value* start = builder.value(Op::AtomicAdd, size->type(), {buffer(), size, word(offsetof(Status, log_words))});
-    when(builder, builder.apply(Op::Le, {start, module_.u32(Status::log_capacity - words.size())}), [&](Builder& inside) {
-      for (size_t at = 0; at < words.size(); ++at) {
-        inside.write(buffer(), words[at], {inside.add(start, module_.u32(sizeof(Status) / sizeof(uint32_t) + at))});
-      }
-    });
+    when(builder, builder.apply(Op::Le, {start, module_.u32(Status::log_capacity - words.size())}),
+         [&](Builder& inside) {
+           for (size_t at = 0; at < words.size(); ++at) {
+             inside.write(buffer(), words[at],
+                          {inside.add(start, module_.u32(sizeof(Status) / sizeof(uint32_t) + at))});
+           }
+         });
     print->erase();
   }
   return prints;

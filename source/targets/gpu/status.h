@@ -13,8 +13,8 @@ class StatusBuffer {
   /// Null if nothing needed it.
   ir::Global* global() const { return global_; }
 
-  /// Records that checked access number `access` had `index` where `bound` was the limit, unless one was before it.
-  void report_index(ir::Builder& builder, size_t access, ir::Value* index, ir::Value* bound);
+  /// Unless `in_range`, records that checked access number `access` had `index` where `bound` was the limit.
+  void report_index(ir::Builder& builder, ir::Value* in_range, size_t access, ir::Value* index, ir::Value* bound);
 
   /// Replaces each `print` with an entry in the log, and returns what each kind of entry means.
   std::vector<LoggedPrint> log_prints();
@@ -28,11 +28,11 @@ class StatusBuffer {
  private:
   ir::Global* buffer();
   ir::Value* word(size_t byte_offset) const;
-  ir::Function& index_reporter();
+  ir::Global* fault();
 
   ir::Module& module_;
   ir::Global* global_ = nullptr;
-  ir::Function* index_reporter_ = nullptr;
+  ir::Global* fault_ = nullptr;
 };
 
 }  // namespace ombre::gpu

@@ -23,8 +23,10 @@ extension<X : __Sampled> X
     __intrinsic_op(sample) X.Texel Sample(SamplerState s, X.Coordinate at, X.Offset offset);
     __intrinsic_op(sample_bias) X.Texel SampleBias(SamplerState s, X.Coordinate at, float bias);
     __intrinsic_op(sample_bias) X.Texel SampleBias(SamplerState s, X.Coordinate at, float bias, X.Offset offset);
-    __intrinsic_op(sample_level) X.Texel SampleLevel(SamplerState s, X.Coordinate at, float level);
-    __intrinsic_op(sample_level) X.Texel SampleLevel(SamplerState s, X.Coordinate at, float level, X.Offset offset);
+    // Differentiable where the host passes an array for the texture.
+    [Differentiable] __intrinsic_op(sample_level) X.Texel SampleLevel(SamplerState s, X.Coordinate at, float level);
+    [Differentiable] __intrinsic_op(sample_level)
+    X.Texel SampleLevel(SamplerState s, X.Coordinate at, float level, X.Offset offset);
     __intrinsic_op(sample_grad) X.Texel SampleGrad(SamplerState s, X.Coordinate at, X.Slope dx, X.Slope dy);
     __intrinsic_op(sample_grad)
     X.Texel SampleGrad(SamplerState s, X.Coordinate at, X.Slope dx, X.Slope dy, X.Offset offset);

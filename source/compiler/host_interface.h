@@ -25,6 +25,7 @@ struct Slot {
     OutputDerivative,  ///< A tangent to write, or a cotangent to read.
     ElementCount,
     AxisSize,
+    TextureShape,  ///< Four i32: the lengths of the array that is an input.
   };
 
   ir::Global* global;

@@ -328,6 +328,12 @@ TypeList leaf_types(Types& types, const Type* type, Location location) {
 
 std::vector<Slot> add_mapped_kernel(Function& function, const std::vector<std::string>& result_names,
                                     const Mapping& mapping) {
+  for (const Global* global : function.module().globals()) {
+    if (global->space() != Space::Group) continue;
+    fail(global->location, "unsupported",
+         fmt::format("'{}' uses groupshared memory, but a mapped function has no thread group", function.name),
+         "call it from a compute entry point");
+  }
   return KernelBuilder(function, mapping).build(result_names);
 }
 

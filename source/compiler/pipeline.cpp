@@ -93,12 +93,17 @@ void run_passes(ir::Module& module, const std::vector<std::string>& names, const
   for (const std::string& name : names) runner.run(name);
 }
 
-void run_pipeline(ir::Module& module, const PipelineOptions& options) {
+void reach_static_memory(ir::Module& module, const PipelineOptions& options) {
   PassRunner runner(module, options);
   runner.run_if_due("remove_early_exits");
   runner.run_if_due("eliminate_addresses");
   runner.run_if_due("split_structs");
   runner.run_if_due("resolve_memory");
+}
+
+void run_pipeline(ir::Module& module, const PipelineOptions& options) {
+  reach_static_memory(module, options);
+  PassRunner runner(module, options);
   if (options.specializations) runner.run("freeze_specialization_constants");
   if (differentiation.accepts(module.form)) {
     runner.run("optimize");

@@ -30,6 +30,9 @@ std::vector<std::string_view> pass_names();
 /// Runs the passes of these names, in this order. Fails if one does not accept the form that the module is in by then.
 void run_passes(ir::Module& module, const std::vector<std::string>& names, const PipelineOptions& options);
 
+/// The first part of the pipeline, for a caller that has a rewrite of its own to make in Form::StaticMemory.
+void reach_static_memory(ir::Module& module, const PipelineOptions& options);
+
 /// Takes a module, from whatever form it is in, to what every target starts from: Form::Differentiated, optimised.
 void run_pipeline(ir::Module& module, const PipelineOptions& options);
 

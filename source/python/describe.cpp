@@ -6,6 +6,7 @@
 #include "compiler/mapped_kernel.h"
 #include "compiler/suspects.h"
 #include "ir/spelling.h"
+#include "ir/texture.h"
 
 namespace ombre::python {
 namespace {
@@ -26,7 +27,11 @@ Json describe_type(const ir::Module& module, const ir::Type* type, Placement pla
   Json json = {{"shape", Json::array()}, {"fields", Json::array()}};
   if (type->is_memory()) {
     json["space"] = ir::spelling::of(ir::spelling::spaces, type->space);
-    json["is_unsized"] = type->element->is_unsized();
+    json["is_unsized"] = type->element->is_unsized() || is_texture(type->space);
+    if (is_texture(type->space)) {
+      ir::TextureShape shape = ir::texture_shape(type->space);
+      json["texture"] = {shape.name, shape.axes + shape.is_array};
+    }
     type = type->element->is_unsized() ? type->element->element : type->element;
     placement = {true, module.matrix_layout};
   }
@@ -55,7 +60,8 @@ Json describe_value(const ir::Module& module, const std::string& name, const ir:
 Json describe_globals(const ir::Module& module) {
   Json globals = Json::array();
   for (const ir::Global* global : host_globals(module)) {
-    globals.push_back(describe_value(module, global->name, global->type(), global->is_differentiable));
+    bool is_differentiable = global->is_differentiable || is_texture(global->space());
+    globals.push_back(describe_value(module, global->name, global->type(), is_differentiable));
   }
   return globals;
 }

@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "compiler/emulate_textures.h"
 #include "compiler/entry_derivative.h"
 #include "compiler/large_stack.h"
 #include "compiler/reflection.h"
@@ -107,10 +108,12 @@ PipelineOptions Session::pipeline_options() const {
   return options;
 }
 
-BuiltKernel Session::finish(const LoweredKernel& kernel, bool is_for_gpu) {
+BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   PipelineOptions options = pipeline_options();
   options.specializations.emplace();
   options.differentiation.growing_tapes = !is_for_gpu;
+  reach_static_memory(*kernel.module, options);
+  emulate_textures(*kernel.module, kernel.slots);
   run_pipeline(*kernel.module, options);
   return {.session = shared_from_this(), .module = kernel.module, .slots = uses_of(*kernel.module, kernel.slots)};
 }
@@ -155,7 +158,12 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     CheckpointReport report;
     PipelineOptions options = pipeline_options();
     options.differentiation.report = &report;
-    std::shared_ptr<ir::Module> module = lower(root, request).module;
+    auto [module, slots] = lower(root, request);
+    // An engine binds real textures, but those have no derivative, and only these two targets have them.
+    if (request.mode != Mode::Primal || (target != Target::Spirv && target != Target::Hlsl)) {
+      reach_static_memory(*module, options);
+      emulate_textures(*module, slots);
+    }
     gpu::Options gpu_options = {.entry_name = target == Target::Cuda ? "" : "main", .c_layout = true};
     gpu::Kernel kernel = compile_for(*target, *module, options, gpu_options);
     std::string reflection = is_gpu(*target) ? reflection_json(*target, kernel.interface) : "";

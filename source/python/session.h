@@ -95,7 +95,7 @@ class Session : public std::enable_shared_from_this<Session> {
 
   LoweredKernel lower(const Root& root, const KernelRequest& request);
   /// Runs the pipeline. The result lacks only its program.
-  BuiltKernel finish(const LoweredKernel& kernel, bool is_for_gpu);
+  BuiltKernel finish(LoweredKernel kernel, bool is_for_gpu);
   std::unique_ptr<runtime::Program> make_program(const std::shared_ptr<ir::Module>& module,
                                                  const std::string& device) const;
   PipelineOptions pipeline_options() const;

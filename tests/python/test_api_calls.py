@@ -237,6 +237,18 @@ def test_calls_from_several_threads():
             assert_array_equal(result, factor * x)
 
 
+def test_functions_and_modules_pickle(module):
+    assert module.scale(1) == 2
+    function, whole = pickle.loads(pickle.dumps((module.scale, module)))
+    assert (function(2), whole.scale(3)) == (4, 6)
+
+
+def test_a_mapped_function_has_no_group():
+    module = ombre.compile("groupshared float slot;\nfloat f(float x) { slot = x; return slot; }")
+    with pytest.raises(ombre.CompileError, match="<source>:1:19: .*groupshared"):
+        module.f([1, 2])
+
+
 def test_compile_errors_carry_their_diagnostics():
     with pytest.raises(ombre.CompileError, match="<source>:2:12: error:") as caught:
         ombre.compile("float f() {\n    return missing;\n}")

@@ -12,9 +12,12 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, DeviceArray
+from ._errors import require_choice
 from ._types import DType, Leaf, Shape, Type, kind_of
 
 _BYTE = np.dtype(np.uint8)
+#: In the order of the values that `SamplerFlag` of source/compiler/emulate_textures.h makes.
+_SAMPLERS = ("wrap", "clamp", "nearest wrap", "nearest clamp")
 
 
 def to_leaf(value: object, leaf: Leaf) -> Array:
@@ -38,7 +41,7 @@ def to_derivative(value: object, leaf: Leaf, shape: Shape, label: str) -> Array:
 
 def to_memory_derivative(value: object, leaf: Leaf, primal: Array, label: str) -> Array:
     array = _to_memory(value, leaf.type, label, is_derivative=True)
-    if array.nbytes != primal.nbytes:
+    if array.nbytes != primal.nbytes or (leaf.type.texture_axes and array.shape != primal.shape):
         raise _shape_error(label, leaf.type, str(primal.shape), array.shape)
     return array
 
@@ -111,6 +114,11 @@ def _contiguous(array: Array) -> Array:
 
 
 def _to_memory(value: object, type: Type, label: str, is_derivative: bool) -> Array:
+    if type.texture_axes:
+        return _to_texture(value, type, label)
+    if type.space in ("sampler", "comparison_sampler"):
+        require_choice(label, value if isinstance(value, str) else kind_of(value), _SAMPLERS)
+        return np.array(_SAMPLERS.index(str(value)), np.uint32)
     if isinstance(value, DeviceArray) and not type.is_unsized and not is_derivative:
         value = np.asarray(value)  # a kernel takes its uniforms from the host
     if (
@@ -139,6 +147,16 @@ def _to_memory(value: object, type: Type, label: str, is_derivative: bool) -> Ar
     if len(scalars) == 1 and (scalar := scalars.pop()).kind != "b":
         return _check_items(_to_numbers(value, type, label, scalar), type, (item_bytes // scalar.itemsize,), label)
     raise TypeError(f"{label} expects {type.name}, as a dict, a structured array or raw bytes, got {kind_of(value)}")
+
+
+def _to_texture(value: object, type: Type, label: str) -> Array:
+    if type.storage.kind == "f" and getattr(value, "dtype", None) == _BYTE:
+        raise TypeError(f"{label} expects {type.name}, got an array of uint8; divide it by 255 first")
+    array = _to_numbers(value, type, label)
+    if len(array.shape) < type.texture_axes or array.shape[type.texture_axes :] != type.shape or not array.size:
+        axes = ("depth", "height", "width")[-type.texture_axes :]
+        raise _shape_error(label, type, f"({', '.join(map(str, axes + type.shape))})", array.shape)
+    return array
 
 
 def _check_items(array: Array, type: Type, item: Shape, label: str) -> Array:

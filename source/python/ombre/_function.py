@@ -36,6 +36,9 @@ class Function:
     def __repr__(self) -> str:
         return f"<ombre.Function {'; '.join(overload.declaration for overload in self._overloads)}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Function, (self.__name__, self._overloads, self._device)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         values = (*args, *kwargs.values())
         library = library_of(values, self._device)

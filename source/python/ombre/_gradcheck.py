@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import NUMPY, Array, library_of, map_tree
+from ._arrays import NUMPY, Array, DeviceArray, library_of, map_tree
 from ._call import Call
 from ._errors import CompileError, GradientError
 from ._function import Function, Selection, require_function
@@ -33,7 +33,7 @@ def gradcheck(
     """
     require_function(function, "gradcheck")
     library = library_of((*args, *kwargs.values()), None)
-    values = [map_tree(lambda value: np.asarray(library.adopt(value)), value) for value in (*args, *kwargs.values())]
+    values = [map_tree(lambda value: _on_host(library.adopt(value)), value) for value in (*args, *kwargs.values())]
     binding = function._resolve(len(args), kwargs, values, NUMPY).binding
     binding.signature.require_differentiable()
     call = Call(binding, values, NUMPY, "interpreter")
@@ -156,6 +156,10 @@ class _Checker:
         return [
             np.zeros_like(a) if is_active else None for a, is_active in zip(self._inputs, self._active, strict=True)
         ]
+
+
+def _on_host(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, DeviceArray) else value
 
 
 def _wide(dtype: DType) -> DType:

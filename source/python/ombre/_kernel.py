@@ -59,6 +59,9 @@ class Kernel:
         parameters = ", ".join(f"{parameter.type} {name}" for name, parameter in self.parameters.items())
         return f"<ombre.Kernel {self._name}({parameters})>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernel, (self._root, self._name, self._device)
+
     def dispatch(self, arguments: Arguments | None = None, /, *, groups: GroupCounts, **named: Any) -> None:
         """Runs `groups` thread groups. The arguments go by name, as keywords or as one dict.
 

@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from . import _native
 from ._errors import read_diagnostics, require_choice, suggestion
 from ._function import Function
 from ._kernel import Kernel
-from ._program import Root
+from ._program import Root, Shader
 from ._types import kind_of
 
 Path = str | os.PathLike[str]
@@ -24,33 +23,36 @@ class Module:
 
     __module__ = "ombre"
 
-    def __init__(self, session: _native.Session, path: str, device: str | None) -> None:
-        self._session = session
+    def __init__(self, shader: Shader, path: str, device: str | None) -> None:
+        self._shader = shader
         self._path = path
         self._device = device
         self._functions: dict[str, Function] = {}
         self._kernels: dict[str, Kernel] = {}
         #: The warnings.
-        self.diagnostics = read_diagnostics(session.warnings())
+        self.diagnostics = read_diagnostics(shader.session.warnings())
 
     def __repr__(self) -> str:
         return f"<ombre.Module {self._path!r}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Module, (self._shader, self._path, self._device)
 
     def __getitem__(self, name: str) -> Function:
         """The function that `name` gives, such as "shade", "Light.falloff" or "norm<float, 3>"."""
         if name not in self._functions:
             if not isinstance(name, str):
                 raise TypeError(f"a module is indexed by a function's name, got {kind_of(name)}")
-            overloads = [Root(self._session, name, *found) for found in enumerate(self._session.find(name))]
+            overloads = [Root(self._shader, name, *found) for found in enumerate(self._shader.session.find(name))]
             if not overloads:
                 raise KeyError(
-                    f"{self._path} has no function {name!r}{suggestion(name, self._session.function_names())}"
+                    f"{self._path} has no function {name!r}{suggestion(name, self._shader.session.function_names())}"
                 )
             self._functions[name] = Function(name, overloads, self._device)
         return self._functions[name]
 
     def __getattr__(self, name: str) -> Function:
-        if name.startswith("__") or "_functions" not in vars(self):
+        if name.startswith("__"):
             raise AttributeError(name)
         try:
             function = vars(self)[name] = self[name]
@@ -59,15 +61,15 @@ class Module:
         return function
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._session.find(name))
+        return bool(self._shader.session.find(name))
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *self._session.function_names()})
+        return sorted({*super().__dir__(), *self._shader.session.function_names()})
 
     def entry_point(self, name: str) -> Kernel:
         """The function `name` as a compute kernel, with or without `[shader("compute")]`."""
         if name not in self._kernels:
-            self._kernels[name] = Kernel(Root(self._session, name), name, self._device)
+            self._kernels[name] = Kernel(Root(self._shader, name), name, self._device)
         return self._kernels[name]
 
 
@@ -137,7 +139,7 @@ def _check(
         raise TypeError(f"defines expects a dict of macros and their values, got {kind_of(defines)}")
     if isinstance(include_dirs, str | os.PathLike):
         include_dirs = [include_dirs]
-    session = _native.load(
+    shader = Shader(
         os.fsencode(path),
         text,
         {str(name): _macro_text(value) for name, value in (defines or {}).items()},
@@ -147,7 +149,7 @@ def _check(
         memory_budget,
         bool(deterministic),
     )
-    return Module(session, path, device)
+    return Module(shader, path, device)
 
 
 def _macro_text(value: object) -> str:

@@ -54,29 +54,43 @@ class Emitted(NamedTuple):
         return dict(json.loads(self.reflection))
 
 
+class Shader:
+    """A checked source file. A copy or a pickle of it holds only what it was loaded from."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self._arguments = arguments
+        self.session = _native.load(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shader, self._arguments
+
+
 class Root:
     """One overload of a function, or with no `overload` an entry point, and the kernels built from it so far."""
 
-    def __init__(self, session: _native.Session, name: str, overload: int | None = None, declaration: str = "") -> None:
+    def __init__(self, shader: Shader, name: str, overload: int | None = None, declaration: str = "") -> None:
         self.declaration = declaration
-        self._session = session
+        self._shader = shader
         self._key = name, overload
         self._programs: dict[tuple[Request, str], Program] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Root, (self._shader, *self._key, self.declaration)
+
     def describe(self) -> Any:
         """See source/python/describe.h."""
-        return json.loads(self._session.describe(self._key))
+        return json.loads(self._shader.session.describe(self._key))
 
     def program(self, request: Request, device: str) -> Program:
         if (program := self._programs.get((request, device))) is None:
-            program = self._programs[request, device] = Program(self._session.build(self._key, request, device))
+            program = self._programs[request, device] = Program(self._shader.session.build(self._key, request, device))
         return program
 
     def program_for_checking(self, request: Request, kept_suspects: int) -> Program:
-        return Program(self._session.build_for_checking(self._key, request, kept_suspects))
+        return Program(self._shader.session.build_for_checking(self._key, request, kept_suspects))
 
     def emit(self, request: Request, target: str) -> Emitted:
-        return Emitted(target, *self._session.emit(self._key, request, str(target)))
+        return Emitted(target, *self._shader.session.emit(self._key, request, str(target)))
 
 
 class Role(IntEnum):
@@ -88,6 +102,7 @@ class Role(IntEnum):
     OUTPUT_DERIVATIVE = 3
     ELEMENT_COUNT = 4
     AXIS_SIZE = 5
+    TEXTURE_SHAPE = 6
 
 
 def device_for(library: Library, requested: str | None) -> str:
@@ -109,14 +124,18 @@ class Program:
     def __init__(self, native: _native.Program) -> None:
         self._native = native
         slots = native.slots()
+        self._textures = [index for role, index, _, _ in slots if role == Role.TEXTURE_SHAPE]
         self._slots = [(role, index) for role, index, _, _ in slots]
         inputs = [(index, is_used, is_written) for role, index, is_used, is_written in slots if role == Role.INPUT]
         #: The numbers of the input leaves that the kernel reads or writes, and of those that it writes.
         self.used = frozenset(index for index, is_used, _ in inputs if is_used)
         self.written = [index for index, _, is_written in inputs if is_written]
 
-    def run(self, arrays: Sequence[Sequence[Array]], library: Library, groups: Groups = (1, 1, 1)) -> None:
-        """`arrays` has a list for each `Role`."""
+    def run(self, arrays: Any, library: Library, groups: Groups = (1, 1, 1)) -> None:
+        """`arrays` has a list for each `Role` that the kernel has, but for the shapes of textures."""
+        if self._textures:
+            shapes = {at: np.array((*arrays[Role.INPUT][at].shape, 1, 1, 1)[:4], np.int32) for at in self._textures}
+            arrays = {**dict(enumerate(arrays)), Role.TEXTURE_SHAPE: shapes}
         arguments = [arrays[role][index] for role, index in self._slots]
         if library.ordinal is None:
             self._native.run(arguments, groups)

@@ -154,7 +154,7 @@ class Binding:
     @cached_property
     def _buffer_use(self) -> tuple[set[int], set[int]]:
         """The RW buffers that the function leaves to its custom derivatives, and those that it writes."""
-        writable = {index for index, leaf in enumerate(self.leaves) if leaf.type.space == "rw_buffer"}
+        writable = {index for index, leaf in enumerate(self.leaves) if (leaf.type.space or "").startswith("rw_")}
         if not writable:
             return set(), set()
         primal = self.signature.root.program(self.primal_request(self.pattern()), "interpreter")

@@ -23,6 +23,8 @@ _SPACE_NAMES = {
     "rw_bytes": "RWByteAddressBuffer",
     "constant_buffer": "ConstantBuffer<{}>",
     "uniform": "{}",
+    "sampler": "SamplerState",
+    "comparison_sampler": "SamplerComparisonState",
 }
 BOOL_STORAGE = np.dtype(np.uint32)
 
@@ -48,17 +50,21 @@ class Type:
         self.scalar: DType | None = np.dtype(description["scalar"]) if "scalar" in description else None
         self.is_bool = description.get("scalar") == "bool"
         self.fields = [Field(name, Type(type), flag) for name, type, flag in description["fields"]]
-        self.name = self._spell(description.get("struct_name", ""), description.get("numeric_axes", 0))
+        self.name = self._spell(description)
+        #: The axes of a texture, before that of its channels; else zero.
+        self.texture_axes: int = description.get("texture", ("", 0))[1]
         #: Of the arrays that hold it in memory.
         self.storage = self._storage()
 
-    def _spell(self, struct_name: str, numeric_axes: int) -> str:
-        split = len(self.shape) - numeric_axes
-        name = struct_name
+    def _spell(self, description: Mapping[str, Any]) -> str:
+        split = len(self.shape) - description.get("numeric_axes", 0)
+        name: str = description.get("struct_name", "")
         if self.scalar is not None:
             name = _SCALAR_NAMES.get(self.scalar.name, "bool" if self.is_bool else f"{self.scalar.name}_t")
         name += "x".join(map(str, self.shape[split:])) + "".join(f"[{length}]" for length in self.shape[:split])
-        return _SPACE_NAMES.get(self.space, self.space).format(name) if self.space else name
+        if "texture" in description:
+            return f"{description['texture'][0]}<{name}>"
+        return _SPACE_NAMES[self.space].format(name) if self.space else name
 
     def _storage(self) -> DType:
         if self.scalar is not None:

@@ -1,0 +1,193 @@
+#include "compiler/emulate_textures.h"
+
+#include <fmt/core.h>
+
+#include <unordered_map>
+#include <utility>
+
+#include "base/diagnostics.h"
+#include "ir/builder.h"
+#include "ir/texture.h"
+
+namespace ombre {
+namespace {
+
+using namespace ir;
+
+struct Replacement {
+  Global* memory = nullptr;
+  /// Of a texture: the lengths of the host's array, outermost first.
+  Global* shape = nullptr;
+};
+
+using Replacements = std::unordered_map<const Value*, Replacement>;
+
+/// Rewrites one texture op.
+class TextureAccess {
+ public:
+  TextureAccess(Instruction& instruction, const Replacements& replacements)
+      : instruction_(instruction),
+        module_(instruction.module()),
+        builder_(Builder::before(instruction)),
+        replacements_(replacements),
+        texture_(replacements.at(instruction.operand(0))),
+        shape_(texture_shape(instruction.operand(0)->type()->space)) {
+    for (size_t axis = shape_.axes + shape_.is_array; axis-- > 0;) {
+      sizes_.push_back(builder_.read(texture_.shape, {module_.i32(static_cast<int64_t>(axis))}));
+    }
+  }
+
+  Values rewrite() {
+    if (shape_.is_cube) refuse("cube maps");
+    switch (instruction_.op()) {
+      case Op::Sample:
+      case Op::SampleBias:
+      case Op::SampleLevel:
+      case Op::SampleGrad: return {sample()};
+      case Op::ReadTexel: return {builder_.read(texture_.memory, {checked_index()})};
+      case Op::WriteTexel: builder_.write(texture_.memory, instruction_.operand(2), {checked_index()}); return {};
+      case Op::TextureSize:
+        return {builder_.convert(builder_.construct(module_.types.vector(ScalarKind::I32, sizes_.size()), sizes_),
+                                 ScalarKind::U32)};
+      case Op::TextureLevels: return {module_.u32(1)};
+      default: refuse("comparisons and gathers");
+    }
+  }
+
+ private:
+  /// The two texels along one axis that a coordinate lies between, and the weight of the second.
+  struct Neighbours {
+    Value* first;
+    Value* second;
+    Value* weight;
+  };
+
+  [[noreturn]] void refuse(const char* what) const {
+    fail(instruction_.location, "unsupported",
+         fmt::format("{} are not supported for a texture that is an array", what));
+  }
+
+  Value* component(Value* vector, size_t axis) {
+    return vector->type()->is_scalar() ? vector : builder_.extract_at(vector, axis);
+  }
+
+  Value* clamp(Value* position, Value* size) {
+    Value* last = builder_.sub(size, module_.i32(1));
+    return builder_.apply(Op::Min, {builder_.apply(Op::Max, {position, module_.i32(0)}), last});
+  }
+
+  Value* wrap(Value* position, Value* size) {
+    Value* rest = builder_.apply(Op::Rem, {position, size});
+    return builder_.select(builder_.apply(Op::Lt, {rest, module_.i32(0)}), builder_.add(rest, size), rest);
+  }
+
+  Value* has(SamplerFlag flag) {
+    Value* flags = builder_.read(replacements_.at(instruction_.operand(1)).memory);
+    return builder_.apply(Op::Ne, {builder_.apply(Op::And, {flags, module_.u32(flag)}), module_.u32(0)});
+  }
+
+  /// A position outside the texture, or a level that it lacks, gives an index outside the buffer.
+  Value* checked_index() {
+    Value* index = module_.i32(0);
+    Value* is_inside = module_.boolean(true);
+    if (instruction_.is(Op::ReadTexel)) {
+      is_inside = builder_.apply(Op::Eq, {instruction_.operand(2), module_.zero(instruction_.operand(2)->type())});
+    }
+    for (size_t axis = sizes_.size(); axis-- > 0;) {
+      Value* position = builder_.convert(component(instruction_.operand(1), axis), ScalarKind::I32);
+      is_inside =
+          builder_.apply(Op::And, {is_inside, builder_.apply(Op::Eq, {position, clamp(position, sizes_[axis])})});
+      index = builder_.add(builder_.mul(index, sizes_[axis]), position);
+    }
+    return builder_.select(is_inside, index, module_.i32(-1));
+  }
+
+  Neighbours neighbours(size_t axis) {
+    Value* size = sizes_[axis];
+    Value* half = module_.real(module_.types.f32(), 0.5);
+    Value* scaled = builder_.mul(component(instruction_.operand(2), axis), builder_.convert(size, ScalarKind::F32));
+    Value* place =
+        builder_.select(has(TakesNearestTexel), builder_.apply(Op::Floor, {scaled}), builder_.sub(scaled, half));
+    Value* below = builder_.apply(Op::Floor, {place});
+
+    Value* first = builder_.convert(below, ScalarKind::I32);
+    if (size_t offset = info(instruction_.op()).min_operands; offset < instruction_.operand_count()) {
+      first = builder_.add(first, component(instruction_.operand(offset), axis));
+    }
+    auto inside = [&](Value* position) {
+      return builder_.select(has(ClampsCoordinates), clamp(position, size), wrap(position, size));
+    };
+    return {inside(first), inside(builder_.add(first, module_.i32(1))), builder_.sub(place, below)};
+  }
+
+  /// Blends along the first `axes.size()` axes. `outer` is the index along the others.
+  Value* blend(ArrayRef<Neighbours> axes, Value* outer) {
+    if (axes.empty()) return builder_.read(texture_.memory, {outer});
+    Value* start = builder_.mul(outer, sizes_[axes.size() - 1]);
+    Value* first = blend(axes.drop_back(), builder_.add(start, axes.back().first));
+    Value* second = blend(axes.drop_back(), builder_.add(start, axes.back().second));
+    Value* weight = builder_.splat(first->type(), builder_.convert(axes.back().weight, first->type()->scalar));
+    return builder_.add(first, builder_.mul(builder_.sub(second, first), weight));
+  }
+
+  Value* sample() {
+    if (!instruction_.type()->is_float()) refuse("samples of whole numbers");
+    std::vector<Neighbours> axes;
+    for (size_t axis = 0; axis < shape_.axes; ++axis) axes.push_back(neighbours(axis));
+    if (!shape_.is_array) return blend(axes, module_.i32(0));
+    Value* layer = builder_.apply(Op::Round, {component(instruction_.operand(2), shape_.axes)});
+    return blend(axes, clamp(builder_.convert(layer, ScalarKind::I32), sizes_.back()));
+  }
+
+  Instruction& instruction_;
+  Module& module_;
+  Builder builder_;
+  const Replacements& replacements_;
+  const Replacement& texture_;
+  TextureShape shape_;
+  Values sizes_;  ///< Width first, and the layers last.
+};
+
+Global* add_like(Module& module, const Global& original, Space space, const Type* contents) {
+  Global* global = module.add_global(original.name, space, contents);
+  global->location = original.location;
+  global->is_differentiable = original.is_differentiable;
+  return global;
+}
+
+void replace_globals(Module& module, const Global& texture, Replacements& replacements) {
+  const Type* texels = module.types.unsized(texture.contents());
+  Global* memory = add_like(module, texture, is_writable(texture.space()) ? Space::RWBuffer : Space::Buffer, texels);
+  Global* shape = module.add_global(texture.name + "_shape", Space::Uniform, module.types.vector(ScalarKind::I32, 4));
+  replacements[&texture] = {memory, shape};
+  if (!texture.shadow) return;
+  memory->shadow = add_like(module, *texture.shadow, texture.shadow->space(), texels);
+  replacements[texture.shadow] = {memory->shadow};
+}
+
+}  // namespace
+
+void emulate_textures(Module& module, std::vector<Slot>& slots) {
+  Replacements replacements;
+  for (const Global* global : host_globals(module)) {
+    if (is_texture(global->space())) replace_globals(module, *global, replacements);
+    if (is_sampler(global->space()))
+      replacements[global] = {add_like(module, *global, Space::Uniform, module.types.u32())};
+  }
+  if (replacements.empty()) return;
+
+  for (Function* function : module.functions()) {
+    function->body().walk([&](Instruction& instruction) {
+      if (info(instruction.op()).rule != TypeRule::Texture) return;
+      instruction.replace_with(TextureAccess(instruction, replacements).rewrite());
+    });
+  }
+  for (size_t at = 0, count = slots.size(); at < count; ++at) {
+    auto found = replacements.find(slots[at].global);
+    if (found == replacements.end()) continue;
+    module.remove_global(*std::exchange(slots[at].global, found->second.memory));
+    if (found->second.shape) slots.push_back({found->second.shape, Slot::Role::TextureShape, slots[at].index});
+  }
+}
+
+}  // namespace ombre

@@ -116,7 +116,7 @@ class RangeQuery {
       case Op::Swizzle: return operand(0);
       case Op::Construct: return instruction.operand_count() ? of_operands(instruction, 0) : Range{};
       case Op::Select: return of_operands(instruction, 1);
-      case Op::Extract: return is_in_bounds(instruction) ? operand(0) : join(operand(0), {0, 0});
+      case Op::Extract: return of_extract(instruction);
       case Op::Neg: return binary_range(Op::Sub, {0, 0}, operand(0), 0);
       case Op::Abs: {
         Range range = operand(0);
@@ -126,11 +126,7 @@ class RangeQuery {
       case Op::If:
       case Op::Switch: return of_yields(instruction, index);
       case Op::Loop: return index == 0 ? Range{0, std::max<int64_t>(operand(0).greatest, 0)} : Range{};
-      case Op::GroupThreadId: {
-        const EntryPoint& entry = instruction.module().entry;
-        if (!entry.function) return {};
-        return {0, int64_t{*std::max_element(entry.group_size.begin(), entry.group_size.end())} - 1};
-      }
+      case Op::GroupThreadId: return of_thread_id(instruction.module().entry, std::nullopt);
       default: break;
     }
     bool is_arithmetic = is_elementwise(instruction.op()) && instruction.type()->is_integer();
@@ -140,10 +136,20 @@ class RangeQuery {
     return binary_range(instruction.op(), operand(0), second, 8 * byte_size(instruction.type()->scalar));
   }
 
-  bool is_in_bounds(const Instruction& extract) {
-    const Type* type = extract.operand(0)->type();
-    if (extract.operand_count() != 2 || type->is_unsized()) return false;
-    return Range{0, int64_t{type->part_count()} - 1}.contains(of(extract.operand(1)));
+  static Range of_thread_id(const EntryPoint& entry, std::optional<int64_t> axis) {
+    if (!entry.function) return {};
+    const auto& size = entry.group_size;
+    return {0, int64_t{axis ? size[*axis] : *std::max_element(size.begin(), size.end())} - 1};
+  }
+
+  Range of_extract(const Instruction& extract) {
+    const Value* aggregate = extract.operand(0);
+    const Value* index = extract.operand(1);
+    bool is_inside = extract.operand_count() == 2 && !aggregate->type()->is_unsized() &&
+                     Range{0, int64_t{aggregate->type()->part_count()} - 1}.contains(of(index));
+    if (!is_inside) return join(of(aggregate), {0, 0});
+    if (defined_by(aggregate, Op::GroupThreadId)) return of_thread_id(extract.module().entry, constant_integer(index));
+    return of(aggregate);
   }
 
   int steps_left_ = steps_per_query;

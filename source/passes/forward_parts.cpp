@@ -66,6 +66,9 @@ Value* extend_path(Instruction& extract) {
 
 Value* simpler_extract(Instruction& extract) {
   Builder builder = Builder::before(extract);
+  if (defined_by(extract.operand(0), Op::GroupThreadId) && range_of(extract.result()) == Range{0, 0}) {
+    return builder.module().zero(extract.type());
+  }
   Value* part = stored_part(builder, extract.operand(0), extract.path());
   return part ? part : extend_path(extract);
 }

@@ -25,7 +25,10 @@ T modf<T : __FloatElements>(T x, out T whole)
 
 // `x` times the sign of `y`, and exactly zero where `y` is.
 [Differentiable]
-T __timesSign<T : __FloatElements>(T x, T y) { return __select(y == T(0), T(0), __select(y < T(0), -x, x)); }
+T __timesSign<T : __FloatElements>(T x, T y)
+{
+    return __select(y == T(0), T(0), x) * __select(y < T(0), T(-1), T(1));
+}
 
 [Differentiable] [ForwardDerivative(__d_abs)] __intrinsic_op(abs)
 T abs<T : __NumericElements>(T x);
@@ -48,11 +51,14 @@ DifferentialPair<T> __d_copysign<T : __FloatElements>(DifferentialPair<T> x, Dif
     return diffPair(copysign(x.p, y.p), __timesSign(__timesSign(x.d, x.p), y.p));
 }
 
-// `chosen` is the primal of `a` or of `b`. A tie takes half of each tangent.
+// The tangent of `min` or `max`. A tie takes half of each, and a NaN always loses. The rules here compare the inputs
+// and not the result, because an input that the backward sweep recomputes may round differently.
 [Differentiable]
-DifferentialPair<T> __followChoice<T : __FloatElements>(T chosen, DifferentialPair<T> a, DifferentialPair<T> b)
+T __followChoice<T : __FloatElements>(
+    DifferentialPair<T> a, DifferentialPair<T> b, __Like<T, bool> takesA, __Like<T, bool> takesB)
 {
-    return diffPair(chosen, __select(chosen != b.p, a.d, __select(chosen != a.p, b.d, (a.d + b.d) * T(0.5))));
+    T sum = __select(takesA | isnan(b.p), a.d, T(0)) + __select(takesB | isnan(a.p), b.d, T(0));
+    return sum * __select(a.p == b.p, T(0.5), T(1));
 }
 
 [Differentiable] [ForwardDerivative(__d_min)] __intrinsic_op(min)
@@ -61,7 +67,7 @@ T min<T : __NumericElements>(T a, T b);
 [Differentiable]
 DifferentialPair<T> __d_min<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b)
 {
-    return __followChoice(min(a.p, b.p), a, b);
+    return diffPair(min(a.p, b.p), __followChoice(a, b, a.p <= b.p, b.p <= a.p));
 }
 
 [Differentiable] [ForwardDerivative(__d_max)] __intrinsic_op(max)
@@ -70,7 +76,7 @@ T max<T : __NumericElements>(T a, T b);
 [Differentiable]
 DifferentialPair<T> __d_max<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b)
 {
-    return __followChoice(max(a.p, b.p), a, b);
+    return diffPair(max(a.p, b.p), __followChoice(a, b, a.p >= b.p, b.p >= a.p));
 }
 
 [Differentiable] [ForwardDerivative(__d_clamp)]
@@ -84,8 +90,8 @@ T clamp<T : __NumericElements>(T x, T low, T high)
 DifferentialPair<T> __d_clamp<T : __FloatElements>(
     DifferentialPair<T> x, DifferentialPair<T> low, DifferentialPair<T> high)
 {
-    T y = clamp(x.p, low.p, high.p);
-    return diffPair(y, __select(y == x.p, x.d, __select(y == high.p, high.d, low.d)));
+    T raised = __select(x.p >= low.p, x.d, low.d);
+    return diffPair(clamp(x.p, low.p, high.p), __select(max(x.p, low.p) > high.p, high.d, raised));
 }
 
 [Differentiable] T saturate<T : __FloatElements>(T x) { return clamp(x, T(0), T(1)); }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "autodiff/final_elements.h"
 #include "autodiff/linearity.h"
 #include "autodiff/tapes.h"
 #include "autodiff/tiles.h"
@@ -251,12 +252,15 @@ class FunctionSplitter {
     }
 
     Values needed = needed_by(twin.body());
-    LoopStorage storage = policy_->choose_storage(loop, needed);
+    std::vector<FinalElement> finals = find_final_elements(loop);
+    Values given;
+    for (const FinalElement& element : finals) given.push_back(element.value);
+    LoopStorage storage = policy_->choose_storage(loop, needed, given);
     if (storage.kind == LoopStorage::Kind::Replay) return provide_by_replay(loop, twin, needed);
-    provide_by_tapes(loop, twin, needed, storage);
+    provide_by_tapes(loop, twin, needed, storage, finals);
   }
 
-  void provide_by_tapes(Loop loop, Loop twin, const Values& needed, const LoopStorage& storage) {
+  void provide_by_tapes(Loop loop, Loop twin, const Values& needed, const LoopStorage& storage, const std::vector<FinalElement>& finals) {
     bool may_overrun = storage.kind == LoopStorage::Kind::TrustedTapes;
     Tapes tapes(loop, twin, storage.capacity, may_overrun);
     Instruction& first_linear = twin.body().front();
@@ -267,7 +271,17 @@ class FunctionSplitter {
       restored.map(value, tapes.carry(at_start, value));
       splitter_.log.taped(value, storage.capacity);
     }
-    provide(loop.body(), twin.body(), first_linear, needed, storage.saved, restored);
+    Values available = storage.saved;
+    for (const FinalElement& element : finals) {
+      if (restored.has(element.value)) continue;
+      restored.map(element.value, element.read_back(at_start, twin.index()));
+      available.push_back(element.value);
+    }
+    provide(loop.body(), twin.body(), first_linear, needed, available, restored);
+    // One that nothing needs must not keep its array alive.
+    for (Value* value : llvm::drop_begin(available, storage.saved.size())) {
+      if (!restored[value]->has_uses()) restored[value]->definition()->erase();
+    }
     if (may_overrun) tapes.poison_on_overrun();
   }
 

@@ -78,7 +78,7 @@ std::optional<double> StoragePolicy::cost_to_recompute(const Instruction& instru
 
 // A value is a pair of nodes: the one that makes it, and one that stands for having it in the backward sweep. Cutting
 // the edge between them saves the value. Cutting the edge from the source to an instruction recomputes it.
-Values StoragePolicy::choose_saved(Region& region, const Values& needed) {
+Values StoragePolicy::choose_saved(Region& region, const Values& needed, const Values& given) {
   using Node = FlowNetwork::Node;
   FlowNetwork network;
   std::unordered_map<const Value*, Node> had;
@@ -103,7 +103,9 @@ Values StoragePolicy::choose_saved(Region& region, const Values& needed) {
     }
     return made[&instruction] = node;
   };
+  std::unordered_set<const Value*> is_given(given.begin(), given.end());
   auto is_savable = [&](const Value* value) {
+    if (is_given.contains(value)) return false;
     return value->region() == &region && (!value->is_argument() || (region.parent() && value->index() != 0));
   };
 
@@ -114,7 +116,7 @@ Values StoragePolicy::choose_saved(Region& region, const Values& needed) {
     if (is_savable(value)) {
       Node maker = value->is_argument() ? FlowNetwork::source : maker_of(*value->definition());
       network.add_edge(maker, had.at(value), capacity_of(cost_to_save(value, region)));
-    } else if (!is_loop_index) {
+    } else if (!is_loop_index && !is_given.contains(value)) {
       network.add_edge(FlowNetwork::source, had.at(value), capacity_of(cost_to_capture(value, region)));
     }
   }
@@ -141,8 +143,8 @@ std::optional<uint64_t> StoragePolicy::replay_state_bytes(Loop loop, const Value
   return bytes;
 }
 
-LoopStorage StoragePolicy::choose_storage(Loop loop, const Values& needed) {
-  LoopStorage storage{.saved = choose_saved(loop.body(), needed)};
+LoopStorage StoragePolicy::choose_storage(Loop loop, const Values& needed, const Values& given) {
+  LoopStorage storage{.saved = choose_saved(loop.body(), needed, given)};
   int64_t trips = most_trips(loop);
   if (storage.saved.empty()) return storage;
   if (options_.growing_tapes) {

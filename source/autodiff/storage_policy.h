@@ -34,9 +34,9 @@ class StoragePolicy {
 
   Replayer& replayer() { return replayer_; }
 
-  /// Which values of `region` to save, so that `needed` can be had from them and from values outside it.
-  ir::Values choose_saved(ir::Region& region, const ir::Values& needed);
-  LoopStorage choose_storage(ir::Loop loop, const ir::Values& needed);
+  /// Which values of `region` to save, so that `needed` can be had from them, from `given` and from values outside it.
+  ir::Values choose_saved(ir::Region& region, const ir::Values& needed, const ir::Values& given = {});
+  LoopStorage choose_storage(ir::Loop loop, const ir::Values& needed, const ir::Values& given);
 
   /// How many checkpoints to keep of `state`, in a nest of `sharers` replayed loops.
   uint32_t checkpoint_slots(ir::Loop loop, const ir::Values& state, uint32_t sharers) const;

@@ -241,3 +241,29 @@ def test_code_size_is_not_exponential_in_call_depth():
     ]
     source = "\n".join(["[Differentiable] float g0(float x) { return sin(x); }", *levels])
     assert len(ombre.compile(source).g24.emit("cuda", mode="backward")) < 500_000
+
+
+SWEEPS = {
+    "behind": ("for (int i = 1; i < 40; i++) a[i] = sin(a[i] * a[i - 1]);", [(i, i - 1) for i in range(1, 40)]),
+    "ahead": ("for (int i = 0; i < 39; i++) a[i] = sin(a[i] * a[i + 1]);", [(i, i + 1) for i in range(39)]),
+    "downwards": ("for (int i = 38; i >= 0; i--) a[i] = sin(a[i] * a[i + 1]);", [(i, i + 1) for i in range(38, -1, -1)]),
+    "mirrored": ("for (int i = 0; i < 40; i++) a[i] = sin(a[i] * a[39 - i]);", [(i, 39 - i) for i in range(40)]),
+    "twice": (
+        "for (int i = 0; i < 39; i++) { a[i + 1] = sin(a[i + 1] * a[i]); a[i] = sin(a[i] * a[i + 1]); }",
+        [step for i in range(39) for step in ((i + 1, i), (i, i + 1))],
+    ),
+}
+
+
+@pytest.mark.parametrize("sweep", SWEEPS)
+def test_an_array_serves_as_a_tape_only_for_what_is_not_overwritten(sweep):
+    loop, steps = SWEEPS[sweep]
+
+    def reference(a):
+        a = np.array(a, np.float64)
+        for written, other in steps * 2:
+            a[written] = np.sin(a[written] * a[other])
+        return a
+
+    source = f"[Differentiable] float[40] f(float a[40]) {{ [loop] {loop} [loop] {loop} return a; }}"
+    check(source, reference, np.linspace(1.2, 1.8, 40))

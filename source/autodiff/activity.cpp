@@ -51,7 +51,7 @@ class Propagation {
     if (instruction.is(Op::Call)) return visit_call(instruction);
     if (instruction.has(Structured)) {
       for (Region* arm : instruction.regions()) mark(instruction.results(), visit(*arm));
-    } else if (instruction.has(Reads | Writes)) {
+    } else if (is_memory_access(instruction)) {
       visit_access(instruction);
     } else if (instruction.is(Op::Barrier)) {
       activity_.has_effects |= request().mirrors_barriers();
@@ -107,6 +107,10 @@ std::vector<Sources> for_each_float_result(const Function& function, Sources sou
 }
 
 }  // namespace
+
+bool is_memory_access(const Instruction& instruction) {
+  return instruction.has(Writes) || (instruction.has(Reads) && info(instruction.op()).rule != TypeRule::Texture);
+}
 
 Sources combined(const std::vector<Sources>& sources) {
   Sources all = 0;
@@ -166,8 +170,7 @@ CallPlan ActivityAnalysis::plan_call(Request request) {
 
 CallPlan ActivityAnalysis::plan_rule(const Request& request) {
   Function& callee = *request.function;
-  // A user's rule may take its derivative from a buffer, so its results are active even if no argument is.
-  Sources sources = std::max(combined(request.parameters), from_arguments);
+  Sources sources = combined(request.parameters) ? combined(request.parameters) : from_rule;
   CallPlan plan{.callee = &callee, .results = for_each_float_result(callee, sources)};
   if (!callee.rules.is_builtin && request.purpose == Purpose::Forward) {
     prepare_(*callee.rules.forward);

@@ -14,6 +14,8 @@ namespace ombre::autodiff {
 using Sources = uint8_t;
 constexpr Sources from_arguments = 1;
 constexpr Sources from_memory = 2;
+/// A user's rule that has no active argument. It may still take a derivative from a buffer, or give one to it.
+constexpr Sources from_rule = 4;
 
 enum class Purpose : uint8_t {
   Forward,  ///< For forward mode, which calls the user's forward rules.
@@ -89,6 +91,9 @@ class ActivityAnalysis {
 
 /// Whether values of this type can have a derivative.
 inline bool holds_floats(const ir::Type* type) { return type->innermost()->is_float(); }
+
+/// A texture lookup is not one: it is a function of its coordinates, and has no derivative.
+bool is_memory_access(const ir::Instruction& instruction);
 
 Sources combined(const std::vector<Sources>& sources);
 

@@ -106,7 +106,7 @@ class BodyLinearizer {
 
     Values tangents = duals_of(instruction.operands()).tangents;
     Instruction& primal = primals_.clone(builder, instruction);
-    if (instruction.has(Reads | Writes)) return visit_access(builder, instruction, primal);
+    if (is_memory_access(instruction)) return visit_access(builder, instruction, primal);
     if (instruction.results().empty() || !activity_.of(instruction.result())) return;
     bind(instruction.results(), {primal.results(), {tangent_of(builder, primal, tangents)}});
   }
@@ -195,7 +195,7 @@ Duals Linearizer::emit_call(Builder& builder, const CallPlan& plan, const Duals&
 
 Function& Linearizer::linearize(const Activity& activity) {
   if (auto found = known_.find(&activity); found != known_.end()) return *found->second;
-  if (activity.request.through_memory) diagnose_lost_gradients(activities_, activity);
+  diagnose_lost_gradients(activities_, activity);
 
   Function& original = *activity.request.function;
   Function& linearized = original.module().add_function(original.name + ".forward");

@@ -40,12 +40,20 @@ bool is_useful(const Activity& activity, Value* start) {
 
 /// Slang drops the derivative at an `untrack`, and the host wants a buffer's gradient kept: one tangent cannot do both.
 void check_untrack(const Activity& activity, const Instruction& untrack) {
-  if (activity.of(untrack.operand(0)) != (from_arguments | from_memory)) return;
+  Sources sources = activity.of(untrack.operand(0));
+  if (!(sources & from_arguments) || !(sources & from_memory)) return;
   if (!is_useful(activity, untrack.result())) return;
   fail(untrack.location, "lost-derivative",
        "this value depends on a buffer and on an argument that both have a gradient, but it goes to a place that is "
        "not differentiable",
        "make that function [Differentiable] or that type IDifferentiable, or write 'detach(...)' to drop the gradient");
+}
+
+void check_hardware_op(const Activity& activity, const Instruction& instruction) {
+  if (!combined(activity.of(instruction.results())) || !is_useful(activity, instruction.result())) return;
+  fail(instruction.location, "no-derivative",
+       fmt::format("the GPU's '{}' has no derivative, but its operand has one", info(instruction.op()).name),
+       "write 'no_diff' before the call to treat it as a constant, or give it a [PrimalSubstitute]");
 }
 
 bool is_read_back(const Global& memory) {
@@ -88,8 +96,10 @@ void diagnose_rule_over_memory(ActivityAnalysis& activities, const CallPlan& pla
 
 void diagnose_lost_gradients(ActivityAnalysis& activities, const Activity& activity) {
   activity.request.function->body().walk([&](Instruction& instruction) {
+    if (instruction.has(GpuOnly)) check_hardware_op(activity, instruction);
+    if (!activity.request.through_memory) return;
     if (instruction.is(Op::Untrack)) check_untrack(activity, instruction);
-    if (instruction.has(Reads | Writes)) check_access(activity, instruction);
+    if (is_memory_access(instruction)) check_access(activity, instruction);
     if (instruction.is(Op::Call)) {
       diagnose_rule_over_memory(activities, activity.calls.at(&instruction), instruction.location);
     }

@@ -4,8 +4,8 @@
 
 namespace ombre::autodiff {
 
-/// Fails where the gradient of a buffer would be dropped or be wrong, though the source has no `detach` or `no_diff`.
-/// The checker cannot see these places, as only the host knows which buffers have a gradient.
+/// Fails where a gradient would be dropped or be wrong, though the source has no `detach` or `no_diff`. The checker
+/// cannot see these places, as only the host knows which buffers have a gradient and which textures are emulated.
 void diagnose_lost_gradients(ActivityAnalysis& activities, const Activity& activity);
 
 /// The part of that which concerns one call, planned as `plan`: a user's rule knows nothing of a buffer's shadow.

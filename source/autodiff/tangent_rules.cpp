@@ -96,6 +96,7 @@ Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tan
     case Op::Extract:
     case Op::Insert: return same_op_on_tangents(builder, primal, tangents);
     default:
+      if (primal.has(GpuOnly)) return builder.module().zero(primal.type());  // an error already, if it has a use
       fail(primal.location, "no-derivative", fmt::format("'{}' has no derivative here", info(primal.op()).name),
            "wrap its arguments in 'detach(...)' to treat it as a constant");
   }

@@ -104,3 +104,24 @@ def test_atomics_that_depend_on_the_order_of_threads_are_refused(body):
     pairs = {name: (np.ones(33, np.float32), np.ones(33, np.float32)) for name in ("input", "output")}
     with pytest.raises(ombre.CompileError, match="order of threads"):
         load(body, "float", "interpreter").dispatch_backward(groups=(2, 1, 1), **pairs)
+
+
+def test_a_custom_derivative_of_a_constant_is_not_taken_for_a_lost_gradient():
+    source = """
+    StructuredBuffer<float> input;
+    RWStructuredBuffer<float> output;
+
+    [ForwardDerivative(gainForward)]
+    float gain(float x) { return 6 * x; }
+    DifferentialPair<float> gainForward(DifferentialPair<float> x) { return diffPair(gain(x.p), x.d); }
+
+    [BackwardDerivative(biasBackward)]
+    float bias(float x) { return x; }
+    void biasBackward(inout DifferentialPair<float> x, float d) { x = diffPair(x.p, d); }
+
+    [Differentiable]
+    [numthreads(1, 1, 1)]
+    void computeMain() { output[0] = (gain(0.5) + bias(1.0)) * input[0]; }"""
+    pairs = {name: (np.ones(1, np.float32), np.ones(1, np.float32)) for name in ("input", "output")}
+    ombre.compile(source, device="interpreter").entry_point("computeMain").dispatch_backward(groups=(1, 1, 1), **pairs)
+    assert pairs["input"][1] == [1 + 4]

@@ -73,9 +73,8 @@ Expr* check_lambda(Checker& c, const syntax::LambdaExpr& source) {
   for (const syntax::ParameterDecl* parameter : source.parameters)
     call.parameters.push_back(declare_parameter(c, call, *parameter));
   call.body = check_body(c, *source.body);
-  Expr* closure = finish_closure(c, call, state.captures, true);
-  if (!closure->failed()) check_lost_derivatives(c, call, *call.body);
-  return closure;
+  check_lost_derivatives(c, call, *call.body);
+  return finish_closure(c, call, state.captures, !is_lossy_lambda(c, call));
 }
 
 Expr* function_as_value(Checker& c, const Overloads& overloads, Location location) {

@@ -16,7 +16,6 @@ namespace {
 constexpr int max_passes = 8;
 
 struct Memory {
-  /// A lambda is differentiable without saying so. One that loses a derivative is just not differentiable.
   std::unordered_set<const Function*> lossy_lambdas;
 };
 
@@ -65,7 +64,7 @@ class LossSearch {
   }
 
  private:
-  bool holds_derivative(const Type* type) { return tracking_of(c_, type) == Tracking::Value || is_closure(type->decl); }
+  bool holds_derivative(const Type* type) { return is_closure(type->decl) || tracking_of(c_, type) == Tracking::Value; }
   bool is_tracked(const Variable& variable) { return !variable.is_no_diff && holds_derivative(variable.type); }
 
   void walk(const Stmt* stmt) {
@@ -199,7 +198,7 @@ class LossSearch {
   }
 
   bool can_differentiate(Function& function) {
-    return is_differentiable(c_, function) && !c_.memory<Memory>().lossy_lambdas.contains(&function);
+    return is_differentiable(c_, function) && !is_lossy_lambda(c_, function);
   }
 
   Flow flow_of_call(const Expr* call) {
@@ -399,6 +398,10 @@ class DifferentiatedCalls {
 void check_lost_derivatives(Checker& c, Function& function, Body& body) {
   collect_calls(body.block, body);
   if (has_differentiable_body(function)) LossSearch(c, function, body).run();
+}
+
+bool is_lossy_lambda(Checker& c, const Function& function) {
+  return c.memory<Memory>().lossy_lambdas.contains(&function);
 }
 
 void check_differentiated_calls(Checker& c) {

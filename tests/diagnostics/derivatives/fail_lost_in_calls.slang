@@ -23,6 +23,9 @@ float fog(float depth) { return exp(-depth); }
     return sum;
 }
 
+[Differentiable] float apply<F : IDifferentiableFunc<float, float>>(F f, float x) { return f(x); }
+[Differentiable] float inLambda(float depth) { return apply((float d) => fog(d), depth); }
+
 // --- expected (regenerate with --update, then read the diff)
 // fail_lost_in_calls.slang:5:61: error: this call loses the derivatives of its arguments [lost-derivative]
 //     5 | [Differentiable] float direct(float depth) { return depth * fog(depth); }
@@ -45,3 +48,9 @@ float fog(float depth) { return exp(-depth); }
 //     3 | float fog(float depth) { return exp(-depth); }
 //       |       ^~~
 // help: mark 'fog' [Differentiable], or write 'no_diff' before the call to treat its result as a constant
+// fail_lost_in_calls.slang:27:55: error: cannot call 'apply': 'lambda' does not conform to 'IDifferentiableFunc<float, float>' [generic-arguments]
+//    27 | [Differentiable] float inLambda(float depth) { return apply((float d) => fog(d), depth); }
+//       |                                                       ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~~
+// fail_lost_in_calls.slang:26:24: note: it is declared as float apply(F f, float x)
+//    26 | [Differentiable] float apply<F : IDifferentiableFunc<float, float>>(F f, float x) { return f(x); }
+//       |                        ^~~~~

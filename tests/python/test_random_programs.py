@@ -11,12 +11,12 @@ from random_programs.generator import generate
 
 @pytest.mark.parametrize("seed", range(20))
 def test_values_and_derivatives_on_the_interpreter(seed):
-    assert checks.check(generate(seed), seed, "interpreter") > 0
+    assert checks.check(generate(seed, is_kernel=seed % 2 == 1), seed, "interpreter") > 0
 
 
 @pytest.mark.parametrize("seed", range(40, 42))
 def test_values_and_derivatives_on_the_cpu(seed):
-    assert checks.check(generate(seed), seed, "cpu") > 0
+    assert checks.check(generate(seed, is_kernel=seed % 2 == 1), seed, "cpu") > 0
 
 
 def has_true_derivatives(program):

@@ -49,9 +49,9 @@ def shrink_program(program, still_fails):
         program.functions[:-1] = [each for each in program.functions[:-1] if program.text().count(each.name + "(") > 1]
 
 
-def report(seed, device, shrinks):
+def report(seed, is_kernel, device, shrinks):
     """Returns whether the seed passed."""
-    program = generate(seed)
+    program = generate(seed, is_kernel)
     error = failure(program, seed, device)
     if error is None:
         return True
@@ -68,10 +68,11 @@ def main():
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--device", default="interpreter")
+    parser.add_argument("--kernels", action="store_true", help="kernels that write memory, not mapped functions")
     parser.add_argument("--no-shrink", action="store_true")
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.count)
-    passed = sum(report(seed, options.device, not options.no_shrink) for seed in seeds)
+    passed = sum(report(seed, options.kernels, options.device, not options.no_shrink) for seed in seeds)
     print(f"{passed} of {len(seeds)} passed")
     return passed != len(seeds)
 

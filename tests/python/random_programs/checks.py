@@ -6,8 +6,8 @@ import numpy as np
 
 import ombre
 
-from .dual import Dual, Fragile
-from .program import BUFFER_LENGTH
+from .dual import Dual, Fragile, total
+from .program import BUFFER_LENGTH, GROUP_SIZE, copy
 
 # More than one SIMD vector, and not a whole number of them.
 ELEMENTS = 19
@@ -43,7 +43,10 @@ def evaluate(program, arguments):
     for n in REAL:
         duals = [Dual(float(number), next(seeds)) for number in np.ravel(arguments[n])]
         inputs[n] = duals if np.ndim(arguments[n]) else duals[0]
-    result, _ = program.functions[-1].call(inputs)
+    memory = [copy(inputs[2]), copy(inputs[1])]
+    result, _ = program.functions[-1].call(inputs, memory)
+    if program.is_kernel:
+        result = total([result, *memory[0]])
     parts = np.split(result.gradient + np.zeros(sum(sizes)), np.cumsum(sizes)[:-1])
     return result.value, {n: part.reshape(np.shape(arguments[n])) for n, part in zip(REAL, parts, strict=True)}
 
@@ -73,8 +76,55 @@ def assert_close(what, actual, expected):
     assert np.abs(actual - expected).max() <= bound, f"wrong {what}:\n{actual}\nexpected\n{expected}"
 
 
+class MappedFunction:
+    def __init__(self, module):
+        self.function = module.f
+
+    def value(self, arguments):
+        return self.function(*arguments)
+
+    def forward(self, arguments, tangents):
+        return ombre.jvp(self.function, arguments, tangents)
+
+    def backward(self, arguments, cotangent, wrt):
+        return ombre.vjp(self.function, *arguments, wrt=wrt)[1](cotangent)
+
+
+class Kernel:
+    """Its value is the sum of what it leaves in `y` and in `state`."""
+
+    NAMES = ("x", "v", "state", "n", "shared_row", "data")
+
+    def __init__(self, module):
+        self.kernel = module.entry_point("kernel")
+
+    def run(self, dispatch, arguments, derivatives, d_y):
+        count = len(arguments[0])
+        y = np.zeros(count, np.float32)
+        arguments = [argument.copy() for argument in arguments]
+        named = {
+            name: argument if derivative is None else (argument, derivative)
+            for name, argument, derivative in zip(self.NAMES, arguments, derivatives, strict=True)
+        }
+        dispatch(groups=(-(-count // GROUP_SIZE), 1, 1), count=count, y=y if d_y is None else (y, d_y), **named)
+        return y + arguments[2].sum(axis=1)
+
+    def value(self, arguments):
+        return self.run(self.kernel.dispatch, arguments, [None] * len(arguments), None)
+
+    def forward(self, arguments, tangents):
+        d_y = np.zeros_like(arguments[0])
+        return self.run(self.kernel.dispatch_forward, arguments, tangents, d_y), d_y + tangents[2].sum(axis=1)
+
+    def backward(self, arguments, cotangent, wrt):
+        gradients = [np.zeros_like(argument) if n in wrt else None for n, argument in enumerate(arguments)]
+        gradients[2] = np.repeat(cotangent[:, None], 4, axis=1)
+        self.run(self.kernel.dispatch_backward, arguments, gradients, cotangent.copy())
+        return gradients
+
+
 def check_value(function, sample):
-    assert_close("value", function(*sample.arguments), sample.values)
+    assert_close("value", function.value(sample.arguments), sample.values)
 
 
 def check_forward(function, sample):
@@ -84,15 +134,14 @@ def check_forward(function, sample):
     for n in REAL:
         tangents[n] = random.uniform(-1, 1, sample.arguments[n].shape).astype(np.float32)
         expected += (sample.gradients[n] * tangents[n]).reshape(len(sample.values), -1).sum(axis=1)
-    value, tangent = ombre.jvp(function, sample.arguments, tangents)
+    value, tangent = function.forward(sample.arguments, tangents)
     assert_close("value of jvp", value, sample.values)
     assert_close("tangent", tangent, expected)
 
 
 def check_backward(function, sample, wrt):
     weights = np.random.default_rng(0).uniform(0.5, 1, len(sample.values)).astype(np.float32)
-    _, pullback = ombre.vjp(function, *sample.arguments, wrt=wrt)
-    gradients = pullback(weights)
+    gradients = function.backward(sample.arguments, weights, wrt)
     for n in wrt:
         weighted = (sample.gradients[n].T * weights).T
         assert_close(f"gradient {n}", gradients[n], weighted.sum(axis=0) if n in SHARED else weighted)
@@ -103,7 +152,7 @@ def check(program, seed, device):
     sample = take_sample(program, seed)
     if sample is None:
         return 0
-    function = ombre.compile(program.text(), device=device).f
+    function = (Kernel if program.is_kernel else MappedFunction)(ombre.compile(program.text(), device=device))
     check_value(function, sample)
     check_forward(function, sample)
     # Some seeds leave arguments out, to try the activity analysis.

@@ -52,9 +52,11 @@ class Variable:
     name: str
     type: Type
     is_writable: bool = True
+    memory_slot: int | None = None
 
     def place(self):
-        return Place(self.name, lambda frame: [self.name])
+        path = [self.name] if self.memory_slot is None else ["memory", self.memory_slot]
+        return Place(self.name, lambda frame: path)
 
 
 class Expressions:
@@ -71,9 +73,9 @@ class Expressions:
             return literal(str(number), number)
         return combine(f"{{0}} % {length}", lambda n: n % length, self.integer(depth - 1))
 
-    def place(self, wanted, depth=2, writable=False):
+    def place(self, wanted, depth=2, allowed=lambda variable: True):
         """None if no variable holds the type."""
-        choices = [each for each in self.variables if each.type.holds(wanted) and (each.is_writable or not writable)]
+        choices = [each for each in self.variables if each.type.holds(wanted) and allowed(each)]
         return self.descend(self.random.choice(choices), wanted, depth) if choices else None
 
     def descend(self, variable, wanted, depth):

@@ -9,6 +9,7 @@ from .program import (
     BUFFER,
     FLOAT,
     INT,
+    MEMORY,
     ROW,
     VALUE_TYPES,
     VECTOR,
@@ -43,6 +44,15 @@ def assignment(place, symbol, value, text=None):
     return Statement([text or f"{place.text} {symbol}= {value.text};"], action)
 
 
+def is_writable(variable):
+    return variable.is_writable
+
+
+def is_local(variable):
+    """Whether a callee sees memory that is also its `inout` argument change is up to the compiler."""
+    return variable.is_writable and variable.memory_slot is None
+
+
 def run_trip(block, frame):
     """Returns whether the loop goes on."""
     try:
@@ -55,19 +65,20 @@ def run_trip(block, frame):
 
 
 class Generator(Expressions):
-    def __init__(self, seed):
+    def __init__(self, seed, is_kernel):
         super().__init__(Random(seed))
         self.numbers = itertools.count()
         self.functions = []
         self.types = [FLOAT, *self.random.sample(VALUE_TYPES, 3)]
         self.result = FLOAT
         self.enclosing = []
+        self.is_kernel = is_kernel
 
     def program(self):
         for _ in range(self.random.randrange(3)):
             self.helper()
         self.function("f", [Parameter("", kind, name) for name, kind in HOST_PARAMETERS], FLOAT, 6)
-        return Program(self.functions)
+        return Program(self.functions, self.is_kernel)
 
     def fresh(self, prefix):
         return f"{prefix}{next(self.numbers)}"
@@ -82,6 +93,8 @@ class Generator(Expressions):
     def function(self, name, parameters, result, length):
         self.result = result
         self.variables = [Variable(each.name, each.type) for each in parameters if each.direction != "out"]
+        if self.is_kernel:
+            self.variables += [Variable(text, kind, memory_slot=slot) for slot, (text, kind) in enumerate(MEMORY)]
         body = [self.declaration(kind) for kind in self.types]
         for each in parameters:
             if each.direction == "out":
@@ -134,7 +147,7 @@ class Generator(Expressions):
 
     def update(self):
         kind = self.random.choice([FLOAT, FLOAT, FLOAT, FLOAT, INT, *self.types])
-        place, value = self.place(kind, writable=True), self.value(kind)
+        place, value = self.place(kind, allowed=is_writable), self.value(kind)
         if kind not in (FLOAT, VECTOR):
             return assignment(place, "", value)
         symbol = self.random.choice(["", "+", "+", "-", "*"])
@@ -143,7 +156,7 @@ class Generator(Expressions):
         return assignment(place, symbol, value)
 
     def swizzled_update(self):
-        place, value = self.place(VECTOR, writable=True), self.value(VECTOR)
+        place, value = self.place(VECTOR, allowed=is_writable), self.value(VECTOR)
         if place is None:
             return self.update()
 
@@ -156,7 +169,9 @@ class Generator(Expressions):
     def call(self):
         """Arguments may overlap. They are copied in, then copied out from left to right."""
         callee = self.random.choice(self.functions)
-        places = {n: self.place(each.type, writable=True) for n, each in enumerate(callee.parameters) if each.direction}
+        places = {
+            n: self.place(each.type, allowed=is_local) for n, each in enumerate(callee.parameters) if each.direction
+        }
         values = [
             places[n].load() if n in places else self.value(each.type, 1) for n, each in enumerate(callee.parameters)
         ]
@@ -165,7 +180,7 @@ class Generator(Expressions):
 
         def action(frame):
             paths = {n: place.path(frame) for n, place in places.items()}
-            frame[result.name], final = callee.call([value.evaluate(frame) for value in values])
+            frame[result.name], final = callee.call([value.evaluate(frame) for value in values], frame["memory"])
             for n, path in paths.items():
                 container, key = follow(frame, path)
                 container[key] = final[n]
@@ -212,7 +227,8 @@ class Generator(Expressions):
         pieces, trips = write(counter.name, limit, extra)
 
         def action(frame, body):
-            for frame[counter.name] in trips(frame):
+            for number in trips(frame):
+                frame[counter.name] = number
                 if not run_trip(body, frame):
                     break
 
@@ -252,5 +268,5 @@ class Generator(Expressions):
         return [head, f"}} while ({i} < {limit.text} && {extra.text}); }}"], trips
 
 
-def generate(seed):
-    return Generator(seed).program()
+def generate(seed, is_kernel=False):
+    return Generator(seed, is_kernel).program()

@@ -50,6 +50,27 @@ DifferentialPair<float> steep_forward(DifferentialPair<float> x) { return diffPa
 void steep_backward(inout DifferentialPair<float> x, float d) { x = diffPair(x.p, cos(x.p) * d); }
 """
 
+# In a kernel, each invocation also owns one element of `state` and one of `tile`, which all its functions may change.
+GROUP_SIZE = 8
+MEMORY = [("state[id]", ROW), ("tile[lane]", VECTOR)]
+KERNEL_GLOBALS = f"""\
+static uint id, lane;
+RWStructuredBuffer<float[4]> state;
+groupshared float3 tile[{GROUP_SIZE}];
+"""
+KERNEL = f"""\
+[numthreads({GROUP_SIZE}, 1, 1)]
+void kernel(uint3 thread : SV_DispatchThreadID, uint index : SV_GroupIndex, uniform uint count,
+            uniform StructuredBuffer<float> x, uniform StructuredBuffer<float3> v, uniform StructuredBuffer<int> n,
+            uniform float shared_row[4], uniform StructuredBuffer<float> data, uniform RWStructuredBuffer<float> y) {{
+  id = thread.x;
+  lane = index;
+  if ((id ^ 1) < count) tile[lane ^ 1] = v[id ^ 1];
+  GroupMemoryBarrierWithGroupSync();
+  if (id < count) y[id] = f(x[id], v[id], state[id], n[id], shared_row, data);
+}}
+"""
+
 
 def copy(value):
     return [copy(part) for part in value] if isinstance(value, list) else value
@@ -144,9 +165,10 @@ class Function:
         head = f"{self.attributes} {self.result.name} {self.name}({parameters}) {{"
         return "\n".join([head, *indented([*self.body, self.ending]), "}\n"])
 
-    def call(self, arguments):
+    def call(self, arguments, memory):
         """Gives the result, and the final value of each parameter."""
         frame = {each.name: copy(argument) for each, argument in zip(self.parameters, arguments, strict=True)}
+        frame["memory"] = memory
         try:
             run([*self.body, self.ending], frame)
         except Return as returned:
@@ -158,6 +180,8 @@ class Program:
     """The last function is the one that the host calls."""
 
     functions: list[Function]
+    is_kernel: bool
 
     def text(self):
-        return PREAMBLE + "".join(function.text() for function in self.functions)
+        functions = "".join(function.text() for function in self.functions)
+        return PREAMBLE + (KERNEL_GLOBALS + functions + KERNEL if self.is_kernel else functions)

@@ -212,7 +212,7 @@ struct Stmt {
 };
 
 enum class FunctionKind : uint8_t {
-  Defined,    ///< Has a `body`. If that ends without a Return, the result is zero.
+  Defined,    ///< Has a `body`, or else a substitute or a forward rule. With no Return, the result is zero.
   Intrinsic,  ///< `__intrinsic_op(intrinsic)`.
   Forward,    ///< `fwd_diff(primal)`, with the signature that Slang gives it.
   Backward,   ///< `bwd_diff(primal)`, likewise.

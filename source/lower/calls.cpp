@@ -8,6 +8,33 @@ using ir::Op;
 using ir::Value;
 using typed::Tracking;
 
+namespace {
+
+/// The format of a `printf`, with each string argument in place of its `%s`. Empty for other calls.
+std::string format_of(const typed::Expr& call) {
+  std::string format;
+  size_t position = 0;
+  for (const typed::Expr* operand : call.operands) {
+    if (operand->type->kind != typed::TypeKind::String) continue;
+    if (operand->kind != typed::ExprKind::String)
+      fail(operand->location, "unsupported", "a string must be known at compile time");
+    if (operand == call.operands.front()) {
+      format = operand->text;
+      continue;
+    }
+    while ((position = format.find('%', position)) != std::string::npos && format[position + 1] != 's') position += 2;
+    if (position == std::string::npos)
+      fail(operand->location, "print-format", "the format has no '%s' for this string");
+    std::string escaped;
+    for (const char c : operand->text) escaped.append(c == '%' ? 2 : 1, c);
+    format.replace(position, 2, escaped);
+    position += escaped.size();
+  }
+  return format;
+}
+
+}  // namespace
+
 /// An `in` argument is read at once, and the others only when all are known.
 std::vector<Place> Body::arguments(const typed::Expr& call) {
   std::vector<Place> all;
@@ -42,14 +69,10 @@ bool Body::passes_address(const typed::Function& callee, const typed::Variable& 
 }
 
 Place Body::call_intrinsic(const typed::Expr& expr, std::vector<Place> places) {
-  const bool has_text = !expr.operands.empty() && expr.operands[0]->type->kind == typed::TypeKind::String;
-  if (has_text && expr.operands[0]->kind != typed::ExprKind::String) {
-    fail(expr.operands[0]->location, "unsupported", "a string must be a literal here");
-  }
   for (Place& argument : places) {
     if (expr.tracking == Tracking::Untracked && !argument.barrier) argument.barrier = Op::Untrack;
   }
-  Place result = lower_intrinsic(context_, builder_, *expr.function, places, has_text ? expr.operands[0]->text : "");
+  Place result = lower_intrinsic(context_, builder_, *expr.function, places, format_of(expr));
   if (expr.tracking == Tracking::Detached) result.barrier = Op::Detach;
   return result;
 }

@@ -128,8 +128,9 @@ void Context::define(const Pending& pending) {
          "pass the buffer and an index");
   }
   if (is_derivative) return lower_derivative_function(*this, source, function);
-  Body(*this, function).lower_function(source, pending.addresses);
   lower_rules(*this, source, function);
+  if (source.kind == typed::FunctionKind::Defined && !source.body) return define_by_rule(function);
+  Body(*this, function).lower_function(source, pending.addresses);
 }
 
 void Context::finish() {

@@ -226,6 +226,16 @@ void lower_derivative_function(Context& context, const typed::Function& source, 
   }
 }
 
+void define_by_rule(ir::Function& function) {
+  ir::Builder builder(function.body(), function.location);
+  ir::Function& rule = function.rules.substitute ? *function.rules.substitute : *function.rules.forward;
+  Values arguments = function.parameters();
+  for (const Value* tangent : llvm::drop_begin(rule.parameters(), arguments.size())) {
+    arguments.push_back(function.module().zero(tangent->type()));
+  }
+  builder.yield(ir::ArrayRef(builder.call(rule, arguments).results()).take_front(function.result_types.size()));
+}
+
 void lower_rules(Context& context, const typed::Function& source, ir::Function& function) {
   ir::DerivativeRules& rules = function.rules;
   if (const typed::Function* rule = source.forward_rule) {

@@ -11,4 +11,7 @@ void lower_derivative_function(Context& context, const typed::Function& source, 
 /// Sets the function's rules, each in a wrapper with the signature that autodiff expects.
 void lower_rules(Context& context, const typed::Function& source, ir::Function& function);
 
+/// Gives a body to a function that has only a substitute or a forward rule.
+void define_by_rule(ir::Function& function);
+
 }  // namespace ombre::lower

@@ -144,12 +144,7 @@ class Intrinsic {
 
   Place print() {
     Values scalars;
-    for (size_t i = 1; i < arguments_.size(); ++i) {
-      if (source_.parameters[i]->type->kind == typed::TypeKind::String) {
-        fail(builder_.location, "unsupported", "'printf' cannot print a string argument", "put the text in the format");
-      }
-      append_scalars(builder_, stored_argument(i), scalars);
-    }
+    for (size_t i = 1; i < arguments_.size(); ++i) append_scalars(builder_, stored_argument(i), scalars);
     builder_.create(Op::Print, scalars, {}, {.text = text_});
     return Place::of_value(nothing());
   }

@@ -105,7 +105,6 @@ Value* Body::cross_boundary(Value* value, Tracking tracking) {
 
 /// Returns the function's return value.
 Value* Body::lower_statements() {
-  ensure(source_->body != nullptr, "a function that is called has no body");
   if (source_->error_type) {
     has_thrown_ = builder_.variable(module_.types.boolean(), "has_thrown");
     error_ = builder_.variable(type_of(source_->error_type), "error");

@@ -91,11 +91,11 @@ void Definition::narrow_parameters(FunctionKey& key, std::vector<const Expr*>& o
     const Type* declared = concrete(operand->type);
     const size_t index =
         std::exchange(position, position + (declared->is(TypeKind::Pack) ? declared->arguments.size() : 1));
-    if (!declared->is_interface() && !declared->is_unsized_array()) continue;
+    if (!can_be_narrowed(declared)) continue;
     const Type* type = nullptr;
     const Expr* source = known_contents(*operand, type);
     if (!source) continue;
-    if (declared->is_interface()) {
+    if (!declared->is_unsized_array()) {
       if (!instances_.can_narrow(key.callee)) continue;
       const Parameter parameter = signature_of(c_, key.callee).parameters[index];
       const auto is_same = [&](const Variable* each) { return each->name == parameter.decl->name; };
@@ -111,9 +111,9 @@ void Definition::narrow_parameters(FunctionKey& key, std::vector<const Expr*>& o
 }
 
 Node Definition::compile_time_call(const Expr& expr, std::string_view intrinsic) {
-  const Expr* text = expr.operands.back();
+  const Node text = expression(*expr.operands.back());
   if (intrinsic == "string_hash") {
-    if (!text->is(ExprKind::String)) refuse("not-constant", "'getStringHash' takes a string literal");
+    if (text->kind != Kind::String) refuse("not-constant", "'getStringHash' takes a string literal");
     return b_.integer(typed_type(expr.type), string_hash(text->text));
   }
   const Type* condition = concrete(require_constant(c_, expr.operands.front()));

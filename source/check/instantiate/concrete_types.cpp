@@ -13,6 +13,7 @@ namespace {
 using Shape = typed::TypeKind;
 
 constexpr int64_t max_array_length = 1 << 24;
+constexpr size_t max_leaves = 1 << 16;
 
 }  // namespace
 
@@ -126,10 +127,23 @@ typed::Type* ConcreteTypes::make_aggregate(const Type* type) {
     add_fields(type, result);
   }
   typed::Type* made = &program_.types.emplace_back(std::move(result));
+  count_leaves(*made);
   const auto is_held = [&](const typed::Field& field) { return holds_union(field.type); };
   if (holds_union(made->element) || llvm::any_of(made->fields, is_held)) holding_unions_.insert(made);
   if (made->kind != Shape::Opaque && !type->is(TypeKind::Pack)) unlinked_.emplace_back(made, type);
   return made;
+}
+
+/// Structs are taken apart later, so a nest of them that doubles at each level must be stopped.
+void ConcreteTypes::count_leaves(const typed::Type& type) {
+  const auto leaves_of = [&](const typed::Type* part) { return std::max<size_t>(leaf_counts_[part], 1); };
+  size_t count = type.element ? leaves_of(type.element) : 0;
+  for (const typed::Field& field : type.fields) count += leaves_of(field.type);
+  if (count > max_leaves) {
+    refuse(c_, builder_.location, "limit", fmt::format("'{}' holds more than {} fields in all", type.name, max_leaves),
+           "use arrays");
+  }
+  leaf_counts_[&type] = count;
 }
 
 void ConcreteTypes::add_fields(const Type* type, typed::Type& result) {
@@ -144,6 +158,12 @@ void ConcreteTypes::add_fields(const Type* type, typed::Type& result) {
     result.fields.push_back({std::string(field.name), get(slot.type), field.location,
                              annotations_of(c_, field, {*type->decl, type->arguments})});
   }
+}
+
+const Type* ConcreteTypes::string_type(const std::string& text) {
+  const Type*& type = string_types_[text];
+  if (!type) texts_[type = c_.types.get({.kind = TypeKind::String, .value = std::ssize(string_types_)})] = text;
+  return type;
 }
 
 // Unions
@@ -173,6 +193,7 @@ const typed::Type* ConcreteTypes::union_of(const Type* interface, const std::vec
   typed::Type& type = program_.types.emplace_back(typed::Type{.kind = Shape::Struct, .name = std::move(name)});
   type.fields.push_back({"tag", builder_.scalar(ScalarKind::U32)});
   for (size_t i = 0; i < payloads.size(); ++i) type.fields.push_back({fmt::format("case{}", i), payloads[i]});
+  count_leaves(type);
   holding_unions_.insert(&type);
   union_interfaces_[&type] = interface;
   unlinked_.emplace_back(&type, nullptr);

@@ -28,6 +28,10 @@ class ConcreteTypes {
   const typed::Type* union_of(const Type* interface, const std::vector<const typed::Type*>& payloads, std::string name);
   bool holds_union(const typed::Type* type) const { return holding_unions_.contains(type); }
 
+  /// Strings exist only at compile time: each literal has a type of its own, to which variables are narrowed.
+  const Type* string_type(const std::string& text);
+  const std::string& text_of(const Type* string) const { return texts_.at(string); }
+
   /// These are fixed when first asked for.
   const Arguments& alternatives(const Type* interface);
   void add_alternative(const Type* interface, const Type* type);
@@ -43,6 +47,7 @@ class ConcreteTypes {
   const typed::Type* make_numeric(const Type* type);
   const typed::Type* make_union(const Type* type);
   typed::Type* make_aggregate(const Type* type);
+  void count_leaves(const typed::Type& type);
   void add_fields(const Type* type, typed::Type& result);
   void link_differential(const Type* source, typed::Type& type);
   void link_union(typed::Type& type);
@@ -59,6 +64,9 @@ class ConcreteTypes {
   std::map<std::pair<const Type*, std::vector<const typed::Type*>>, const typed::Type*> unions_;
   std::map<const typed::Type*, const Type*> union_interfaces_;
   std::set<const typed::Type*> holding_unions_;
+  std::map<const typed::Type*, size_t> leaf_counts_;
+  std::map<std::string, const Type*> string_types_;
+  std::map<const Type*, std::string> texts_;
   std::deque<std::pair<typed::Type*, const Type*>> unlinked_;
 };
 

@@ -90,6 +90,7 @@ class Definition {
   Node translate(const Expr& expr);
   TypedExprs flattened(llvm::ArrayRef<Expr*> exprs, TypedExprs& steps);
   Node integer(const Expr& expr);
+  Node string(std::string text);
   Node default_of(const Type* type);
   Node variable(const Expr& expr);
   Node local(const Variable& variable);

@@ -132,10 +132,19 @@ Node Definition::for_each_alternative(Node value, const Type* type, const typed:
   return b_.sequence(std::move(steps), chosen);
 }
 
-/// If `expr` is an interface-typed value or an unsized array whose real `type` is known here, the expression to give
-/// to `contents`; else null.
+/// If `expr` is an interface-typed value, a string or an unsized array whose real `type` is known here, the expression
+/// to give to `contents`; else null.
 const Expr* Definition::known_contents(const Expr& expr, const Type*& type) {
   if (evaluated_.contains(&expr)) return nullptr;
+  if (expr.is(ExprKind::String)) {
+    type = instances_.types.string_type(expr.text);
+    return &expr;
+  }
+  if (expr.is(ExprKind::Variable) && expr.type->is(TypeKind::String) &&
+      expr.variable->storage == typed::Storage::Constant) {
+    const Expr* initializer = initializer_of(c_, *expr.variable);
+    return initializer ? known_contents(*initializer, type) : nullptr;
+  }
   if (expr.is(ExprKind::Variable)) {
     const auto found = locals_.find(expr.variable);
     if (found == locals_.end() || !found->second.narrowed) return nullptr;
@@ -156,7 +165,7 @@ Node Definition::contents(const Expr& expr) {
 }
 
 Node Definition::erase(Node value, const Type* from, const Type* to) {
-  if (from == to || to->is_unsized_array()) return value;
+  if (from == to || !root_interface(to)) return value;
   if (root_interface(from)) {
     return for_each_alternative(value, from, typed_type(to),
                                 [&](Node payload, const Type* type) { return erase(payload, type, to); });

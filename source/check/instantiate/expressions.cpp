@@ -89,11 +89,7 @@ Node Definition::translate(const Expr& expr) {
     case ExprKind::Each: return each(expr);
     case ExprKind::Try: tried_[expr.operands[0]] = expr.handler; return operand(0);
     case ExprKind::NoDiff: detached_.insert(expr.operands[0]); return b_.limit(operand(0), Tracking::Detached);
-    case ExprKind::String: {
-      typed::Expr* literal = b_.make(Kind::String, typed_type(expr.type));
-      literal->text = expr.text;
-      return literal;
-    }
+    case ExprKind::String: return string(expr.text);
     case ExprKind::Operator: {
       TypedExprs steps;
       return b_.apply(expr.op, flattened(expr.operands, steps));
@@ -145,8 +141,17 @@ Node Definition::default_of(const Type* type) {
   return b_.construct(result, std::move(parts));
 }
 
+Node Definition::string(std::string text) {
+  typed::Expr* literal = b_.make(Kind::String, typed_type(c_.types.string()));
+  literal->text = std::move(text);
+  return literal;
+}
+
 Node Definition::variable(const Expr& expr) {
   Variable& source = *expr.variable;
+  if (const Type* known = nullptr; concrete(expr.type)->is(TypeKind::String) && known_contents(expr, known)) {
+    return string(instances_.types.text_of(known));
+  }
   if (source.is_local()) {
     const Node place = local(source);
     const Type* narrowed = locals_.at(&source).narrowed;

@@ -229,15 +229,25 @@ void Instances::define_function(Node& node) {
   if (function.kind != typed::FunctionKind::Intrinsic) {
     const Body* body = body_of(c, source);
     c.throw_if_errors();
-    if (!body) {
-      Diagnostic& error = c.error(node.first_use, "no-body", "'{}' is declared, but has no body", function.name);
-      error.note(source.location, "it is declared here");
-      c.throw_if_errors();
+    if (body) {
+      Definition(*this, definition_of(source), callee.arguments).define(*body, node.key, function);
+    } else {
+      use_rule_as_body(node);
     }
-    Definition(*this, definition_of(source), callee.arguments).define(*body, node.key, function);
   }
   function.has_opaque_body = function.is_differentiable && !has_differentiable_body(source);
   if (function.is_differentiable) define_rules(node);
+}
+
+/// A function with no body gets its value from its substitute or its forward rule.
+void Instances::use_rule_as_body(Node& node) {
+  for (const RuleKind kind : {RuleKind::Substitute, RuleKind::Forward}) {
+    if (const std::optional<Callee> rule = find_rule(c, node.key.callee, kind))
+      return note_use(declare_function({*rule}));
+  }
+  c.error(node.first_use, "no-body", "'{}' is declared, but has no body", node.function->name)
+      .note(node.function->location, "it is declared here");
+  c.throw_if_errors();
 }
 
 void Instances::define_rules(Node& node) {

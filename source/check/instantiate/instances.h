@@ -13,7 +13,7 @@ namespace ombre::check::instance {
 /// All that tells one instance of a function from another.
 struct FunctionKey {
   Callee callee;
-  /// For each parameter, the type that this instance takes in place of an interface or an unsized array, or null.
+  /// For each parameter, the type that this instance takes in place of one that `can_be_narrowed`, or null.
   /// Empty if all are null.
   Arguments narrowed;
   /// It is a `ref` accessor used as a setter: it takes one more parameter, and stores that to the place it returns.
@@ -65,6 +65,7 @@ class Instances {
   void note_use(Node& node);
   void define_all();
   void define_function(Node& node);
+  void use_rule_as_body(Node& node);
   void define_rules(Node& node);
   const typed::Function* adapt_rule(const Callee& rule, const Callee& wanted);
   void define_global(Node& node);
@@ -83,6 +84,10 @@ class Instances {
   std::map<std::pair<const Variable*, Arguments>, Node*> globals_;
   std::unordered_map<const typed::Variable*, Node*> flags_;
 };
+
+inline bool can_be_narrowed(const Type* type) {
+  return type->is_interface() || type->is_unsized_array() || type->is(TypeKind::String);
+}
 
 /// Whether it is a static local that is initialized when control first passes its declaration.
 bool is_initialized_on_first_pass(Checker& c, Variable& variable);

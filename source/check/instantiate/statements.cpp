@@ -32,7 +32,7 @@ void Definition::bind(Variable& variable, Local local) {
 typed::Variable* Definition::declare(Variable& variable, const Expr* initializer, Node& value) {
   const Type* declared = concrete(variable.type);
   const Type* narrowed = nullptr;
-  const bool may_narrow = declared->is_unsized_array() || (declared->is_interface() && !variable.is_reassigned);
+  const bool may_narrow = declared->is_unsized_array() || (can_be_narrowed(declared) && !variable.is_reassigned);
   if (const Expr* source = initializer && may_narrow ? known_contents(*initializer, narrowed) : nullptr) {
     value = b_.limit(contents(*source), tracking_of(c_, declared));
   } else {

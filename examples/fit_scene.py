@@ -90,10 +90,10 @@ def fit(renderer: Renderer, cameras: list[Camera], count: int, steps: int) -> tu
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gaussians", type=positive, default=8000)
-    parser.add_argument("--steps", type=positive, default=2000)
+    parser.add_argument("--gaussians", type=positive, default=6000)
+    parser.add_argument("--steps", type=positive, default=1500)
     parser.add_argument("--views", type=positive, default=60)
-    parser.add_argument("--size", type=positive, default=192, help="pixels a side")
+    parser.add_argument("--size", type=positive, default=160, help="pixels a side")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--output", type=Path, default=Path("build/fit_scene.png"))
     options = parser.parse_args()

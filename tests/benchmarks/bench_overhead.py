@@ -25,9 +25,8 @@ def main() -> None:
         ours, theirs = (1e6 * best_seconds(lambda f=f, x=x: f(x, x), 0.3) for f in (product, built_in))
         print(f"one element from {library}: {ours:.1f} us; its own product {theirs:.1f} us")
     command = [sys.executable, "-c", START_UP, str(WORKLOADS / "brdf" / "shader.slang")]
-    print(
-        f"importing ombre and loading brdf: {1e3 * min(float(subprocess.check_output(command)) for _ in range(5)):.0f} ms"
-    )
+    seconds = min(float(subprocess.check_output(command)) for _ in range(5))
+    print(f"importing ombre and loading brdf: {1e3 * seconds:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ class Propagation {
     } else if (is_memory_access(instruction)) {
       visit_access(instruction);
     } else if (instruction.is(Op::Barrier)) {
-      activity_.has_effects |= request().mirrors_barriers();
+      activity_.has_effects |= request().is_host_reverse();
     } else if (!instruction.results().empty()) {
       mark(instruction.result(), passed_on(instruction));
     }
@@ -112,6 +112,10 @@ bool is_memory_access(const Instruction& instruction) {
   return instruction.has(Writes) || (instruction.has(Reads) && info(instruction.op()).rule != TypeRule::Texture);
 }
 
+bool is_read_back(const Global& memory) {
+  return llvm::any_of(memory.uses(), [](const Use* use) { return use->user()->has(Reads) && use->user()->has_uses(); });
+}
+
 Sources combined(const std::vector<Sources>& sources) {
   Sources all = 0;
   for (Sources some : sources) all |= some;
@@ -164,6 +168,12 @@ CallPlan ActivityAnalysis::plan_call(Request request) {
   CallPlan plan{.callee = &callee, .results = for_each_float_result(callee, 0)};
   if (rules.is_builtin && !has_active_argument) return plan;
   const Activity& body = analyze(request);
+  bool is_host_forward = request.through_memory && request.purpose == Purpose::Forward;
+  if (is_host_forward && rules.backward && has_active_argument && !combined(body.results) && combined(for_each_float_result(callee, from_rule))) {
+    fail(callee.location, "no-derivative",
+         fmt::format("'{}' has a backward derivative but no forward one, so forward mode would give zero", callee.name),
+         "give it a [ForwardDerivative], or use reverse mode");
+  }
   if (combined(body.results) || body.has_effects) plan = {CallPlan::Kind::Body, &callee, &body, body.results};
   return plan;
 }

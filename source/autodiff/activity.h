@@ -33,8 +33,8 @@ struct Request {
   bool through_memory = false;
   bool is_passive = false;
 
-  /// Whether the backward sweep has the barriers too, as it works on the shadows of shared memory.
-  bool mirrors_barriers() const { return through_memory && purpose == Purpose::Reverse; }
+  /// The backward sweep then works on the shadows of shared memory, and so has the barriers too.
+  bool is_host_reverse() const { return through_memory && purpose == Purpose::Reverse; }
   auto operator<=>(const Request&) const = default;
 };
 
@@ -94,6 +94,9 @@ inline bool holds_floats(const ir::Type* type) { return type->innermost()->is_fl
 
 /// A texture lookup is not one: it is a function of its coordinates, and has no derivative.
 bool is_memory_access(const ir::Instruction& instruction);
+
+/// Whether any function uses what it reads from `memory`.
+bool is_read_back(const ir::Global& memory);
 
 Sources combined(const std::vector<Sources>& sources);
 

@@ -92,6 +92,9 @@ class BodyLinearizer {
     return packed;
   }
 
+  /// Whether the host has already run the function for its results and its effects.
+  bool is_second_run() const { return activity_.request.is_host_reverse(); }
+
   void visit(Builder& builder, Instruction& instruction) {
     if (instruction.has(Structured)) return visit_control(builder, instruction);
     if (instruction.is(Op::Call)) {
@@ -100,13 +103,15 @@ class BodyLinearizer {
       return bind(instruction.results(),
                   linearizer_.emit_call(builder, plan, duals_of(instruction.operands()), is_passive));
     }
-    // The host has already run the function once for its value.
-    const Request& request = activity_.request;
-    if (instruction.is(Op::Print) && request.through_memory && request.purpose == Purpose::Reverse) return;
+    if (instruction.is(Op::Print) && is_second_run()) return;
 
     Values tangents = duals_of(instruction.operands()).tangents;
     Instruction& primal = primals_.clone(builder, instruction);
-    if (is_memory_access(instruction)) return visit_access(builder, instruction, primal);
+    if (is_memory_access(instruction)) {
+      visit_access(builder, instruction, primal);
+      if (is_second_run() && instruction.has(Writes) && !is_read_back(*cast<Global>(primal.operand(0)))) primal.erase();
+      return;
+    }
     if (instruction.results().empty() || !activity_.of(instruction.result())) return;
     bind(instruction.results(), {primal.results(), {tangent_of(builder, primal, tangents)}});
   }
@@ -208,7 +213,7 @@ Function& Linearizer::linearize(const Activity& activity) {
   simplify(linearized);
 
   signatures_[&linearized] = {original.parameters().size(), original.result_types.size(),
-                              activity.request.mirrors_barriers()};
+                              activity.request.is_host_reverse()};
   known_[&activity] = &linearized;
   return linearized;
 }

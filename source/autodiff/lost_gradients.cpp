@@ -56,9 +56,7 @@ void check_hardware_op(const Activity& activity, const Instruction& instruction)
        "write 'no_diff' before the call to treat it as a constant, or give it a [PrimalSubstitute]");
 }
 
-bool is_read_back(const Global& memory) {
-  return llvm::any_of(memory.uses(), [](const Use* use) { return use->user()->has(Reads) && use->user()->has_uses(); });
-}
+
 
 void check_access(const Activity& activity, const Instruction& access) {
   const auto& memory = *cast<Global>(access.operand(0));

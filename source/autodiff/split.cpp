@@ -188,9 +188,9 @@ class FunctionSplitter {
     std::vector<Global*> read_again = Effects().of(twin).reads;
     std::erase_if(tiles, [&](const Global* tile) { return !llvm::is_contained(read_again, tile); });
     if (tiles.empty()) return;
-    Builder before = Builder::before(wrapper);
+    
     Builder at_start = Builder::before(twin.region().front());
-    restore_tiles(at_start, tiles, save_tiles(before, tiles));
+    restore_tiles(at_start, tiles, save_tiles(wrapper, tiles));
   }
 
   Instruction& split_branch(Builder& in_twin, Instruction& branch) {

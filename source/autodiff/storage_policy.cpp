@@ -17,6 +17,9 @@ constexpr double cheap_word_cost = 4;
 constexpr double dear_word_cost = 32;
 constexpr double cost_of_hinted_store = 1e6;
 
+/// Callees return what they save, which doubles at each level of a call tree. Past this many, they are run again.
+constexpr size_t most_saved_from_calls = 128;
+
 /// Longer tapes grow where they can, since many loops leave long before their count.
 constexpr int64_t longest_fixed_cpu_tape = 1024;
 constexpr int64_t longest_gpu_tape = 1 << 16;
@@ -76,9 +79,15 @@ std::optional<double> StoragePolicy::cost_to_recompute(const Instruction& instru
   return hint == CheckpointHint::Store ? cost_of_hinted_store : 0;
 }
 
+Values StoragePolicy::choose_saved(Region& region, const Values& needed, const Values& given) {
+  Values saved = cut(region, needed, given, false);
+  size_t from_calls = llvm::count_if(saved, [](const Value* value) { return defined_by(value, Op::Call); });
+  return from_calls > most_saved_from_calls ? cut(region, needed, given, true) : saved;
+}
+
 // A value is a pair of nodes: the one that makes it, and one that stands for having it in the backward sweep. Cutting
 // the edge between them saves the value. Cutting the edge from the source to an instruction recomputes it.
-Values StoragePolicy::choose_saved(Region& region, const Values& needed, const Values& given) {
+Values StoragePolicy::cut(Region& region, const Values& needed, const Values& given, bool are_calls_free) {
   using Node = FlowNetwork::Node;
   FlowNetwork network;
   std::unordered_map<const Value*, Node> had;
@@ -97,7 +106,7 @@ Values StoragePolicy::choose_saved(Region& region, const Values& needed, const V
     std::optional<double> cost = cost_to_recompute(instruction);
     if (!cost) return made[&instruction] = FlowNetwork::source;
     Node node = network.add_node();
-    network.add_edge(FlowNetwork::source, node, capacity_of(*cost));
+    network.add_edge(FlowNetwork::source, node, are_calls_free && instruction.has(Calls) ? 0 : capacity_of(*cost));
     for (Value* input : concat(instruction.operands(), captured_values(instruction))) {
       if (input->region()) network.add_edge(node_of(input), node, FlowNetwork::infinite);
     }

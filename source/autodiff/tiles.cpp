@@ -151,10 +151,12 @@ TileReaders isolate_tile_readers(Function& function, ArrayRef<Global*> written) 
   return wrappers;
 }
 
-Values save_tiles(Builder& builder, const Tiles& tiles) {
+Values save_tiles(Instruction& before, const Tiles& tiles) {
+  bool follows_barrier = before.previous() && before.previous()->is(Op::Barrier);
+  Builder builder = Builder::before(before);
   Module& module = builder.module();
   Values shares;
-  builder.create(Op::Barrier, {});
+  if (!follows_barrier) builder.create(Op::Barrier, {});
   for (Global* tile : tiles) {
     const Type* type = tile->contents();
     for (uint32_t round = 0; round < elements_in_share(*tile, module); ++round) {

@@ -19,8 +19,8 @@ using TileReaders = std::unordered_map<const ir::Instruction*, Tiles>;
 /// it reaches the barriers, and what a thread reads there cannot change under it without a data race.
 TileReaders isolate_tile_readers(ir::Function& function, ir::ArrayRef<ir::Global*> written);
 
-/// This thread's share of the contents of `tiles`. The whole group must run it.
-ir::Values save_tiles(ir::Builder& builder, const Tiles& tiles);
+/// This thread's share of the contents of `tiles`, just `before` an instruction. The whole group must run it.
+ir::Values save_tiles(ir::Instruction& before, const Tiles& tiles);
 /// Writes the shares back. The whole group must run it.
 void restore_tiles(ir::Builder& builder, const Tiles& tiles, const ir::Values& shares);
 /// The whole group must run it.

@@ -237,7 +237,7 @@ def test_a_path_that_would_lose_a_buffers_gradient_is_an_error_at_its_line(cause
 
 def test_code_size_is_not_exponential_in_call_depth():
     levels = [
-        f"[Differentiable] float g{n}(float x) {{ return g{n - 1}(x) + g{n - 1}(x * 0.5); }}" for n in range(1, 25)
+        f"[Differentiable] float g{n}(float x) {{ return g{n - 1}(g{n - 1}(x)) * x; }}" for n in range(1, 25)
     ]
     source = "\n".join(["[Differentiable] float g0(float x) { return sin(x); }", *levels])
     assert len(ombre.compile(source).g24.emit("cuda", mode="backward")) < 500_000
@@ -267,3 +267,14 @@ def test_an_array_serves_as_a_tape_only_for_what_is_not_overwritten(sweep):
 
     source = f"[Differentiable] float[40] f(float a[40]) {{ [loop] {loop} [loop] {loop} return a; }}"
     check(source, reference, np.linspace(1.2, 1.8, 40))
+
+
+def test_forward_mode_through_a_function_that_has_only_a_backward_rule_is_refused():
+    source = """
+    [BackwardDerivative(snapBackward)]
+    float snap(float x) { return floor(x); }
+    void snapBackward(inout DifferentialPair<float> x, float d) { x = diffPair(x.p, d); }
+    [Differentiable] float f(float x) { return 2 * snap(x); }"""
+    assert gradients(source, 1.5) == (2.0,)
+    with pytest.raises(ombre.CompileError, match="no forward one"):
+        ombre.jvp(ombre.compile(source, device="interpreter").f, [1.5], [1.0])

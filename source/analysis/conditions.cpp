@@ -7,7 +7,7 @@ using namespace ir;
 namespace {
 
 /// Keeps a long chain of exit flags from costing its square.
-constexpr size_t max_facts_per_assumption = 64;
+constexpr size_t max_facts_per_assumption = 32;
 
 bool is_choice(const Instruction* instruction) {
   return instruction && (instruction->is(Op::If) || instruction->is(Op::Select));

@@ -1,5 +1,7 @@
 #include "passes/simplify.h"
 
+#include <iterator>
+
 #include "analysis/call_graph.h"
 #include "passes/apply_identities.h"
 #include "passes/fold_constants.h"
@@ -31,13 +33,20 @@ bool simplify_locally(Region& region) {
 }
 
 bool simplify(Function& function, Effects& effects) {
-  for (int round = 0; round < max_rounds; ++round) {
-    bool changed = simplify_locally(function.body());
-    changed |= remove_dead_code(function, effects);
-    changed |= remove_redundancy(function, effects);
-    changed |= propagate_conditions(function);
-    changed |= hoist_invariants(function, effects);
-    if (!changed) return round > 0;
+  using Step = bool (*)(Function&, Effects&);
+  static constexpr Step steps[] = {
+      [](Function& function, Effects&) { return simplify_locally(function.body()); },
+      remove_dead_code,
+      remove_redundancy,
+      [](Function& function, Effects&) { return propagate_conditions(function); },
+      hoist_invariants,
+  };
+  bool changed = false;
+  size_t idle_steps = 0;
+  for (size_t turn = 0; turn < max_rounds * std::size(steps); ++turn) {
+    idle_steps = steps[turn % std::size(steps)](function, effects) ? 0 : idle_steps + 1;
+    changed |= idle_steps == 0;
+    if (idle_steps == std::size(steps)) return changed;
   }
   remove_dead_code(function, effects);
   return true;

@@ -269,6 +269,8 @@ class Declarer {
     TypeDecl& contents = make_struct(c_, parent, source.name, source.location);
     contents.module = &module_;
     contents.scope = scope;
+    // So that the host may ask for the gradients of its members, as it may of loose uniforms.
+    contents.bases.push_back({c_.known_type("IDifferentiable"), source.location});
     add_members(contents, source.members);
     for (Decl* member : contents.members) member->visibility = std::max(member->visibility, buffer->visibility);
     for (Variable* field : contents.fields) field->buffer = buffer;

@@ -222,10 +222,10 @@ void Parser::parse_semantics(Semantics& semantics, const Expr** bit_width) {
       const bool is_register = advance().is("register");
       const Token& opening = advance();
       if (is_register) {
-        do
-          (peek().text.starts_with("space") ? semantics.register_space : semantics.register_slot) =
-              expect_name("a register");
-        while (accept(Comma));
+        do {
+          const Name name = expect_name("a register");
+          (name.text.starts_with("space") ? semantics.register_space : semantics.register_slot) = name;
+        } while (accept(Comma));
       } else {
         semantics.pack_offset = expect_name("a register");
         if (accept(Dot)) semantics.pack_component = expect_name("a component");

@@ -163,3 +163,44 @@ def test_second_derivatives_in_every_order():
         }""")
     expected = [[2 * math.cos(x) - x * math.sin(x)] * 4 for x in POINTS]
     assert_close(module.f(np.float32(POINTS)), expected)
+
+
+def test_a_forward_rule_stands_in_for_a_missing_body():
+    check_derivatives(
+        """
+        typealias Pair = DifferentialPair<float>;
+        Pair d_cube(Pair x) { return diffPair(x.p * x.p * x.p, 3 * x.p * x.p * x.d); }
+        [ForwardDerivative(d_cube)] float cube(float);
+        [Differentiable] float f(float x) { return cube(x) + cube(2); }""",
+        lambda x: x**3 + 8,
+    )
+
+
+def test_a_pair_of_interface_typed_values_keeps_its_tags():
+    module = load("""
+        interface ICurve : IDifferentiable { [Differentiable] float at(float t); }
+        struct Line : ICurve { float a; [Differentiable] float at(float t) { return a * t; } }
+        struct Arc : ICurve { int n; float a; [Differentiable] float at(float t) { return n * a * a * t; } }
+        [Differentiable] ICurve make(float a) { if (a > 1) return Arc(3, a); return Line(a); }
+        [Differentiable] float sample(ICurve curve) { return curve.at(5); }
+        float2 f(float a)
+        {
+            var curve = diffPair(make(a));
+            bwd_diff(sample)(curve, 1.0);
+            var input = diffPair(a);
+            bwd_diff(make)(input, curve.d);
+            return float2(input.d, fwd_diff(sample)(fwd_diff(make)(diffPair(a, 1.0))).d);
+        }""")
+    assert module.f(np.float32([0.5, 2])).tolist() == [[5, 5], [60, 60]]
+
+
+def test_the_members_of_a_cbuffer_get_gradients():
+    kernel = load("""
+        cbuffer Material { float gain; no_diff float bias; }
+        RWStructuredBuffer<float> result;
+        [numthreads(1, 1, 1)] void main() { result[0] = gain * gain * bias; }""").entry_point("main")
+    values = np.float32([3, 5])
+    gradient = np.zeros(2, np.float32)
+    result = (np.zeros(1, np.float32), np.ones(1, np.float32))
+    kernel.dispatch_backward(groups=(1, 1, 1), Material=(values.view(np.uint8), gradient.view(np.uint8)), result=result)
+    assert gradient.tolist() == [30, 0]

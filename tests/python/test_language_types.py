@@ -2,7 +2,10 @@
 
 import math
 
+import pytest
 from language_checks import check_derivatives, check_values, load
+
+import ombre
 
 
 def test_constructors_methods_and_inheritance():
@@ -108,7 +111,12 @@ SHAPES = """
 def test_dynamic_dispatch():
     check_derivatives(
         SHAPES
-        + "[Differentiable] float f(float x) { IShape shapes[2] = {make(x), make(2)}; return shapes[0].area() * shapes[1].area(); }",
+        + """
+        [Differentiable] float f(float x)
+        {
+            IShape shapes[2] = {make(x), make(2)};
+            return shapes[0].area() * shapes[1].area();
+        }""",
         lambda x: 12 * (3 * x * x if x > 0.5 else x * math.sin(x)),
     )
 
@@ -196,3 +204,128 @@ def test_bit_fields_and_bit_casts():
     assert module.fields(15) == -985
     assert module.bits() == 0x3F800000_0002_0001
     assert module.back() == 10
+
+
+COUNTERS = """
+    interface ICounter
+    {
+        associatedtype State;
+        static const int step;
+        property float total { get; set; }
+        [mutating] void add(float x);
+        State save();
+        float restore(State state);
+    }
+    struct One : ICounter
+    {
+        float total;
+        typealias State = float;
+        static const int step = 1;
+        [mutating] void add(float x) { total += x; }
+        float save() { return total; }
+        float restore(float state) { return state; }
+    }
+    struct Two : ICounter
+    {
+        float2 halves;
+        typealias State = float2;
+        static const int step = 2;
+        property float total { get { return halves.x + halves.y; } set { halves = newValue / 2; } }
+        [mutating] void add(float x) { halves += x; }
+        float2 save() { return halves; }
+        float restore(float2 state) { return state.x; }
+    }
+    ICounter make(float x) { if (x > 0.5) return Two(float2(x)); return One(x); }
+    void add_step<T : ICounter>(inout T counter) { counter.add(T.step); }
+"""
+
+
+@pytest.mark.parametrize(
+    "statements, one, two",
+    [
+        ("c.add(1); c.total *= 3; return c.total;", lambda x: 3 * x + 3, lambda x: 6 * x + 6),
+        ("add_step(c); return c.total + c.step;", lambda x: x + 2, lambda x: 2 * x + 6),
+        ("let state = c.save(); c.add(5); return c.restore(state);", lambda x: x, lambda x: x),
+        ("ICounter all[2] = {One(1), c}; all[1].add(1); return all[1].total;", lambda x: x + 1, lambda x: 2 * x + 2),
+    ],
+    ids=["mutation", "generic", "associated type", "array"],
+)
+def test_an_interface_typed_value_keeps_its_type(statements, one, two):
+    source = COUNTERS + f"float f(float x) {{ ICounter c = make(x); {statements} }}"
+    check_values(source, lambda x: two(x) if x > 0.5 else one(x))
+
+
+def test_a_type_may_hold_its_own_interface_if_it_is_not_stored_in_one():
+    source = """
+        interface IField { float at(float x); }
+        struct Plane : IField { float at(float x) { return x; } }
+        struct Shell : IField { IField inner; float at(float x) { return abs(inner.at(x)); } }
+        float probe(IField field, float x) { return field.at(x); }
+        float f(float x) { return probe(Shell(Plane()), x); }
+        float nested(float x) { return probe(Shell(Shell(Plane())).inner, x) + Shell((IField)Shell(Plane())).at(x); }"""
+    check_values(source, abs)
+    with pytest.raises(ombre.CompileError, match="would contain itself"):
+        load(source).nested(1.0)
+
+
+def test_writes_pass_through_nested_accessors():
+    check_values(
+        """
+        struct Inner { float3 v; property float3 all { get { return v; } set { v = newValue; } } }
+        struct Outer
+        {
+            Inner parts[2];
+            property Inner last { get { return parts[1]; } set { parts[1] = newValue; } }
+            __subscript(int i) -> Inner { ref { return parts[i]; } }
+        }
+        void triple(inout float y) { y *= 3; }
+        float f(float x) { Outer o; o.last.all.y = x; o[1].all[1]++; triple(o.last.all.y); return o.parts[1].v.y; }""",
+        lambda x: 3 * (x + 1),
+    )
+
+
+def test_unsized_array_parameters_take_any_length():
+    check_values(
+        """
+        float sum(float a[]) { float s = 0; for (int i = 0; i < a.getCount(); ++i) s += a[i]; return s; }
+        void double_first(inout float a[]) { a[0] *= 2; }
+        float f(float x) { float a[] = {1, 2, x}; float b[1] = {x}; double_first(b); return sum(a) + sum(b); }""",
+        lambda x: 3 + 3 * x,
+    )
+
+
+def test_strings_pass_through_variables_at_compile_time(capfd):
+    module = load("""
+        static const String unit = "100%";
+        int show(String name, int n) { printf("%s=%d of %s\\n", name, n, unit); return getStringHash(name); }
+        int f() { let name = "ab"; return show(name, 3); }""")
+    assert module.f() == 97 * 65599 + 98
+    assert capfd.readouterr().out == "ab=3 of 100%\n"
+
+
+def test_a_generic_may_recurse_on_a_value_that_runs_out():
+    check_derivatives(
+        """
+        [Differentiable] float power<let N : int>(float x) { if (N > 0) return x * power<N - 1>(x); else return 1; }
+        [Differentiable] float f(float x) { return power<3>(x); }""",
+        lambda x: x**3,
+    )
+
+
+@pytest.mark.parametrize(
+    "source, message",
+    [
+        ("int f(int n) { return n > 0 ? f(n - 1) : 0; }", "recursive"),
+        ("int g<let N : int>() { return g<N + 1>(); } int f(int n) { return g<0>(); }", "nest more than"),
+        (
+            "struct S0 { int a; }"
+            + "".join(f"struct S{i + 1} {{ S{i} a, b; }}" for i in range(18))
+            + "int f(int n) { S18 s; return n; }",
+            "fields in all",
+        ),
+    ],
+    ids=["recursion", "instances", "fields"],
+)
+def test_a_program_with_no_finite_or_small_enough_instance_is_refused(source, message):
+    with pytest.raises(ombre.CompileError, match=message):
+        load(source).f(1)

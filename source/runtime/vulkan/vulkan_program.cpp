@@ -192,7 +192,10 @@ std::unique_ptr<Program> make_vulkan_program(ir::Module& module, Bounds bounds, 
   options.has_float_atomics = device.features().has_float_atomics();
   options.has_double_atomics = device.features().has_double_atomics();
   options.has_wave_operations = device.features().has_wave_sums();
-  options.detects_cut_loops = device.properties().deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  bool is_software = device.properties().deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+  options.detects_cut_loops = is_software;
+  // Lavapipe would unroll a 32 by 32 layer of a network, and then compile it for many minutes.
+  options.keeps_loops_rolled = is_software;
 
   gpu::Kernel kernel = runs_hlsl ? emit_hlsl(module, options) : emit_spirv(module, options);
   if (runs_hlsl) kernel.code = compile_hlsl(kernel.code);

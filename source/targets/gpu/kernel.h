@@ -41,15 +41,17 @@ struct Options {
   bool has_wave_operations = true;
   /// Whether the kernel checks that the driver ran its loops to their end, and says so in its status buffer.
   bool detects_cut_loops = false;
+  /// Whether the driver is told to unroll no loop that the optimiser left.
+  bool keeps_loops_rolled = false;
 };
 
 /// One thing that the host supplies, and where the kernel looks for it.
 struct Parameter {
   enum class Role : uint8_t {
-    Argument,  ///< The program's global number `argument`, among those that are supplied by the host.
-    Length,    ///< A u32: the number of elements of the buffer that is global number `argument`.
-    Status,    ///< The buffer in which the kernel reports faults; see `Status`.
-    Scratch,   ///< The buffer that holds tapes of unknown length; see `Scratch`.
+    Argument,    ///< The program's global number `argument`, among those that are supplied by the host.
+    Length,      ///< A u32: the number of elements of the buffer that is global number `argument`.
+    Status,      ///< The buffer in which the kernel reports faults; see `Status`.
+    Scratch,     ///< The buffer that holds tapes of unknown length; see `Scratch`.
     FirstGroup,  ///< Three u32: where this dispatch starts, in a grid that is too large for one.
     GroupCount,  ///< Three u32: the size of that grid.
   };

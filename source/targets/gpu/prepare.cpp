@@ -84,6 +84,12 @@ void place_in_grid(Module& module, std::vector<Parameter>& parameters) {
   }
 }
 
+void keep_loops_rolled(Module& module) {
+  for (Instruction* instruction : all_instructions(module)) {
+    if (instruction->is(Op::Loop)) instruction->attributes.unroll = Attributes::unroll_never;
+  }
+}
+
 uint64_t group_memory_bytes(const Module& module) {
   uint64_t bytes = 0;
   for (const Global* global : module.globals()) {
@@ -145,6 +151,7 @@ Prepared prepare(Module& module, Target target, const Options& options) {
   if (options.is_hosted || target == Target::Cuda) pass_lengths(module, parameters);
   if (status.global()) parameters.push_back({.role = Parameter::Role::Status, .global = status.global()});
 
+  if (options.keeps_loops_rolled) keep_loops_rolled(module);
   lower_accumulation(module, target, options);
   prepared.memories = assign_bindings(module, parameters, target, options, interface);
   lower_storage(module, target, options, prepared);

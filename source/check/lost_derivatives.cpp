@@ -143,7 +143,9 @@ class LossSearch {
   Flow flow_of(const Expr* expr) {
     if (!expr) return {};
     Flow flow = unfiltered_flow_of(expr);
-    return flow.is_empty() || holds_derivative(expr->type) ? flow : Flow();
+    if (flow.is_empty() || holds_derivative(expr->type)) return flow;
+    if (flow.carries && expr->is(ExprKind::Construct)) warn_of_container(expr);
+    return {};
   }
 
   Flow unfiltered_flow_of(const Expr* expr) {
@@ -227,6 +229,8 @@ class LossSearch {
         lose_captures(call->operands[i]);
       }
     }
+    if (!is_users && result.carries && call->type->is(TypeKind::Tuple) && !holds_derivative(call->type))
+      warn_of_container(call);
     check_pointer_outputs(call, signature);
     for (size_t i = 0; i < flows.size(); ++i) {
       const Parameter& parameter = signature.parameters[i];
@@ -312,6 +316,15 @@ class LossSearch {
     c_.report(Severity::Warning, location, "lost-derivative",
               fmt::format("this gets no derivative, because '{}' is not differentiable", qualified_name(callee)))
         .help("mark it [Differentiable], or give it 'detach' of its inputs");
+  }
+
+  /// Likewise.
+  void warn_of_container(const Expr* value) {
+    if (is_closure(function_.parent)) return;
+    c_.report(Severity::Warning, value->location, "lost-derivative",
+              fmt::format("'{}' is not differentiable, so what is put in it here loses its derivative",
+                          to_string(value->type)))
+        .help("use a struct that conforms to IDifferentiable, or put in 'detach' of the value");
   }
 
   void require_kept(Flow flow) {

@@ -183,7 +183,7 @@ class Parser {
   const ParameterDecl* parse_parameter();
   const BlockStmt* parse_body();
   const Decl* parse_property(Prefix& prefix);
-  const FunctionDecl* parse_accessor();
+  const FunctionDecl* parse_accessor(const Expr* type);
   const Decl* parse_aggregate(Prefix& prefix);
   const Decl* parse_enum(Prefix& prefix);
   void parse_type_definition(Decls& decls, Prefix& prefix);

@@ -220,13 +220,13 @@ const Decl* Parser::parse_property(Prefix& prefix) {
   if (accept(Semicolon)) return property;
   const Token& opening = expect(LeftBrace, "'{' and the accessors");
   while (!at(RightBrace) && !at(End)) {
-    if (!accept(Semicolon)) property->accessors.push_back(parse_accessor());
+    if (!accept(Semicolon)) property->accessors.push_back(parse_accessor(property->type));
   }
   expect_closing(RightBrace, opening);
   return property;
 }
 
-const FunctionDecl* Parser::parse_accessor() {
+const FunctionDecl* Parser::parse_accessor(const Expr* type) {
   using Role = FunctionDecl::Role;
   const Scope scope(*this);
   Modifiers modifiers;
@@ -235,7 +235,15 @@ const FunctionDecl* Parser::parse_accessor() {
   const Role role = at("get") ? Role::Getter : at("set") ? Role::Setter : Role::RefAccessor;
   auto* accessor = make_decl<FunctionDecl>(expect_name("an accessor"), modifiers);
   accessor->role = role;
-  if (at(LeftParen)) accessor->parameters = parse_parameters();
+  if (role == Role::Setter && at(LeftParen) && at(Identifier, 1) && at(RightParen, 2)) {
+    advance();
+    auto* value = make_decl<ParameterDecl>(expect_name("a name"), {});
+    advance();
+    value->type = type;
+    accessor->parameters = {value};
+  } else if (at(LeftParen)) {
+    accessor->parameters = parse_parameters();
+  }
   accessor->body = parse_body();
   return accessor;
 }

@@ -196,9 +196,9 @@ def test_enums_and_namespaces():
 
 def test_bit_fields_and_bit_casts():
     module = load("""
-        struct Flags { int low : 4; uint high : 12; }
+        struct Flags { int low : 4; int gap : 0; uint high : 12; }
         struct Mixed { uint8_t a; uint16_t b; float c; }
-        int fields(int x) { Flags flags; flags.low = x; flags.high = x; return flags.low * 1000 + flags.high; }
+        int fields(int x) { Flags s; s.low = x; s.high = x; s.gap = 9; return s.low * 1000 + s.high + s.gap; }
         uint64_t bits() { Mixed m = {1, 2, 1.0}; return bit_cast<uint64_t>(m); }
         uint back() { return bit_cast<Mixed>(bits()).b + sizeof(Mixed); }""")
     assert module.fields(15) == -985
@@ -275,7 +275,7 @@ def test_writes_pass_through_nested_accessors():
         struct Outer
         {
             Inner parts[2];
-            property Inner last { get { return parts[1]; } set { parts[1] = newValue; } }
+            property Inner last { get { return parts[1]; } set(inner) { parts[1] = inner; } }
             __subscript(int i) -> Inner { ref { return parts[i]; } }
         }
         void triple(inout float y) { y *= 3; }

@@ -161,6 +161,7 @@ Node Definition::store(const Expr& place, Node value) {
 }
 
 Node Definition::store_part(const Expr& place, Node value) {
+  if (place.is(ExprKind::Field) && place.variable && place.variable->bit_width == 0u) return value;
   Loans loans(*this);
   const Node base = loans.borrow(*place.operands[0]);
   mark_written(base);

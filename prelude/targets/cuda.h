@@ -224,9 +224,8 @@ OMBRE_INLINE double atomic_exchange(double* address, double value) {
 }
 
 OMBRE_INLINE uint wave_lane_count() { return 32; }
-OMBRE_INLINE uint wave_lane_index() {
-  return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
-}
+OMBRE_INLINE uint thread_in_block() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
+OMBRE_INLINE uint wave_lane_index() { return thread_in_block() % 32; }
 
 // Combines `value` over `lanes`. Only the first of them has the whole result.
 template <typename T, typename Combine>
@@ -249,10 +248,10 @@ OMBRE_INLINE T warp_reduce(uint lanes, T value, Combine combine) {
   return value;
 }
 
+// Each wave operation is given the lanes that take part, and waits for them.
 #define OMBRE_WAVE_REDUCTION(name, combined)                                                                    \
   template <typename T>                                                                                         \
-  OMBRE_INLINE T name(T value) {                                                                                \
-    uint lanes = __activemask();                                                                                \
+  OMBRE_INLINE T name(T value, uint lanes) {                                                                    \
     return __shfl_sync(lanes, warp_reduce(lanes, value, [](T a, T b) { return combined; }), lowest_bit(lanes)); \
   }
 OMBRE_WAVE_REDUCTION(wave_sum, a + b)
@@ -260,8 +259,7 @@ OMBRE_WAVE_REDUCTION(wave_min, min(a, b))
 OMBRE_WAVE_REDUCTION(wave_max, max(a, b))
 
 template <typename T>
-OMBRE_INLINE T wave_prefix_sum(T value) {
-  uint lanes = __activemask();
+OMBRE_INLINE T wave_prefix_sum(T value, uint lanes) {
   T sum = 0;
   for (uint left = lanes; left != 0; left &= left - 1) {
     T other = __shfl_sync(lanes, value, lowest_bit(left));
@@ -271,18 +269,23 @@ OMBRE_INLINE T wave_prefix_sum(T value) {
 }
 
 template <typename T>
-OMBRE_INLINE T wave_read(T value, uint lane) {
-  return __shfl_sync(__activemask(), value, lane);
+OMBRE_INLINE T wave_read(T value, uint lane, uint lanes) {
+  return __shfl_sync(lanes, value, lane);
 }
 
 template <typename T>
-OMBRE_INLINE bool wave_all_equal(T value) {
-  uint lanes = __activemask();
+OMBRE_INLINE bool wave_all_equal(T value, uint lanes) {
   return __ballot_sync(lanes, value == __shfl_sync(lanes, value, lowest_bit(lanes))) == lanes;
 }
 
-OMBRE_INLINE Vector<uint, 4> wave_ballot(bool vote) { return {__ballot_sync(__activemask(), vote), 0, 0, 0}; }
-OMBRE_INLINE bool wave_is_first_lane() { return wave_lane_index() == lowest_bit(__activemask()); }
+OMBRE_INLINE Vector<uint, 4> wave_ballot(bool vote, uint lanes) { return {__ballot_sync(lanes, vote), 0, 0, 0}; }
+OMBRE_INLINE bool wave_is_first_lane(uint lanes) { return wave_lane_index() == lowest_bit(lanes); }
+
+// Among all the lanes that the warp has.
+OMBRE_INLINE Vector<uint, 4> wave_ballot(bool vote) {
+  uint from_warp_on = blockDim.x * blockDim.y * blockDim.z - thread_in_block() / 32 * 32;
+  return wave_ballot(vote, from_warp_on >= 32 ? ~0u : (1u << from_warp_on) - 1);
+}
 
 // Adds to a gradient: once for the warp if its active lanes all name one address, and not at all for a zero.
 template <typename Stored, typename T>

@@ -9,8 +9,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import ombre
 import pytest
+
+import ombre
 
 SUPPORT = Path(__file__).parent / "gpu"
 SOURCE = Path(__file__).parents[2] / "source"

@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 import types
+from pathlib import Path
 
 import numpy as np
-import ombre
 import pytest
 from gpu_tools import emulated_cuda, find_nvrtc, gpu, has_cuda_gpu  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
+
+import ombre
 
 # ruff: noqa: F811
 
@@ -196,7 +198,10 @@ def test_a_long_loop_is_right_or_refused(gpu):
 
 @only_vulkan
 def test_a_long_loop_is_right_on_a_driver_with_no_cap(gpu):
-    driver = os.environ.get("OMBRE_TEST_UNCAPPED_ICD") or pytest.skip("OMBRE_TEST_UNCAPPED_ICD names no driver")
+    installed = next(Path(sys.prefix).glob("mesa/share/vulkan/icd.d/lvp_icd*.json"), "")
+    driver = os.environ.get("OMBRE_TEST_UNCAPPED_ICD", str(installed))
+    if not driver:
+        pytest.skip("conda-forge's mesa-lavapipe is not in .venv/mesa, and OMBRE_TEST_UNCAPPED_ICD is not set")
     assert in_new_process(LONG_LOOP.replace("DEVICE", "'vulkan'"), VK_ICD_FILENAMES=driver) == "right\n"
 
 

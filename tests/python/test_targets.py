@@ -4,9 +4,10 @@ import json
 import re
 from pathlib import Path
 
-import ombre
 import pytest
 from gpu_tools import compile_hlsl, compile_with_nvrtc, disassemble, require_program, run, validate_spirv
+
+import ombre
 
 CASES = {
     path.stem: json.loads(path.read_text()) for path in sorted((Path(__file__).parents[1] / "cases").glob("*.json"))

@@ -13,6 +13,7 @@
 #include "targets/gpu/legalize_arithmetic.h"
 #include "targets/gpu/lower_accumulation.h"
 #include "targets/gpu/lower_storage.h"
+#include "targets/gpu/pass_lane_masks.h"
 #include "targets/gpu/scratch.h"
 #include "targets/gpu/status.h"
 #include "targets/gpu/support.h"
@@ -155,6 +156,7 @@ Prepared prepare(Module& module, Target target, const Options& options) {
   lower_accumulation(module, target, options);
   prepared.memories = assign_bindings(module, parameters, target, options, interface);
   lower_storage(module, target, options, prepared);
+  if (target == Target::Cuda) pass_lane_masks(module);
   legalize_arithmetic(module, target);
   tidy(module);
 

@@ -85,24 +85,30 @@ void resume() {
   setcontext(&start);
 }
 
-/// Lets some lanes of a warp go on: those of a whole exchange, or else those that ask for their mask at the earliest
-/// place in the code, so that lanes which fell behind catch up.
+/// Lets some lanes of a warp go on: those of an exchange that all have reached, or else those that ask for their mask
+/// at the earliest place in the code.
 bool release_lanes(unsigned first, unsigned count) {
   Thread* warp = threads + first;
-  unsigned exchanging = 0;
+  auto lanes_where = [&](auto holds) {
+    unsigned lanes = 0;
+    for (unsigned lane = 0; lane < count; ++lane) lanes |= unsigned(holds(warp[lane])) << lane;
+    return lanes;
+  };
+  unsigned released = 0;
   const void* earliest = nullptr;
-  for (unsigned lane = 0; lane < count; ++lane) {
-    if (warp[lane].state == State::AtExchange && !exchanging) exchanging = warp[lane].lanes;
-    if (warp[lane].state == State::AtMask && (!earliest || warp[lane].place < earliest)) earliest = warp[lane].place;
+  for (Thread* lane = warp; lane < warp + count && !released; ++lane) {
+    if (lane->state == State::AtMask && (!earliest || lane->place < earliest)) earliest = lane->place;
+    if (lane->state != State::AtExchange) continue;
+    unsigned arrived =
+        lanes_where([&](Thread& other) { return other.state == lane->state && other.lanes == lane->lanes; });
+    if (arrived == lane->lanes) released = arrived;
   }
-  unsigned released = exchanging;
-  for (unsigned lane = 0; lane < count && !exchanging; ++lane) {
-    released |= unsigned(warp[lane].state == State::AtMask && warp[lane].place == earliest) << lane;
-  }
+  if (!released)
+    released = lanes_where([&](Thread& lane) { return lane.state == State::AtMask && lane.place == earliest; });
+  require(released || !lanes_where([](Thread& lane) { return lane.state == State::AtExchange; }),
+          "a lane of a warp operation's mask never reached it");
   for (unsigned lane = 0; lane < count; ++lane) {
     if (!(released >> lane & 1)) continue;
-    require(!exchanging || (warp[lane].state == State::AtExchange && warp[lane].lanes == exchanging),
-            "a lane of a warp operation's mask did not take part");
     exchanged[first + lane] = warp[lane].given;
     warp[lane].lanes = released;
     warp[lane].state = State::Ready;

@@ -207,12 +207,8 @@ void resolve_accessor(Checker& c, Function& accessor) {
     c.error(written.back()->location, "invalid-accessor", "too many parameters for '{}'", accessor.name);
   }
   if (!is_setter) return;
-  // `set(value)` reads as a parameter that has a type and no name.
-  auto* bare =
-      !written.empty() && written[0]->name.empty() ? dyn_cast_or_null<syntax::NameExpr>(written[0]->type) : nullptr;
-  Variable* value = written.empty() || bare
-                        ? make_parameter(c, accessor, bare ? bare->name : "newValue", accessor.result, Direction::In)
-                        : declare_parameter(c, accessor, *written.front());
+  Variable* value = written.empty() ? make_parameter(c, accessor, "newValue", accessor.result, Direction::In)
+                                    : declare_parameter(c, accessor, *written.front());
   if (value->type != accessor.result && !value->type->has_error && !accessor.result->has_error) {
     c.error(value->location, "invalid-accessor", "the setter's parameter must be a '{}'", to_string(accessor.result));
   }

@@ -12,8 +12,10 @@ struct Buffer {
   char* data;
   /// The number of elements; 1 if the contents have a fixed size.
   u32 length;
-  /// Where this thread adds to the gradient in `data`, if it does so in private.
-  double* sums;
+  /// Whether `sums` holds floats, which take half the cache, or else doubles.
+  bool has_narrow_sums;
+  /// Where this thread adds to the gradient in `data`. One thread's narrow sums may be `data` itself.
+  void* sums;
 };
 
 /// An array that grows as a loop writes it.
@@ -30,6 +32,8 @@ union Printed {
   u64 bits;
 };
 
+constexpr u64 backlog_bytes = 16 << 10;
+
 /// What one packet of invocations may use. All its memory is aligned for the widest vector.
 struct Context {
   const Buffer* buffers;
@@ -38,21 +42,27 @@ struct Context {
   Tape* tapes;
   /// Gradient sums that keep one float for each lane. They are zero between runs.
   char* lane_sums;
+  /// For additions that are put off until the next flush at the latest. It starts as zeros.
+  char* backlog;
   /// The groupshared variables.
   char* group;
   u32 groups[3];
+  /// Decides when to call `set_aside`.
+  u32 dice;
 
-  /// These two may throw, and the exception passes through the kernel.
+  /// These may throw, and the exception passes through the kernel.
   void (*report_bad_index)(Context*, u32 site, u32 index, u32 length);
   void (*grow_tape)(Context*, Tape* tape, u32 index, u64 entry_bytes, u32 site);
   void (*print)(Context*, u32 site, u64 invocation, const Printed* values);
+  /// Moves a narrow sum into a double until the run ends.
+  void (*set_aside)(Context*, float* sum);
   /// Returns once the group's other packets have come to a barrier too.
   void (*barrier)(Context*);
 };
 
 /// `ombre_run`: runs the invocations from `begin` up to `end`, in packets.
 using RunFunction = void(Context* context, u64 begin, u64 end);
-/// `ombre_flush`: moves the lane sums into the private sums.
+/// `ombre_flush`: moves the lane sums and the backlog into the private sums.
 using FlushFunction = void(Context* context);
 /// `ombre_merge`: moves one of `slices` equal slices of the threads' private sums into the host's buffers.
 using MergeFunction = void(const Buffer* const* threads, u32 thread_count, u32 slice, u32 slices);

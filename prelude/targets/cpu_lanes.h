@@ -111,12 +111,14 @@ INLINE Mask mask(V comparison) {
 }
 INLINE bool mask(bool comparison) { return comparison; }
 
-/// Keeps a mask in one register as it is. Left alone, clang packs it into bits and back at each branch.
-INLINE Mask pinned(Mask lanes) {
+/// Makes the compiler keep a vector in one register as it is. Left alone, clang packs masks into bits and back at each
+/// branch, and merges the steps of a transposition into many more shuffles.
+template <class V>
+INLINE V pinned(V value) {
 #if OMBRE_AVX || OMBRE_SSE
-  asm("" : "+x"(lanes));
+  asm("" : "+x"(value));
 #endif
-  return lanes;
+  return value;
 }
 
 template <class V>

@@ -67,13 +67,13 @@ INLINE void print(Context* context, u32 site, u64 invocation, const Printed (&va
 #define PICK_IN_QUAD(first) first + A0, first + A1, W + first + B0, W + first + B1
 template <int A0, int A1, int B0, int B1>
 INLINE vf32 pick(vf32 a, vf32 b) {
-  return SHUFFLE(a, b, EACH_QUAD(PICK_IN_QUAD));
+  return pinned(SHUFFLE(a, b, EACH_QUAD(PICK_IN_QUAD)));
 }
 
 #define ZIP_IN_QUAD(first) first + From, W + first + From, first + From + 1, W + first + From + 1
 template <int From>
 INLINE vf32 zip(vf32 a, vf32 b) {
-  return SHUFFLE(a, b, EACH_QUAD(ZIP_IN_QUAD));
+  return pinned(SHUFFLE(a, b, EACH_QUAD(ZIP_IN_QUAD)));
 }
 
 using Quad = Vector<f32, 4>;
@@ -91,7 +91,7 @@ INLINE vf32 from_quads(F quad) {
 #if OMBRE_WIDTH == 4
   return quad(0);
 #elif OMBRE_WIDTH == 8
-  return join(quad(0), quad(4));
+  return pinned(join(quad(0), quad(4)));
 #else
   Octet a = join(quad(0), quad(4)), b = join(quad(8), quad(12));
   return vf32{a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7]};
@@ -288,55 +288,139 @@ static __attribute__((noinline)) void copy_out(const char* local, char* base, vu
   for (; i < Count; i++) scatter<f32, 1>(base + i * 4, offset, lanes, {{from[i].at[0]}});
 }
 
-/// Adds each lane's row to private sums, one lane after another, so that equal offsets all count. `Step` is the
+/// Adds each lane's row to sums of type S, one lane after another, so that equal offsets all count. `Step` is the
 /// number of sums for each scalar's worth of bytes. Every lane's offset must be in range.
-template <int Step, class T, int N>
-INLINE void scatter_add(double* sums, vu32 offset, Rows<T, N> rows) {
-  Offsets offsets(offset);
+template <int Step, class S, class T, int N>
+INLINE void add_rows(S* sums, const Offsets& offsets, const Rows<T, N>& rows) {
   auto add = LAMBDA(int lane, int from, auto terms) {
-    double* place = sums + (u64(offsets.at[lane]) + from) * Step;
+    S* place = sums + (u64(offsets.at[lane]) + from) * Step;
     store(place, load<decltype(terms)>(place) + terms);
   };
-  auto widened = LAMBDA(vf32 value, int first) {
-    return __builtin_convertvector(quad_at(value, first), Vector<f64, 4>);
-  };
+  auto quad = LAMBDA(vf32 value, int first) { return __builtin_convertvector(quad_at(value, first), Vector<S, 4>); };
   constexpr bool is_packed = Step == 1 && sizeof(T) == 4 && N >= 2;
   if constexpr (is_packed && N == 4) {
     Rows<f32, 4> lanes = transposed(rows.at[0], rows.at[1], rows.at[2], rows.at[3]);
-    UNROLLED EACH_LANE(lane) add(lane, 0, widened(lanes.at[lane % 4], lane / 4 * 4));
+    UNROLLED EACH_LANE(lane) add(lane, 0, quad(lanes.at[lane % 4], lane / 4 * 4));
     return;
   } else if constexpr (is_packed) {
     vf32 pairs[2] = {zip<0>(rows.at[0], rows.at[1]), zip<2>(rows.at[0], rows.at[1])};
     UNROLLED for (int lane = 0; lane < W; lane += 2) {
-      Vector<f64, 4> two = widened(pairs[lane / 2 % 2], lane / 4 * 4);
-      add(lane, 0, Vector<f64, 2>{two[0], two[1]});
-      add(lane + 1, 0, Vector<f64, 2>{two[2], two[3]});
+      Vector<S, 4> two = quad(pairs[lane / 2 % 2], lane / 4 * 4);
+      add(lane, 0, Vector<S, 2>{two[0], two[1]});
+      add(lane + 1, 0, Vector<S, 2>{two[2], two[3]});
     }
   }
   UNROLLED for (int i = is_packed ? 2 : 0; i < N; i++) {
-    vf64 terms = cast<f64>(rows.at[i]);
+    Vector<S> terms = cast<S>(rows.at[i]);
     UNROLLED EACH_LANE(lane) add(lane, i, terms[lane]);
   }
+}
+
+/// The additions of rows of N floats to narrow sums that have been put off, while their memory is fetched.
+template <int N>
+struct Backlog {
+  static constexpr u32 size = 8;
+  struct Entry {
+    Rows<f32, N> rows;
+    Offsets offsets;
+    f32* sums;
+  } entries[size];
+  u32 next;
+  /// Lanes that add side by side find their sums in the cache, and have no need to wait.
+  bool is_needed;
+
+  static Backlog& of(Context* context) {
+    static_assert(sizeof(Backlog) <= backlog_bytes / 4);
+    return *reinterpret_cast<Backlog*>(context->backlog + (N - 1) * (backlog_bytes / 4));
+  }
+};
+
+/// A float that is added to very often loses digits, so a sampled sum is set aside: the more a sum gets, the more often
+/// it starts again from zero.
+template <int N>
+COLD void take_sample(Context* context, f32* sums, const Offsets& offsets, u32 lane) {
+  for (int i = 0; i < N; i++) context->set_aside(context, sums + offsets.at[lane] + i);
+  constexpr u32 line = 64 / sizeof(f32);
+  bool has_neighbours = false;
+  for (int i = 1; i < W; i++) has_neighbours |= offsets.at[i] - offsets.at[i - 1] + line <= 2 * line;
+  Backlog<N>::of(context).is_needed = !has_neighbours;
+}
+
+/// Samples one addition in 2,048, at random.
+template <int N>
+INLINE void add_narrow(Context* context, f32* sums, const Offsets& offsets, const Rows<f32, N>& rows) {
+  add_rows<1>(sums, offsets, rows);
+  context->dice = context->dice * 1664525 + 1013904223;
+  if (u32 lane = context->dice >> 21; UNLIKELY(lane < W)) take_sample<N>(context, sums, offsets, lane);
+}
+
+template <int N>
+INLINE void settle(Context* context, typename Backlog<N>::Entry& entry) {
+  if (entry.sums) add_narrow(context, entry.sums, entry.offsets, entry.rows);
+  entry.sums = nullptr;
+}
+
+template <int N>
+static __attribute__((noinline)) void settle_all(Context* context) {
+  Backlog<N>& backlog = Backlog<N>::of(context);
+  for (auto& entry : backlog.entries) settle<N>(context, entry);
+  backlog.next = 0;
+  backlog.is_needed = false;
+}
+
+template <int N>
+INLINE void add_later(Context* context, f32* sums, vu32 offset, const Rows<f32, N>& rows) {
+  Backlog<N>& backlog = Backlog<N>::of(context);
+  u32 number = backlog.next++;
+  auto& newest = backlog.entries[number % backlog.size];
+  UNROLLED for (int i = 0; i < N; i++) newest.rows.at[i] = rows.at[i];
+  store(&newest.offsets, offset);
+  newest.sums = sums;
+  settle<N>(context, backlog.entries[(number + 1) % backlog.size]);
+  UNROLLED EACH_LANE(lane) __builtin_prefetch(sums + newest.offsets.at[lane], 1);
+}
+
+/// Adds to the private sums of a buffer, from sum number `first` on.
+template <int Step, class... V>
+static __attribute__((noinline)) void scatter_add(Context* context, u32 buffer, u64 first, vu32 offset, Mask lanes,
+                                                  V... terms) {
+  using T = Lane<decltype((+terms, ...))>;
+  constexpr int N = sizeof...(V);
+  if (!any(lanes)) return;
+  Rows<T, N> rows = {{only(lanes, terms)...}};
+  const Buffer& target = context->buffers[buffer];
+  if constexpr (Step == 1 && sizeof(T) == 4) {
+    if (target.has_narrow_sums) {
+      // Lanes that are off add zero, each in its own place so that none waits for another. Narrow sums are long enough.
+      offset = select(lanes, offset + u32(first), lane_numbers * 64);
+      f32* sums = static_cast<f32*>(target.sums);
+      return Backlog<N>::of(context).is_needed ? add_later(context, sums, offset, rows)
+                                               : add_narrow(context, sums, offset, rows);
+    }
+  }
+  add_rows<Step>(static_cast<f64*>(target.sums) + first, only(lanes, offset), rows);
 }
 
 /// Moves `count` lane sums into a buffer's private sums, and clears them. Those past the buffer's end are zero already.
 static __attribute__((noinline, unused)) void flush(char* lane_sums, u64 count, const Buffer& buffer, u64 per_element) {
   vf32* from = reinterpret_cast<vf32*>(lane_sums);
   for (u64 i = 0, end = lesser(count, buffer.length * per_element); i < end; i++) {
-    buffer.sums[i] += total(from[i]);
+    static_cast<f64*>(buffer.sums)[i] += total(from[i]);
     from[i] = vf32{};
   }
 }
 
-/// Moves the threads' private sums for N scalars of type T into the host's memory, and clears them. `granule` is the
-/// number of the host's bytes for each sum. A u16 is a half.
-template <class T, int N>
+/// Moves the threads' private sums, of type S, for N scalars of type T into the host's memory, and clears them.
+/// `granule` is the number of the host's bytes for each sum. A u16 is a half.
+template <class T, class S, int N>
 INLINE void merge_at(const Buffer* const* threads, u32 thread_count, u32 buffer, u64 byte, u32 granule) {
   Vector<f64, N> sum = {};
   for (u32 thread = 0; thread < thread_count; thread++) {
-    double* place = threads[thread][buffer].sums + byte / granule;
-    sum += load<Vector<f64, N>>(place);
-    store(place, Vector<f64, N>{});
+    const Buffer& own = threads[thread][buffer];
+    if (own.sums == own.data) continue;
+    S* place = static_cast<S*>(own.sums) + byte / granule;
+    sum += __builtin_convertvector(load<Vector<S, N>>(place), Vector<f64, N>);
+    store(place, Vector<S, N>{});
   }
   char* target = threads[0][buffer].data + byte;
   if constexpr (sizeof(T) == 2) {
@@ -353,10 +437,15 @@ static __attribute__((noinline)) void merge(const Buffer* const* threads, u32 th
                                             u64 element_bytes, u32 slice, u32 slices) {
   u64 count = (threads[0][buffer].length * element_bytes + Stride - 1 - first) / Stride;
   u64 i = count * slice / slices, last = count * (slice + 1) / slices;
-  if constexpr (Stride == 4 && Granule == 4) {
-    for (; i + 4 <= last; i += 4) merge_at<T, 4>(threads, thread_count, buffer, first + i * Stride, Granule);
-  }
-  for (; i < last; i++) merge_at<T, 1>(threads, thread_count, buffer, first + i * Stride, Granule);
+  auto merge_from = LAMBDA(auto sum) {
+    using S = decltype(sum);
+    if constexpr (Stride == 4 && Granule == 4) {
+      for (; i + 4 <= last; i += 4) merge_at<T, S, 4>(threads, thread_count, buffer, first + i * Stride, Granule);
+    }
+    for (; i < last; i++) merge_at<T, S, 1>(threads, thread_count, buffer, first + i * Stride, Granule);
+  };
+  if (!threads[0][buffer].has_narrow_sums) return merge_from(f64());
+  if (thread_count > 1) merge_from(f32());
 }
 
 /// Replaces a scalar with `next(old)`, and returns the old value.

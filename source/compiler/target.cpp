@@ -46,6 +46,7 @@ std::optional<Target> find_target_by_extension(std::string_view extension) {
 
 gpu::Kernel compile_for(Target target, ir::Module& module, PipelineOptions options, const gpu::Options& gpu_options) {
   options.differentiation.growing_tapes = !is_gpu(target);
+  if (target == Target::Cpp) options.optimization.largest_array_in_registers = cpu::largest_array_in_registers;
   run_pipeline(module, options);
   switch (target) {
     case Target::Spirv: return emit_spirv(module, gpu_options);

@@ -112,18 +112,20 @@ bool depends_on(const Value* value, const Value* index, int depth) {
 struct BodyShape {
   bool has_loop = false;
   bool indexes_small_value = false;
+  bool indexes_array_in_memory = false;
 };
 
-BodyShape shape_of(Loop loop) {
+BodyShape shape_of(Loop loop, uint64_t largest_array) {
   constexpr int max_index_depth = 4;
   BodyShape shape;
   loop.body().walk([&](Instruction& instruction) {
     shape.has_loop |= instruction.is(Op::Loop);
     if (!instruction.has(Indexes) || !instruction.has(Pure)) return;
     const Type* type = instruction.operand(0)->type();
-    if (!type->is_vector() && !is_small_array(type)) return;
-    for (const Value* step : instruction.path())
-      shape.indexes_small_value |= depends_on(step, loop.index(), max_index_depth);
+    bool is_in_memory = type->is_array() && scalar_count(type) > largest_array;
+    if (!is_in_memory && !type->is_vector() && !is_small_array(type)) return;
+    bool& indexes = is_in_memory ? shape.indexes_array_in_memory : shape.indexes_small_value;
+    for (const Value* step : instruction.path()) indexes |= depends_on(step, loop.index(), max_index_depth);
   });
   return shape;
 }
@@ -194,7 +196,8 @@ class Unroller {
     bool has_exits = loop.is_counted() && loop.may_exit_early();
     Induction::Run run = simulate(loop, has_exits ? max_chosen_trips_with_exits : max_chosen_trips);
     if (!run.has_ended) return false;
-    BodyShape shape = shape_of(loop);
+    BodyShape shape = shape_of(loop, limits_.largest_array);
+    if (shape.indexes_array_in_memory && run.trips.size() > limits_.largest_array) return false;
     uint64_t size = run.trips.size() * code_size(loop.body());
     if (size > (shape.indexes_small_value ? limits_.indexing_size : shape.has_loop ? 0 : limits_.size)) return false;
     unroll_fully(loop, run.trips);

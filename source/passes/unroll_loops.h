@@ -9,6 +9,8 @@ struct UnrollLimits {
   uint64_t size = 160;
   /// For a loop whose index picks from a small array or a vector, which can live in registers afterwards.
   uint64_t indexing_size = 1200;
+  /// The most scalars in such an array.
+  uint64_t largest_array = UINT64_MAX;
   /// Whether to follow requests to unroll by a factor. Those are best left until after autodiff.
   bool unrolls_partly = true;
 };

@@ -14,6 +14,7 @@
 #include "runtime/cuda/cuda_program.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/vulkan/vulkan_program.h"
+#include "targets/cpu/emit_cpp.h"
 
 namespace ombre::python {
 namespace {
@@ -112,6 +113,7 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   PipelineOptions options = pipeline_options();
   options.specializations.emplace();
   options.differentiation.growing_tapes = !is_for_gpu;
+  if (!is_for_gpu) options.optimization.largest_array_in_registers = cpu::largest_array_in_registers;
   reach_static_memory(*kernel.module, options);
   emulate_textures(*kernel.module, kernel.slots);
   run_pipeline(*kernel.module, options);

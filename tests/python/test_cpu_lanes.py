@@ -239,3 +239,19 @@ def test_sums_over_millions_keep_their_accuracy():
         _, d_shared, _, d_table = pullback(np.ones(count, np.float32))
         np.testing.assert_allclose(d_shared, count * float(x[0]), rtol=2e-6)
         np.testing.assert_allclose(d_table, np.bincount(slot) * float(x[0]), rtol=2e-7)
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 4])
+def test_a_busy_entry_of_a_large_table_keeps_its_accuracy(width):
+    source = """
+    [Differentiable]
+    float fetch(uint slot, StructuredBuffer<vector<float, N>> table) { return dot(table[slot], vector<float, N>(0.1)); }
+    """
+    rng = np.random.default_rng(width)
+    count, entries = 2_000_001, 70_000
+    slot = np.where(rng.random(count) < 0.9, 5, rng.integers(0, entries, count)).astype(np.uint32)
+    fetch = ombre.compile(source, device="cpu", defines={"N": width}).fetch
+    _, pullback = ombre.vjp(fetch, slot, np.zeros((entries, width), np.float32))
+    expected = np.repeat(np.bincount(slot, minlength=entries)[:, None] * float(np.float32(0.1)), width, axis=1)
+    for _ in range(2):
+        np.testing.assert_allclose(pullback(np.ones(count, np.float32))[1], expected, rtol=5e-5)

@@ -22,6 +22,8 @@ constexpr double least_work_for_a_thread = 200'000;
 /// The most threads that a deterministic run can use.
 constexpr uint64_t most_deterministic_workers = 32;
 constexpr uint64_t private_sum_budget = uint64_t{2} << 30;
+/// From here on, doubles would not stay in a second-level cache.
+constexpr uint64_t least_bytes_for_narrow_sums = 256 << 10;
 constexpr uint64_t sum_bytes_in_a_slice = 1 << 19;
 constexpr uint64_t default_tape_mib = 2048;
 /// Offsets into a tape count 32-bit scalars in 32 bits.
@@ -44,7 +46,9 @@ cpu::Buffer bind(const cpu::Parameter& parameter, const Argument& argument) {
     throw RunError(
         fmt::format("'{}' holds more than {} scalars, the most that the CPU can index", parameter.name, UINT32_MAX));
   }
-  return {static_cast<char*>(argument.data), static_cast<uint32_t>(length), nullptr};
+  bool is_narrow =
+      parameter.has_private_sums && parameter.allows_narrow_sums && argument.bytes >= least_bytes_for_narrow_sums;
+  return {static_cast<char*>(argument.data), static_cast<uint32_t>(length), is_narrow, nullptr};
 }
 
 void print_in_order(const Workers& workers) {
@@ -72,7 +76,7 @@ class CpuProgram final : public Program {
     if (launch.invocations == 0) return;
     launch.functions = (has_long_buffers(launch) ? usual_ : checked_).functions();
     Workers workers = take_workers(choose_worker_count(launch));
-    for (const auto& worker : workers) worker->begin(launch);
+    for (const auto& worker : workers) worker->begin(launch, worker == workers.front());
     std::exception_ptr failure = execute(launch, workers);
     print_in_order(workers);
     if (failure) std::rethrow_exception(failure);
@@ -177,10 +181,10 @@ class CpuProgram final : public Program {
   Workers idle_;
 };
 
-uint32_t power_of_two_setting(const char* name, uint32_t least, uint32_t fallback) {
-  uint32_t value = environment_number(name, 4 * least).value_or(fallback);
-  if (value == fallback || value == least || value == 2 * least || value == 4 * least) return value;
-  throw RunError(fmt::format("{} is {}, but must be {}, {} or {}", name, value, least, 2 * least, 4 * least));
+uint32_t power_of_two_setting(const char* name, uint32_t least, uint32_t greatest, uint32_t fallback) {
+  std::optional<uint64_t> value = environment_number(name, greatest);
+  if (!value || (*value >= least && std::has_single_bit(*value))) return value.value_or(fallback);
+  throw RunError(fmt::format("{} is {}, but must be a power of two from {} to {}", name, *value, least, greatest));
 }
 
 }  // namespace
@@ -188,8 +192,8 @@ uint32_t power_of_two_setting(const char* name, uint32_t least, uint32_t fallbac
 std::unique_ptr<Program> make_cpu_program(ir::Module& module, Bounds bounds, bool is_deterministic) {
   CompileCommand command = CompileCommand::for_host();
   CppOptions options{.reports_bad_indices = bounds == Bounds::Error,
-                     .width = power_of_two_setting("OMBRE_CPU_WIDTH", 4, host_vector_width()),
-                     .parts = power_of_two_setting("OMBRE_CPU_PARTS", 1, 0)};
+                     .width = power_of_two_setting("OMBRE_CPU_WIDTH", 4, 16, host_vector_width()),
+                     .parts = power_of_two_setting("OMBRE_CPU_PARTS", 1, 8, 0)};
   return std::make_unique<CpuProgram>(emit_cpu_kernel(module, options), command, is_deterministic);
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <ucontext.h>
-
 #include <exception>
 #include <functional>
+#include <memory>
 
 #include "runtime/cpu/pages.h"
 
@@ -15,6 +14,7 @@ class Fiber {
   Fiber();
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
+  ~Fiber();
 
   /// Forgets what it was doing, without unwinding.
   void start(std::function<void()> body);
@@ -24,11 +24,11 @@ class Fiber {
   void pause();
 
  private:
+  class Switch;
   static void enter();
 
   Pages stack_;
-  ucontext_t inside_{};
-  ucontext_t outside_{};
+  std::unique_ptr<Switch> switch_;
   std::function<void()> body_;
   std::exception_ptr failure_;
   bool is_finished_ = true;

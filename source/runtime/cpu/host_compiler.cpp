@@ -123,7 +123,7 @@ CompileCommand CompileCommand::for_host() {
   // The kernel is vector code already, and contraction is the only liberty taken with floats.
   CompileCommand command{find_compiler(),
                          {"-std=c++17", "-O2", "-fwrapv", "-fno-strict-aliasing", "-fno-math-errno",
-                          "-ffp-contract=fast", "-fno-tree-vectorize", "-fno-tree-slp-vectorize",
+                          "-ffp-contract=fast", "-fno-unroll-loops", "-fno-tree-vectorize", "-fno-tree-slp-vectorize",
                           "-fno-stack-protector", "-w", "-pipe", "-fPIC", "-shared", "-nostdlib"}};
 #if defined(__x86_64__)
   command.flags.insert(command.flags.end(), {"-march=native", "-mprefer-vector-width=512"});

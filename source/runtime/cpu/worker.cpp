@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "runtime/cpu/fiber.h"
 #include "runtime/print.h"
@@ -32,10 +33,14 @@ class Worker::Packet : public cpu::Context {
     frame = frame_.data();
     tapes = tapes_.data();
     lane_sums = worker.lane_sums_.data();
+    backlog = worker.backlog_.data();
     group = worker.group_.data();
     report_bad_index = [](Context* self, auto... rest) { static_cast<Packet*>(self)->throw_index_error(rest...); };
     grow_tape = [](Context* self, auto... rest) { static_cast<Packet*>(self)->grow(rest...); };
     print = [](Context* self, auto... rest) { static_cast<Packet*>(self)->record(rest...); };
+    set_aside = [](Context* self, float* sum) {
+      static_cast<Packet*>(self)->worker_.set_aside_[sum] += std::exchange(*sum, 0.0F);
+    };
     barrier = [](Context* self) {
       if (Fiber* fiber = static_cast<Packet*>(self)->fiber()) fiber->pause();
     };
@@ -95,7 +100,9 @@ class Worker::Packet : public cpu::Context {
 };
 
 uint64_t private_sum_bytes(const cpu::Parameter& parameter, const cpu::Buffer& buffer) {
-  return parameter.has_private_sums ? buffer.length * parameter.element_bytes / parameter.granule * sizeof(double) : 0;
+  if (!parameter.has_private_sums) return 0;
+  return buffer.length * parameter.element_bytes / parameter.granule *
+         (buffer.has_narrow_sums ? sizeof(float) : sizeof(double));
 }
 
 Worker::Worker(const cpu::Kernel& kernel)
@@ -106,16 +113,19 @@ Worker::Worker(const cpu::Kernel& kernel)
 
 Worker::~Worker() = default;
 
-void Worker::begin(const Launch& launch) {
+void Worker::begin(const Launch& launch, bool is_first) {
   launch_ = &launch;
   buffers_ = launch.buffers;
   for (size_t index = 0; index < buffers_.size(); ++index) {
-    uint64_t bytes = private_sum_bytes(kernel_.parameters[index], buffers_[index]);
+    cpu::Buffer& buffer = buffers_[index];
+    bool is_in_place = is_first && buffer.has_narrow_sums;
+    uint64_t bytes = is_in_place ? 0 : private_sum_bytes(kernel_.parameters[index], buffer);
     if (bytes > sums_[index].size()) sums_[index] = Pages(bytes);
-    buffers_[index].sums = reinterpret_cast<double*>(sums_[index].data());
+    buffer.sums = is_in_place ? buffer.data : sums_[index].data();
   }
   for (const auto& packet : packets_) {
     packet->buffers = buffers_.data();
+    packet->dice = 0;
     std::copy(launch.groups.begin(), launch.groups.end(), packet->groups);
   }
 }
@@ -136,7 +146,7 @@ void Worker::run(uint64_t begin, uint64_t end) {
 
 /// The packets take turns, each running up to its next barrier.
 void Worker::run_group(uint64_t first) {
-  std::fill_n(group_.data(), group_.size(), 0);
+  if (group_.size() != 0) std::memset(group_.data(), 0, group_.size());
   uint64_t end = first + kernel_.group_size;
   if (packets_.size() == 1) return launch_->functions.run(packets_.front().get(), first, end);
   for (const auto& packet : packets_) {
@@ -157,6 +167,8 @@ void Worker::flush() {
 
 void Worker::end() {
   if (unflushed_invocations_ != 0) flush();
+  for (auto [sum, earlier] : set_aside_) *sum = static_cast<float>(*sum + earlier);
+  set_aside_.clear();
   if (tape_bytes_ <= most_tape_bytes_kept) return;
   for (const auto& packet : packets_) packet->release_tapes();
   tape_bytes_ = 0;

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/cpu/kernel_library.h"
@@ -37,7 +38,8 @@ class Worker {
   explicit Worker(const cpu::Kernel& kernel);
   ~Worker();
 
-  void begin(const Launch& launch);
+  /// The first worker keeps its narrow sums in the host's buffer.
+  void begin(const Launch& launch, bool is_first);
   /// If the kernel isolates groups, the range holds whole ones.
   void run(uint64_t begin, uint64_t end);
   void end();
@@ -57,9 +59,12 @@ class Worker {
   std::vector<cpu::Buffer> buffers_;
   std::vector<Pages> sums_;
   Pages lane_sums_;
+  Pages backlog_{cpu::backlog_bytes};
   Pages group_;
   /// One, unless a group's packets must wait for each other.
   std::vector<std::unique_ptr<Packet>> packets_;
+  /// What narrow sums held when they were set aside.
+  std::unordered_map<float*, double> set_aside_;
   uint64_t tape_bytes_ = 0;
   uint64_t unflushed_invocations_ = 0;
   std::vector<PrintedText> printed_;

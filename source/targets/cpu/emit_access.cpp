@@ -278,13 +278,15 @@ class Access {
     const Global& target = *cast<Global>(memory_);
     uint32_t granule = scope_.storage.parameter_of(target).granule;
     std::vector<std::string> terms;
-    for (const Expression& value : run) terms.push_back(masked(value));
+    for (const Expression& value : run) terms.push_back(has_varying_index() ? value.lanes() : masked(value));
     if (has_varying_index()) {
-      out_.line("scatter_add<{}, {}, {}>({}_sums + {}, only({}, {}), {{{{{}}}}});", scalar_bytes_ / granule,
-                register_type(kind_, false), run.size(), name_, uniform_offset(skip, granule, 1), lanes_,
-                lane_offsets(), fmt::join(terms, ", "));
+      if (scope_.storage.parameter_of(target).allows_narrow_sums) scope_.storage.note_backlog(run.size());
+      out_.line("scatter_add<{}>(context, {}, {}, {}, {}, {});", scalar_bytes_ / granule,
+                scope_.storage.number_of(target), uniform_offset(skip, granule, 1), lane_offsets(), lanes_,
+                fmt::join(terms, ", "));
       return;
     }
+    scope_.storage.parameter_of(target).allows_narrow_sums = false;
     double end = last_byte_ + static_cast<double>(address_.offset + skip + run.size() * scalar_bytes_);
     bool is_lane_wide = kind_ != ScalarKind::F64 && end < longest_assumed_length &&
                         scope_.storage.reserve_lane_sums(target, static_cast<uint64_t>(end));

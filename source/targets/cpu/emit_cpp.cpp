@@ -9,6 +9,7 @@
 #include "passes/scalarize.h"
 #include "passes/simplify.h"
 #include "passes/update_in_place.h"
+#include "targets/cpu/choose_parts.h"
 #include "targets/cpu/emit_functions.h"
 #include "targets/cpu/emit_wave.h"
 #include "targets/cpu/fuse_tapes.h"
@@ -36,14 +37,6 @@ void prepare(Module& module) {
     update_in_place(module);
   }
   lower_memory(module);
-}
-
-/// More parts hide more latency and share more uniform work, but multiply the registers in use and the compile time.
-uint32_t choose_parts(Module& module, uint32_t width) {
-  constexpr uint64_t largest_code_for_two = 1500;
-  uint64_t size = 0;
-  for (Function* function : callees_first(module)) size += code_size(function->body());
-  return width < 16 && size <= largest_code_for_two ? 2 : 1;
 }
 
 bool has_instruction(Module& module, llvm::function_ref<bool(const Instruction&)> is_wanted) {

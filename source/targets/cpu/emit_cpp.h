@@ -12,7 +12,7 @@ struct CppOptions {
   bool reports_bad_indices = true;
   /// The lanes in one vector: 4, 8 or 16.
   uint32_t width = 8;
-  /// The vectors that run side by side: 1, 2 or 4, or zero to let the compiler choose.
+  /// The vectors that run side by side: 1, 2, 4 or 8, or zero to let the compiler choose.
   uint32_t parts = 0;
 };
 

@@ -9,6 +9,9 @@
 
 namespace ombre::cpu {
 
+/// For `OptimizeOptions`. A larger array would be spilled anyway, and its loops are best left small.
+constexpr uint64_t largest_array_in_registers = 12;
+
 /// What a kernel expects of a global that the host supplies.
 struct Parameter {
   std::string name;
@@ -19,6 +22,8 @@ struct Parameter {
   bool is_unsized = false;
   /// Whether each thread needs `Buffer::sums`: a double for each granule.
   bool has_private_sums = false;
+  /// Whether they may be floats instead.
+  bool allows_narrow_sums = false;
   /// The kernel omits the checks that this many elements make needless. A shorter buffer needs a build with
   /// `checked_build_macro` defined.
   uint32_t assumed_length = 0;

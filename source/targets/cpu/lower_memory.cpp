@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "analysis/cost.h"
+#include "analysis/ranges.h"
 #include "passes/in_place/array_access.h"
 #include "targets/cpu/emit_access.h"
 
@@ -11,6 +12,9 @@ namespace ombre::cpu {
 using namespace ir;
 
 namespace {
+
+/// A larger element would not stay in the cache until it is read.
+constexpr uint64_t most_staged_scalars = 8192;
 
 enum class Adding : uint8_t { InPrivate, Directly, Atomically };
 
@@ -70,6 +74,16 @@ void lower_additions(Module& module) {
   }
 }
 
+/// How often the loops around `instruction` may run it, up to some large number.
+uint64_t most_runs(const Instruction& instruction) {
+  uint64_t runs = 1;
+  for (const Instruction* outer = instruction.parent()->parent(); outer; outer = outer->parent()->parent()) {
+    if (!outer->is(Op::Loop)) continue;
+    runs = std::min<uint64_t>(runs * std::max<int64_t>(range_of(outer->operand(0)).greatest, 0), INT32_MAX);
+  }
+  return runs;
+}
+
 /// Whether `buffer` is an input of a mapped kernel whose entry point reads a good part of each element, piece by piece.
 bool is_worth_staging(const Global& buffer, Function& entry) {
   const Type* element = buffer.contents()->element;
@@ -81,9 +95,9 @@ bool is_worth_staging(const Global& buffer, Function& entry) {
     if (read.is(Op::Copy)) continue;
     if (!read.is(Op::Read) || &read.parent()->function() != &entry) return false;
     if (!defined_by(read.path().front(), Op::ElementIndex)) return false;
-    scalars_read += read.type()->width();
+    scalars_read += read.type()->width() * most_runs(read);
   }
-  return scalars_read > 4 && 4 * scalars_read >= scalar_count(element);
+  return scalars_read > 4 && scalar_count(element) <= most_staged_scalars && 4 * scalars_read >= scalar_count(element);
 }
 
 void stage(Global& buffer, Function& entry) {

@@ -51,20 +51,6 @@ class KeySearch {
   Value* key_ = nullptr;
 };
 
-/// Looks at the loops that no other loop holds.
-Value* find_key(Region& region, const Uniformity& uniformity) {
-  for (Instruction& instruction : region) {
-    if (instruction.is(Op::Loop)) {
-      if (Value* key = KeySearch(uniformity).key_of(Loop(instruction).count())) return key;
-      continue;
-    }
-    for (Region* arm : instruction.regions()) {
-      if (Value* key = find_key(*arm, uniformity)) return key;
-    }
-  }
-  return nullptr;
-}
-
 class Versioning {
  public:
   Versioning(Value* key, uint32_t lanes) : key_(key), module_(key->region()->module()), lanes_(lanes) {
@@ -139,9 +125,22 @@ class Versioning {
 
 }  // namespace
 
+Value* find_likely_shared_index(Region& region, const Uniformity& uniformity) {
+  for (Instruction& instruction : region) {
+    if (instruction.is(Op::Loop)) {
+      if (Value* key = KeySearch(uniformity).key_of(Loop(instruction).count())) return key;
+      continue;
+    }
+    for (Region* arm : instruction.regions()) {
+      if (Value* key = find_likely_shared_index(*arm, uniformity)) return key;
+    }
+  }
+  return nullptr;
+}
+
 void speculate_uniformity(Function& function, const LaneModel& model, uint32_t lanes) {
   Uniformity uniformity(function, std::vector<bool>(function.parameters().size(), true), model);
-  Value* key = find_key(function.body(), uniformity);
+  Value* key = find_likely_shared_index(function.body(), uniformity);
   if (!key) return;
   Versioning versioning(key, lanes);
   if (versioning.is_worthwhile()) versioning.apply();

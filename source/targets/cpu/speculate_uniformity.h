@@ -21,4 +21,7 @@ namespace ombre::cpu {
 /// Requires and ensures: Form::InPlace.
 void speculate_uniformity(ir::Function& function, const LaneModel& model, uint32_t lanes);
 
+/// The index that it would choose, or null. Only the loops that no other loop holds count.
+ir::Value* find_likely_shared_index(ir::Region& region, const Uniformity& uniformity);
+
 }  // namespace ombre::cpu

@@ -86,6 +86,8 @@ void Storage::add_parameter(const Global& global, Placement& placement) {
       .granule = smallest_scalar(global.contents()),
       .is_unsized = global.contents()->is_unsized(),
       .has_private_sums = llvm::any_of(global.uses(), [](const Use* use) { return use->user()->is(Op::Accumulate); }),
+      .allows_narrow_sums =
+          global.contents()->innermost()->is_float() && global.contents()->innermost()->scalar == ScalarKind::F32,
   });
 }
 
@@ -115,7 +117,7 @@ void Storage::declare(const Global& global, PacketWriter& out) const {
   }
   const Parameter& parameter = kernel_.parameters[placement.number];
   if (parameter.has_private_sums) {
-    out.line("double* {}_sums = context->buffers[{}].sums;", placement.name, placement.number);
+    out.line("f64* {}_sums = static_cast<f64*>(context->buffers[{}].sums);", placement.name, placement.number);
     out.line("char* {0}_lane_sums = context->lane_sums + {0}_lane_sums_offset;", placement.name);
   } else {
     out.line("char* {} = context->buffers[{}].data;", placement.name, placement.number);
@@ -192,6 +194,7 @@ void Storage::initialize_statics(PacketWriter& out) const {
 }
 
 void Storage::write_flush(PacketWriter& out) const {
+  for (size_t count : backlogs_) out.line("settle_all<{}>(context);", count);
   for (const Global* global : module_.globals()) {
     const Placement& placement = globals_.at(global);
     if (placement.lane_sum_count == 0) continue;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -22,7 +23,8 @@ class Storage {
   const ir::Layout& layout_of(const ir::Value* memory) const;
   /// The variable that points at a global. `name + "_length"` and `name + "_sums"` go with a host's buffer.
   const std::string& name_of(const ir::Global& global) const { return globals_.at(&global).name; }
-  Parameter& parameter_of(const ir::Global& global) { return kernel_.parameters[globals_.at(&global).number]; }
+  size_t number_of(const ir::Global& global) const { return globals_.at(&global).number; }
+  Parameter& parameter_of(const ir::Global& global) { return kernel_.parameters[number_of(global)]; }
 
   /// Declares the variables of a global, at the top of a function that uses it.
   void declare(const ir::Global& global, PacketWriter& out) const;
@@ -32,6 +34,9 @@ class Storage {
   /// Makes room for lane-wide sums of the first `bytes` of a gradient, if the budget allows. They are then at
   /// `name + "_lane_sums"`, a vector for each granule.
   bool reserve_lane_sums(const ir::Global& global, uint64_t bytes);
+
+  /// Notes that rows of `count` floats may be put off, so that a flush must settle them.
+  void note_backlog(size_t count) { backlogs_.insert(count); }
 
   /// The text that precedes the functions. Call it after they are written.
   std::string definitions();
@@ -61,6 +66,7 @@ class Storage {
   ir::Layout host_layout_;
   ir::Layout own_layout_;
   std::unordered_map<const ir::Global*, Placement> globals_;
+  std::set<size_t> backlogs_;
   uint64_t stack_bytes_ = 0;
   uint64_t lane_sum_count_ = 0;
 };

@@ -1,0 +1,75 @@
+#include "targets/cpu/choose_parts.h"
+
+#include "analysis/call_graph.h"
+#include "analysis/cost.h"
+#include "targets/cpu/speculate_uniformity.h"
+
+namespace ombre::cpu {
+
+using namespace ir;
+
+namespace {
+
+/// Of all parts together, as `code_size` counts.
+constexpr uint64_t largest_code = 3000;
+/// A little over a first-level cache, since not all arrays are in use at once.
+constexpr uint64_t most_local_bytes = 64 << 10;
+/// Lanes that part ways gain little from company. Sixteen is also the width of most tiles.
+constexpr uint32_t most_divergent_lanes = 16;
+constexpr uint32_t most_parts = 4;
+
+struct Shape {
+  uint64_t size = 0;
+  /// For one invocation.
+  uint64_t local_bytes = 0;
+  bool has_loop = false;
+  /// These two count only what happens in loops.
+  bool diverges = false;
+  bool gathers = false;
+  /// Whether the main loop probably reads what all its lanes share: a tile's list, or what a group has staged.
+  bool may_share_indices = false;
+};
+
+void measure_loop(Instruction& loop, const Uniformity& uniformity, Shape& shape) {
+  shape.has_loop = true;
+  shape.diverges |= uniformity.is_divergent(loop);
+  loop.region().walk([&](Instruction& read) {
+    if (!read.is(Op::Read) || !is_supplied_by_host(read.operand(0)->type()->space)) return;
+    for (const Value* index : read.path())
+      shape.gathers |= uniformity.is_varying(index) && !is_likely_consecutive(index);
+  });
+}
+
+Shape shape_of(Module& module) {
+  const auto& group = module.entry.group_size;
+  LaneModel model(module, group[0] * group[1] * group[2] % most_divergent_lanes == 0);
+  Shape shape;
+  for (Function* function : callees_first(module)) {
+    Uniformity uniformity(*function, std::vector<bool>(function->parameters().size(), true), model);
+    shape.size += code_size(function->body());
+    shape.may_share_indices |= find_likely_shared_index(function->body(), uniformity) != nullptr;
+    function->body().walk([&](Instruction& instruction) {
+      if (instruction.is(Op::Allocate)) shape.local_bytes += sizeof(float) * scalar_count(instruction.type()->element);
+      if (instruction.is(Op::Loop)) measure_loop(instruction, uniformity, shape);
+      shape.may_share_indices |= instruction.is(Op::Barrier);
+    });
+  }
+  return shape;
+}
+
+}  // namespace
+
+uint32_t choose_parts(Module& module, uint32_t width) {
+  Shape shape = shape_of(module);
+  // A gather keeps the processor busy by itself.
+  if (shape.gathers && !shape.may_share_indices) return 1;
+  auto fits = [&](uint32_t parts) {
+    return shape.size * parts <= largest_code && shape.local_bytes * width * parts <= most_local_bytes &&
+           (width * parts <= most_divergent_lanes || (shape.has_loop && !shape.diverges));
+  };
+  uint32_t parts = most_parts;
+  while (parts > 1 && !fits(parts)) parts /= 2;
+  return parts;
+}
+
+}  // namespace ombre::cpu

@@ -4,6 +4,7 @@
 
 #include "autodiff/final_elements.h"
 #include "autodiff/linearity.h"
+#include "autodiff/staging.h"
 #include "autodiff/tapes.h"
 #include "autodiff/tiles.h"
 #include "base/diagnostics.h"
@@ -185,12 +186,32 @@ class FunctionSplitter {
     Instruction& twin = split_branch(in_twin, wrapper);
     policy_ = outer_policy;
 
-    std::vector<Global*> read_again = Effects().of(twin).reads;
-    std::erase_if(tiles, [&](const Global* tile) { return !llvm::is_contained(read_again, tile); });
-    if (tiles.empty()) return;
-    
+    std::vector<TileWrite> writes;
+    Tiles to_save;
+    for (Global* tile : Effects().of(twin).reads) {
+      if (!llvm::is_contained(tiles, tile)) continue;
+      if (Instruction* staging = find_staging_write(wrapper, *tile)) {
+        writes.push_back(write_again(*staging, *wrapper.parent()));
+      } else {
+        to_save.push_back(tile);
+      }
+    }
+    llvm::append_range(writes, save_tiles(wrapper, to_save));
     Builder at_start = Builder::before(twin.region().front());
-    restore_tiles(at_start, tiles, save_tiles(wrapper, tiles));
+    restore_tiles(at_start, writes);
+  }
+
+  /// `write` is in `region`, or in the first arm of an `if` there. The cut of `region` will then save or recompute what
+  /// it takes to repeat it, like any other values that the linear code needs.
+  TileWrite write_again(const Instruction& write, const Region& region) {
+    Region& home = *write.parent();
+    bool is_guarded = &home != &region;
+    Values operands = write.operands(1);
+    for (Value*& operand : operands) {
+      if (is_guarded && operand->region() == &home) operand = yield_from(home, operand);
+    }
+    return {cast<Global>(write.operand(0)), is_guarded ? home.parent()->operand(0) : module_.boolean(true), operands.front(),
+            Values(operands.begin() + 1, operands.end())};
   }
 
   Instruction& split_branch(Builder& in_twin, Instruction& branch) {

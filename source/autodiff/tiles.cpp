@@ -13,8 +13,6 @@ namespace {
 /// A larger share would cost more registers than it saves.
 constexpr uint64_t most_scalars_in_share = 64;
 
-using PartVisitor = llvm::function_ref<void(Builder&, const Values& path)>;
-
 uint32_t thread_count(const Module& module) {
   const auto& size = module.entry.group_size;
   return size[0] * size[1] * size[2];
@@ -45,20 +43,31 @@ Values path_of_element(Builder& builder, const Type* type, Value* number) {
   return path;
 }
 
-void visit_primitives(Builder& builder, const Type* type, const Values& path, PartVisitor visit) {
-  if (type->is_primitive()) return visit(builder, path);
+void visit_primitives(Module& module, const Type* type, const Values& path, llvm::function_ref<void(const Values&)> visit) {
+  if (type->is_primitive()) return visit(path);
   for (size_t index = 0; index < type->part_count(); ++index) {
-    visit_primitives(builder, type->part(index), concat(path, {builder.module().i32(index)}), visit);
+    visit_primitives(module, type->part(index), concat(path, {module.i32(index)}), visit);
   }
 }
 
-/// Visits the scalars and vectors of this thread's element number `round`, under a branch if it may have none.
-void visit_own_element(Builder& builder, const Global& tile, Value* round, PartVisitor visit) {
+/// The parts of this thread's element number `round`, with no values yet. If it has none, their condition is false, and
+/// their paths are still in range.
+std::vector<TileWrite> own_element(Builder& builder, Global& tile, Value* round) {
   Module& module = builder.module();
+  Value* last = module.u32(element_count(tile.contents()) - 1);
   Value* number = builder.add(thread_number(builder), builder.mul(round, module.u32(thread_count(module))));
-  Instruction& guard = builder.branch(builder.apply(Op::Lt, {number, module.u32(element_count(tile.contents()))}));
+  Value* exists = builder.apply(Op::Le, {number, last});
+  Values path = path_of_element(builder, tile.contents(), builder.apply(Op::Min, {number, last}));
+  std::vector<TileWrite> parts;
+  visit_primitives(module, tile.contents()->innermost(), path,
+                   [&](const Values& part) { parts.push_back({&tile, exists, nullptr, part}); });
+  return parts;
+}
+
+void emit(Builder& builder, const TileWrite& write) {
+  Instruction& guard = builder.branch(write.condition);
   Builder inside(guard.region(0), builder.location);
-  visit_primitives(inside, tile.contents()->innermost(), path_of_element(inside, tile.contents(), number), visit);
+  inside.write(write.tile, write.value, write.path);
   inside.yield();
   Builder(guard.region(1), builder.location).yield();
 }
@@ -151,45 +160,46 @@ TileReaders isolate_tile_readers(Function& function, ArrayRef<Global*> written) 
   return wrappers;
 }
 
-Values save_tiles(Instruction& before, const Tiles& tiles) {
+std::vector<TileWrite> save_tiles(Instruction& before, const Tiles& tiles) {
+  if (tiles.empty()) return {};
   bool follows_barrier = before.previous() && before.previous()->is(Op::Barrier);
   Builder builder = Builder::before(before);
-  Module& module = builder.module();
-  Values shares;
+  std::vector<TileWrite> shares;
   if (!follows_barrier) builder.create(Op::Barrier, {});
   for (Global* tile : tiles) {
-    const Type* type = tile->contents();
-    for (uint32_t round = 0; round < elements_in_share(*tile, module); ++round) {
-      Value* number = builder.add(thread_number(builder), module.u32(round * thread_count(module)));
-      number = builder.apply(Op::Min, {number, module.u32(element_count(type) - 1)});
-      visit_primitives(builder, type->innermost(), path_of_element(builder, type, number),
-                       [&](Builder&, const Values& path) {
-                         shares.push_back(builder.read(tile, path));
-                         shares.back()->name = tile->name;
-                       });
+    for (uint32_t round = 0; round < elements_in_share(*tile, builder.module()); ++round) {
+      llvm::append_range(shares, own_element(builder, *tile, builder.module().u32(round)));
     }
+  }
+  for (TileWrite& share : shares) {
+    share.value = builder.read(share.tile, share.path);
+    share.value->name = share.tile->name;
   }
   builder.create(Op::Barrier, {});
   return shares;
 }
 
 // In a function of its own, so that its barriers are not taken for ones to transpose.
-void restore_tiles(Builder& builder, const Tiles& tiles, const Values& shares) {
-  Module& module = builder.module();
-  Function& restore = module.add_function("restore_tiles", types_of(shares));
+void restore_tiles(Builder& builder, const std::vector<TileWrite>& writes) {
+  if (writes.empty()) return;
+  Function& restore = builder.module().add_function("restore_tiles");
   restore.inlining = Inlining::Always;
+  Values arguments;
+  auto pass = [&](Value*& value) {
+    arguments.push_back(value);
+    value = restore.body().add_argument(value->type());
+  };
   Builder inside(restore.body(), builder.location);
-  size_t next = 0;
   inside.create(Op::Barrier, {});
-  for (Global* tile : tiles) {
-    for (uint32_t round = 0; round < elements_in_share(*tile, module); ++round) {
-      visit_own_element(inside, *tile, module.u32(round),
-                        [&](Builder& at, const Values& path) { at.write(tile, restore.parameters()[next++], path); });
-    }
+  for (TileWrite write : writes) {
+    pass(write.condition);
+    pass(write.value);
+    llvm::for_each(write.path, pass);
+    emit(inside, write);
   }
   inside.create(Op::Barrier, {});
   inside.yield();
-  builder.call(restore, shares);
+  builder.call(restore, arguments);
 }
 
 void clear_tiles(Builder& builder, const Tiles& tiles) {
@@ -197,9 +207,10 @@ void clear_tiles(Builder& builder, const Tiles& tiles) {
   Module& module = builder.module();
   for (Global* tile : tiles) {
     builder.repeat(module.i32(elements_in_share(*tile, module)), {}, [&](Builder& inside, Value* round, const Values&) {
-      visit_own_element(inside, *tile, inside.convert(round, ScalarKind::U32), [&](Builder& at, const Values& path) {
-        at.write(tile, module.zero(type_at(tile->contents(), path)), path);
-      });
+      for (TileWrite& part : own_element(inside, *tile, inside.convert(round, ScalarKind::U32))) {
+        part.value = module.zero(type_at(tile->contents(), part.path));
+        emit(inside, part);
+      }
       return Values();
     });
   }

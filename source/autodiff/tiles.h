@@ -6,8 +6,9 @@
 #include "ir/builder.h"
 
 // Reverse mode through groupshared memory. A kernel that stages a tile has every thread read all of it, so saving what
-// each thread reads would save the tile once for each thread. The group saves it once instead, each thread a share, and
-// puts it back for the backward sweep to read again.
+// each thread reads would save the tile once for each thread. The backward sweep brings the tile back instead, and reads
+// it again: by staging it anew where that is known to do (staging.h), and otherwise from one copy that the group saves,
+// each thread a share.
 
 namespace ombre::autodiff {
 
@@ -19,10 +20,18 @@ using TileReaders = std::unordered_map<const ir::Instruction*, Tiles>;
 /// it reaches the barriers, and what a thread reads there cannot change under it without a data race.
 TileReaders isolate_tile_readers(ir::Function& function, ir::ArrayRef<ir::Global*> written);
 
-/// This thread's share of the contents of `tiles`, just `before` an instruction. The whole group must run it.
-ir::Values save_tiles(ir::Instruction& before, const Tiles& tiles);
-/// Writes the shares back. The whole group must run it.
-void restore_tiles(ir::Builder& builder, const Tiles& tiles, const ir::Values& shares);
+/// What one thread has to do to bring back its part of a tile: write `value` at `path`, if `condition` holds.
+struct TileWrite {
+  ir::Global* tile;
+  ir::Value* condition;
+  ir::Value* value;
+  ir::Values path;
+};
+
+/// Reads this thread's share of `tiles`, just `before` an instruction that the whole group reaches.
+std::vector<TileWrite> save_tiles(ir::Instruction& before, const Tiles& tiles);
+/// The whole group must run it.
+void restore_tiles(ir::Builder& builder, const std::vector<TileWrite>& writes);
 /// The whole group must run it.
 void clear_tiles(ir::Builder& builder, const Tiles& tiles);
 

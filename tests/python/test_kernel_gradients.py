@@ -40,6 +40,30 @@ KERNELS = {
         SYNC;
         for (uint i = 0; i < 4 + t; i++) product += product * 0.1 * wide[i % 4][i % 7];
         output[id] *= product;""",
+    "a list is staged in batches, the last one short": """
+        real sum = 0;
+        int end = 21 + int(group.x) * 6;
+        for (int first = 0; first < end; first += 16)
+        {
+            int count = min(16, end - first);
+            SYNC;
+            if (int(t) < count) tile[t] = input[first + t] * 0.9;
+            SYNC;
+            for (int i = 0; i < count; i++) sum = sin(sum * tile[i]) + tile[i] * 0.1 * t;
+        }
+        output[id] = sum;""",
+    "threads disagree on how much was staged": """
+        real sum = 0;
+        tile[t] = 0.5;
+        for (int first = 0; first < 2 + int(group.x); first++)
+        {
+            int count = 16 - first * int(t);
+            SYNC;
+            if (int(t) < count) tile[t] = input[first + t];
+            SYNC;
+            for (int i = 0; i < count; i++) sum = sin(sum * tile[i]) + tile[i];
+        }
+        output[id] = sum;""",
     "every thread stores the same value": """
         tile[0] = input[group.x] * input[5];
         SYNC;

@@ -161,9 +161,14 @@ class Pullback:
         self._sinks = [index for index in self._backward.written if index not in self.primal.written]
         # The backward kernel repeats the forward sweep, so it must see written buffers as they were, and leave them be.
         self._snapshots = {index: call.inputs[index].copy() for index in self.primal.written}
+        # An object that is no array may still have lent its memory to one.
+        sources = [
+            given if isinstance(given, np.ndarray | DeviceArray | Mapping) else array
+            for given, array in zip(call.given, call.inputs, strict=True)
+        ]
         self._watched = [
-            (index, _fingerprint(value))
-            for index, value in enumerate(call.given)
+            (call.binding.leaves[index], source, _fingerprint(source))
+            for index, source in enumerate(sources)
             if index not in self._snapshots and index not in self._sinks
         ]
 
@@ -177,10 +182,10 @@ class Pullback:
 
     def gradients(self, cotangents: Sequence[Any]) -> list[Array]:
         call = self._call
-        for index, fingerprint in self._watched:
-            if _fingerprint(call.given[index]) != fingerprint:
+        for leaf, source, fingerprint in self._watched:
+            if _fingerprint(source) != fingerprint:
                 raise RuntimeError(
-                    f"{call.binding.leaves[index].label} changed between vjp and its pullback, which reads it again; "
+                    f"{leaf.label} changed between vjp and its pullback, which reads it again; "
                     "update it afterwards, or give vjp a copy"
                 )
         self._backward.check_inputs(call.binding.leaves, call.given, call.inputs)

@@ -3,8 +3,8 @@
 interface IDifferentiable
 {
     associatedtype Differential : IDifferentiable;
-    static Differential dzero();
-    static Differential dadd(Differential a, Differential b);
+    [Differentiable] static Differential dzero();
+    [Differentiable] static Differential dadd(Differential a, Differential b);
 }
 
 interface IDifferentiablePtrType

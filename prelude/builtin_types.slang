@@ -20,6 +20,10 @@ interface __BuiltinFloatingPointType : __BuiltinRealType, __FloatElements {}
 
 [Differentiable] __intrinsic_op(first_element) __Element<T> __first<T : __Elements>(T x);
 
+// Shaders use these two to convert between generic number types.
+[Differentiable] T __realCast<T : __BuiltinRealType, U : __BuiltinRealType>(U x) { return T(x); }
+T __intCast<T : __BuiltinArithmeticType, U : __BuiltinArithmeticType>(U x) { return T(x); }
+
 // Vectors and matrices are ordered, and converted to a scalar, by their first element.
 extension<T : __Elements> T
 {
@@ -100,17 +104,29 @@ extension double
 // Built-in indexing comes before these subscripts, which serve only the interfaces.
 extension<T, let N : int> Array<T, N> : IRWArray<T>
 {
-    __subscript(int index) -> T { get { return this[index]; } set { this[index] = newValue; } }
+    __subscript(int index) -> T
+    {
+        [Differentiable] get { return this[index]; }
+        [Differentiable] set { this[index] = newValue; }
+    }
 }
 
 extension<T : __BuiltinType, let N : int> vector<T, N> : IRWArray<T>
 {
     int getCount() { return N; }
-    __subscript(int index) -> T { get { return this[index]; } set { this[index] = newValue; } }
+    __subscript(int index) -> T
+    {
+        [Differentiable] get { return this[index]; }
+        [Differentiable] set { this[index] = newValue; }
+    }
 }
 
 extension<T : __BuiltinType, let R : int, let C : int> matrix<T, R, C> : IRWArray<vector<T, C>>
 {
     int getCount() { return R; }
-    __subscript(int index) -> vector<T, C> { get { return this[index]; } set { this[index] = newValue; } }
+    __subscript(int index) -> vector<T, C>
+    {
+        [Differentiable] get { return this[index]; }
+        [Differentiable] set { this[index] = newValue; }
+    }
 }

@@ -74,12 +74,12 @@ interface IFloat : IArithmetic, IDifferentiable
 interface IArray<T>
 {
     int getCount();
-    __subscript(int index) -> T { get; }
+    __subscript(int index) -> T { [Differentiable] get; }
 }
 
 interface IRWArray<T> : IArray<T>
 {
-    __subscript(int index) -> T { get; set; }
+    __subscript(int index) -> T { [Differentiable] get; [Differentiable] set; }
 }
 
 interface IMutatingFunc<R, each P>

@@ -8,7 +8,6 @@ enum __Unsupported
     GroupMemoryBarrierWithWaveSync, AllMemoryBarrierWithWaveMaskSync, GroupMemoryBarrierWithWaveMaskSync,
     InterlockedAdd64, InterlockedAnd64, InterlockedExchange64, InterlockedMax64, InterlockedMin64, InterlockedOr64,
     InterlockedXor64, InterlockedAddF64,
-   
 
     // Other resources, and layouts.
     AppendStructuredBuffer, ConsumeStructuredBuffer, IncrementCounter, DecrementCounter, Buffer, RWBuffer,
@@ -29,4 +28,7 @@ enum __Unsupported
     Ptr, ConstBufferPointer, NativeString, CoopMat, CoopVec, TensorView, DiffTensorView,
     TorchTensor, cudaBlockDim, cudaBlockIdx, cudaThreadIdx, createDynamicObject, getRealtimeClock, Access, AddressSpace,
     Ref, loadAligned, storeAligned, ICoopElement, abort, debugBreak,
+
+    // Queries on packs, and bindless resources.
+    __last, __trimFirst, __trimLast, __packBranch, __DynamicResource, __DynamicResourceKind,
 }

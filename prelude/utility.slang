@@ -12,15 +12,15 @@ struct Conditional<T, let hasValue : bool>
 {
     T storage[hasValue ? 1 : 0];
 
-    [__ImplicitConversion] __init(T value) { set(value); }
-    [__ImplicitConversion] __init(Optional<T> optional) { set(optional.value); }
+    [__ImplicitConversion] [Differentiable] __init(T value) { set(value); }
+    [__ImplicitConversion] [Differentiable] __init(Optional<T> optional) { set(optional.value); }
 
-    [mutating] void set(T value)
+    [mutating] [Differentiable] void set(T value)
     {
         [ForceUnroll] for (int i = 0; i < storage.getCount(); i++) storage[i] = value;
     }
 
-    Optional<T> get()
+    [Differentiable] Optional<T> get()
     {
         Optional<T> result = none;
         [ForceUnroll] for (int i = 0; i < storage.getCount(); i++) result = storage[i];
@@ -28,9 +28,15 @@ struct Conditional<T, let hasValue : bool>
     }
 }
 
+extension<T : IDifferentiable, let hasValue : bool> Conditional<T, hasValue> : IDifferentiable
+{
+    typealias Differential = Conditional<T.Differential, hasValue>;
+}
+
 extension<T> Optional<T>
 {
-    [__ImplicitConversion] __init<let isHeld : bool>(Conditional<T, isHeld> conditional) { this = conditional.get(); }
+    [__ImplicitConversion] [Differentiable]
+    __init<let isHeld : bool>(Conditional<T, isHeld> conditional) { this = conditional.get(); }
 }
 
 [Differentiable]

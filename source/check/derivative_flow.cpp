@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "check/checker.h"
+
 namespace ombre::check {
 
 Flow FlowState::get(const Variable* variable) const {
@@ -12,6 +14,12 @@ Flow FlowState::get(const Variable* variable) const {
 void FlowState::set(const Variable* variable, Flow flow) {
   Flow& current = flows_[variable];
   if (current != flow) undo_.emplace_back(variable, std::exchange(current, flow));
+}
+
+FlowState::Changes FlowState::changes_since(size_t mark) const {
+  Changes changes;
+  for (size_t i = mark; i < undo_.size(); ++i) changes.emplace(undo_[i].first, get(undo_[i].first));
+  return changes;
 }
 
 FlowState::Changes FlowState::try_out(llvm::function_ref<void()> walk) {
@@ -37,6 +45,152 @@ void FlowState::merge(const std::vector<Changes>& branches) {
     auto [flow, count] = entry;
     count == branches.size() ? set(variable, flow) : add(variable, flow);
   }
+}
+
+void FlowWalk::run(const Stmt& body) {
+  // Each pass takes what a loop's trip leaves round to its start. That only grows, so the passes end.
+  while (std::exchange(needs_pass_, false)) {
+    state_ = {};
+    has_jumped_ = false;
+    enter_function();
+    walk(&body);
+    jump(nullptr, StmtKind::Return);
+  }
+}
+
+void FlowWalk::walk(const Stmt* stmt) {
+  if (!stmt) return;
+  switch (stmt->kind) {
+    case StmtKind::Declare: return declare(*stmt->variable, flow_of(stmt->value));
+    case StmtKind::If: return walk_if(stmt);
+    case StmtKind::Loop: return run_to_landing(*stmt, StmtKind::Break, [&] { walk_loop(*stmt); });
+    case StmtKind::Switch: return run_to_landing(*stmt, StmtKind::Break, [&] { walk_switch(*stmt); });
+    case StmtKind::Catch: return walk_catch(*stmt);
+    case StmtKind::Defer: return deferred_.push_back(stmt->body);
+    case StmtKind::Throw: return jump(stmt->target, stmt->kind, flow_of_error(stmt->value));
+    case StmtKind::Break:
+    case StmtKind::Continue:
+    case StmtKind::Return: return jump(stmt->target, stmt->kind, flow_of(stmt->value));
+    default:
+      flow_of(stmt->value);
+      return stmt->is_left ? run_to_landing(*stmt, StmtKind::Break, [&] { walk_children(*stmt); })
+                           : walk_children(*stmt);
+  }
+}
+
+void FlowWalk::walk_children(const Stmt& parent) {
+  size_t outer_count = deferred_.size();
+  for (const Stmt* child : parent.children) walk(child);
+  if (!has_jumped_) run_deferred(outer_count);
+  deferred_.resize(outer_count);
+}
+
+void FlowWalk::walk_if(const Stmt* stmt) {
+  Branches branches;
+  for (; stmt && stmt->kind == StmtKind::If; stmt = stmt->otherwise) {
+    flow_of(stmt->value);
+    try_branch(branches, [&] { walk(stmt->body); });
+  }
+  try_branch(branches, [&] { walk(stmt); });
+  join(branches);
+}
+
+void FlowWalk::walk_loop(const Stmt& loop) {
+  FlowState::Changes& from_trips = back_edges_[&loop];
+  for (auto [variable, flow] : from_trips) state_.add(variable, flow);
+  Branches trips;
+  try_branch(trips, [&] {
+    if (!loop.tests_after_body) flow_of(loop.value);
+    run_to_landing(loop, StmtKind::Continue, [&] { walk(loop.body); });
+    flow_of(loop.step);
+    if (!loop.tests_after_body) return;
+    flow_of(loop.value);
+    maybe([&] { jump(&loop, StmtKind::Break); });
+  });
+  for (const FlowState::Changes& trip : trips) {
+    for (auto [variable, flow] : trip) {
+      Flow before = state_.get(variable);
+      state_.add(variable, flow);
+      from_trips[variable] |= flow;
+      needs_pass_ |= state_.get(variable) != before;
+    }
+  }
+  has_jumped_ |= !loop.value || loop.tests_after_body;
+}
+
+void FlowWalk::walk_switch(const Stmt& stmt) {
+  flow_of(stmt.value);
+  Branches falling;
+  for (const Stmt* section : stmt.children) {
+    Branches entries = std::exchange(falling, {});
+    entries.emplace_back();
+    try_branch(falling, [&] {
+      join(entries);
+      walk_children(*section);
+    });
+  }
+  if (llvm::none_of(stmt.children, [](const Stmt* section) { return section->is_default; })) falling.emplace_back();
+  join(falling);
+}
+
+void FlowWalk::walk_catch(const Stmt& stmt) {
+  const Branches& thrown = open_landing(stmt, StmtKind::Throw);
+  Branches ends;
+  try_branch(ends, [&] { walk(stmt.body); });
+  try_branch(ends, [&] {
+    join(thrown);
+    walk(stmt.otherwise);
+  });
+  join(ends);
+}
+
+void FlowWalk::maybe(llvm::function_ref<void()> code) {
+  Branches branches(1);
+  try_branch(branches, code);
+  join(branches);
+}
+
+void FlowWalk::maybe_throw(const Stmt* handler, Flow error) {
+  maybe([&] { jump(handler, StmtKind::Throw, error); });
+}
+
+void FlowWalk::try_branch(Branches& branches, llvm::function_ref<void()> code) {
+  Override<bool> keep(has_jumped_, has_jumped_);
+  FlowState::Changes changes = state_.try_out(code);
+  if (!has_jumped_) branches.push_back(std::move(changes));
+}
+
+void FlowWalk::join(const Branches& branches) {
+  state_.merge(branches);
+  has_jumped_ |= branches.empty();
+}
+
+FlowWalk::Branches& FlowWalk::open_landing(const Stmt& target, StmtKind jump_kind) {
+  return (landings_[{&target, jump_kind}] = {state_.mark(), deferred_.size(), {}}).arrivals;
+}
+
+void FlowWalk::run_to_landing(const Stmt& target, StmtKind jump_kind, llvm::function_ref<void()> code) {
+  Branches& arrivals = open_landing(target, jump_kind);
+  try_branch(arrivals, code);
+  join(arrivals);
+}
+
+void FlowWalk::jump(const Stmt* target, StmtKind jump_kind, Flow value) {
+  if (has_jumped_) return;
+  if (target) {
+    Landing& landing = landings_[{target, jump_kind}];
+    run_deferred(landing.deferred_count);
+    if (jump_kind == StmtKind::Throw && target->variable) declare(*target->variable, value);
+    landing.arrivals.push_back(state_.changes_since(landing.mark));
+  } else {
+    run_deferred(0);
+    leave_function(value);
+  }
+  has_jumped_ = true;
+}
+
+void FlowWalk::run_deferred(size_t kept_count) {
+  for (size_t i = deferred_.size(); i > kept_count; --i) walk(deferred_[i - 1]);
 }
 
 }  // namespace ombre::check

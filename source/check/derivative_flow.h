@@ -1,8 +1,9 @@
-// What each local variable may hold, at the point that a walk through a body has reached.
+// Walks the statements of a body, and keeps what each local variable may hold at the point that it has reached.
 #pragma once
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <map>
 #include <unordered_map>
 
 #include "check/checked_tree.h"
@@ -14,12 +15,15 @@ struct Flow {
   bool carries = false;
   /// A call that is not differentiable dropped a derivative on the way to it.
   const Expr* dropped_by = nullptr;
+  /// Or a derivative went into a type that has none.
+  const Expr* untracked_at = nullptr;
 
-  bool is_empty() const { return !carries && !dropped_by; }
+  bool is_empty() const { return *this == Flow(); }
   bool operator==(const Flow&) const = default;
   Flow& operator|=(const Flow& other) {
     carries |= other.carries;
     if (!dropped_by) dropped_by = other.dropped_by;
+    if (!untracked_at) untracked_at = other.untracked_at;
     return *this;
   }
 };
@@ -33,6 +37,8 @@ class FlowState {
   void set(const Variable* variable, Flow flow);
   void add(const Variable* variable, Flow flow) { set(variable, flow |= get(variable)); }
 
+  size_t mark() const { return undo_.size(); }
+  Changes changes_since(size_t mark) const;
   /// Runs `walk`, undoes what it did, and returns that.
   Changes try_out(llvm::function_ref<void()> walk);
   /// Goes on after exactly one of `branches`.
@@ -41,6 +47,60 @@ class FlowState {
  private:
   Changes flows_;
   std::vector<std::pair<const Variable*, Flow>> undo_;
+};
+
+/// Follows every path through a body, and goes round its loops until nothing more changes.
+class FlowWalk {
+ public:
+  virtual ~FlowWalk() = default;
+  void run(const Stmt& body);
+
+ protected:
+  virtual void enter_function() = 0;
+  /// `expr` may be null.
+  virtual Flow flow_of(const Expr* expr) = 0;
+  virtual Flow flow_of_error(const Expr* thrown) = 0;
+  virtual void leave_function(Flow result) = 0;
+
+  void declare(const Variable& variable, Flow flow) { state_.set(&variable, variable.is_no_diff ? Flow() : flow); }
+  /// For `code` that may not run.
+  void maybe(llvm::function_ref<void()> code);
+  /// For a call that may throw to the Catch `handler`, or with none, out of the function.
+  void maybe_throw(const Stmt* handler, Flow error);
+
+  FlowState state_;
+
+ private:
+  using Branches = std::vector<FlowState::Changes>;
+
+  /// Where the jumps of one kind to one statement arrive.
+  struct Landing {
+    size_t mark = 0;
+    size_t deferred_count = 0;
+    Branches arrivals;
+  };
+
+  void walk(const Stmt* stmt);
+  void walk_children(const Stmt& parent);
+  void walk_if(const Stmt* stmt);
+  void walk_loop(const Stmt& loop);
+  void walk_switch(const Stmt& stmt);
+  void walk_catch(const Stmt& stmt);
+
+  /// Adds what `code` changes to `branches`, unless it ends in a jump.
+  void try_branch(Branches& branches, llvm::function_ref<void()> code);
+  void join(const Branches& branches);
+  Branches& open_landing(const Stmt& target, StmtKind jump_kind);
+  /// Goes on after `code`, or after a jump in it to `target`.
+  void run_to_landing(const Stmt& target, StmtKind jump_kind, llvm::function_ref<void()> code);
+  void jump(const Stmt* target, StmtKind jump_kind, Flow value = {});
+  void run_deferred(size_t kept_count);
+
+  std::map<std::pair<const Stmt*, StmtKind>, Landing> landings_;
+  std::unordered_map<const Stmt*, FlowState::Changes> back_edges_;
+  std::vector<const Stmt*> deferred_;
+  bool has_jumped_ = false;
+  bool needs_pass_ = true;
 };
 
 }  // namespace ombre::check

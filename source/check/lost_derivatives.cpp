@@ -11,12 +11,9 @@
 namespace ombre::check {
 namespace {
 
-/// Each pass takes what a loop's trip leaves round to its start. A derivative that needs more trips than this to get
-/// anywhere goes unnoticed.
-constexpr int max_passes = 8;
-
 struct Memory {
   std::unordered_set<const Function*> lossy_lambdas;
+  std::unordered_map<const Type*, bool> holds_reals;
 };
 
 bool is_closure(const Decl* decl) { return decl && isa<TypeDecl>(decl) && cast<TypeDecl>(decl)->is_closure; }
@@ -29,6 +26,27 @@ Callee callee_of(const Expr* expr) {
 bool is_part(const Expr* place) {
   return place->is(ExprKind::Field) || place->is(ExprKind::Index) || place->is(ExprKind::Swizzle) ||
          place->is(ExprKind::Convert) || place->is(ExprKind::Open) || place->is(ExprKind::Each);
+}
+
+/// Other than in fields that are marked `no_diff`.
+bool may_hold_reals(Checker& c, const Type* type) {
+  if (type->is(TypeKind::Scalar)) return is_float(type->scalar);
+  if (type->is_vector_or_matrix() || type->is(TypeKind::Array)) return may_hold_reals(c, type->element());
+  if (!type->is(TypeKind::Struct)) return type->is(TypeKind::Tuple) || type->is_interface() || type->is_abstract();
+  auto [entry, is_new] = c.memory<Memory>().holds_reals.try_emplace(type, false);
+  bool& holds = entry->second;
+  if (!is_new) return holds;
+  Nesting nesting(c, type->decl->location);
+  return holds = llvm::any_of(fields_of(c, type), [&](Variable* field) {
+           return !field->is_no_diff && may_hold_reals(c, field_type(c, type, *field));
+         });
+}
+
+/// An `inout` that has no derivative is state, such as a random number generator: no input's derivative is meant for
+/// it.
+bool receives_flow(const Parameter& parameter) {
+  return parameter.direction == Direction::Out ||
+         (parameter.direction == Direction::InOut && parameter.tracking != Tracking::Untracked);
 }
 
 void collect_calls(const Expr* expr, Body& body) {
@@ -47,105 +65,39 @@ void collect_calls(const Stmt* stmt, Body& body) {
 }
 
 /// Follows derivatives forwards from the parameters of one differentiable function.
-class LossSearch {
+class LossSearch : public FlowWalk {
  public:
   LossSearch(Checker& c, Function& function, Body& body) : c_(c), function_(function), body_(body) {}
-
-  void run() {
-    for (int pass = 0; pass < max_passes && std::exchange(needs_pass_, false); ++pass) {
-      state_ = {};
-      has_returned_ = false;
-      for (Variable* parameter : body_.parameters) {
-        state_.set(parameter, {.carries = parameter->direction != Direction::Out && is_tracked(*parameter)});
-      }
-      walk(body_.block);
-      if (!has_returned_) check_outputs();
-    }
-  }
 
  private:
   bool holds_derivative(const Type* type) { return is_closure(type->decl) || tracking_of(c_, type) == Tracking::Value; }
   bool is_tracked(const Variable& variable) { return !variable.is_no_diff && holds_derivative(variable.type); }
 
-  void walk(const Stmt* stmt) {
-    if (!stmt) return;
-    switch (stmt->kind) {
-      case StmtKind::Declare: return declare(*stmt->variable, flow_of(stmt->value));
-      case StmtKind::If: return walk_if(stmt);
-      case StmtKind::Loop: return walk_loop(*stmt);
-      case StmtKind::Return:
-        if (Flow flow = flow_of(stmt->value); !function_.is_result_no_diff) require_kept(flow);
-        check_outputs();
-        has_returned_ = true;
-        return;
-      case StmtKind::Case:
-        return maybe([&] {
-          for (const Stmt* child : stmt->children) walk(child);
-        });
-      case StmtKind::Catch:
-      case StmtKind::Defer: maybe([&] { walk(stmt->body); }); return maybe([&] { walk(stmt->otherwise); });
-      default:
-        flow_of(stmt->value);
-        for (const Stmt* child : stmt->children) walk(child);
-    }
-  }
-
-  /// Adds what `code` changes to `branches`, unless it ends in a return.
-  void try_branch(std::vector<FlowState::Changes>& branches, llvm::function_ref<void()> code) {
-    Override<bool> keep(has_returned_, false);
-    FlowState::Changes changes = state_.try_out(code);
-    if (!has_returned_) branches.push_back(std::move(changes));
-  }
-
-  void maybe(llvm::function_ref<void()> code) {
-    std::vector<FlowState::Changes> branches(1);
-    try_branch(branches, code);
-    state_.merge(branches);
-  }
-
-  void walk_if(const Stmt* stmt) {
-    std::vector<FlowState::Changes> branches;
-    for (; stmt && stmt->kind == StmtKind::If; stmt = stmt->otherwise) {
-      flow_of(stmt->value);
-      try_branch(branches, [&] { walk(stmt->body); });
-    }
-    try_branch(branches, [&] { walk(stmt); });
-    state_.merge(branches);
-    has_returned_ |= branches.empty();
-  }
-
-  void walk_loop(const Stmt& loop) {
-    FlowState::Changes& from_trips = back_edges_[&loop];
-    for (auto [variable, flow] : from_trips) state_.add(variable, flow);
-    std::vector<FlowState::Changes> trips;
-    try_branch(trips, [&] {
-      flow_of(loop.value);
-      walk(loop.body);
-      flow_of(loop.step);
-    });
-    if (trips.empty()) return;
-    for (auto [variable, flow] : trips.front()) {
-      Flow before = state_.get(variable);
-      state_.add(variable, flow);
-      from_trips[variable] |= flow;
-      needs_pass_ |= state_.get(variable) != before;
-    }
-  }
-
-  void declare(const Variable& variable, Flow flow) { state_.set(&variable, variable.is_no_diff ? Flow() : flow); }
-
-  void check_outputs() {
+  void enter_function() override {
     for (Variable* parameter : body_.parameters) {
-      if (parameter->direction != Direction::In) require_kept(state_.get(parameter));
+      state_.set(parameter, {.carries = parameter->direction != Direction::Out && is_tracked(*parameter)});
     }
   }
 
-  Flow flow_of(const Expr* expr) {
+  void leave_function(Flow result) override {
+    if (!function_.is_result_no_diff && function_.result && holds_derivative(function_.result)) require_kept(result);
+    for (Variable* parameter : body_.parameters) {
+      if (parameter->direction != Direction::In && is_tracked(*parameter)) require_kept(state_.get(parameter));
+    }
+  }
+
+  Flow flow_of(const Expr* expr) override {
     if (!expr) return {};
     Flow flow = unfiltered_flow_of(expr);
-    if (flow.is_empty() || holds_derivative(expr->type)) return flow;
-    if (flow.carries && expr->is(ExprKind::Construct)) warn_of_container(expr);
-    return {};
+    return flow.is_empty() || holds_derivative(expr->type) ? flow : untrack(flow, expr);
+  }
+
+  Flow flow_of_error(const Expr* thrown) override { return untrack(flow_of(thrown), thrown); }
+
+  /// What is left of `flow` once `value` has no derivative. An integer never had one to lose.
+  Flow untrack(Flow flow, const Expr* value) {
+    if (flow.is_empty() || !may_hold_reals(c_, value->type)) return {};
+    return {.untracked_at = flow.untracked_at ? flow.untracked_at : value};
   }
 
   Flow unfiltered_flow_of(const Expr* expr) {
@@ -159,7 +111,15 @@ class LossSearch {
       case ExprKind::Accessor: return flow_of_call(expr);
       case ExprKind::Erase: return flow_of_erased(expr);
       case ExprKind::Let: declare(*expr->variable, flow_of(operands[0])); return {};
-      case ExprKind::Field: flow = flow_of(operands[0]); return flow.is_empty() || passes(expr) ? flow : Flow();
+      case ExprKind::Field:
+        flow = flow_of(operands[0]);
+        if (flow.is_empty() || passes(expr)) return flow;
+        return {.untracked_at = expr->variable->is_no_diff ? nullptr : flow.untracked_at};
+      case ExprKind::Construct: return flow_of_constructed(expr);
+      case ExprKind::Try:
+        flow = flow_of(operands[0]);
+        maybe_throw(expr->handler, {});
+        return flow;
       case ExprKind::Assign:
       case ExprKind::Update:
         flow = flow_of(operands[0]);
@@ -180,11 +140,25 @@ class LossSearch {
     }
   }
 
+  Flow flow_of_constructed(const Expr* made) {
+    Flow result;
+    bool is_struct = made->type->is(TypeKind::Struct) && !is_closure(made->type->decl);
+    for (size_t i = 0; i < made->operands.size(); ++i) {
+      Flow flow = flow_of(made->operands[i]);
+      if (flow.is_empty()) continue;
+      Tracking tracking = is_struct ? field_tracking(c_, made->type, *fields_of(c_, made->type)[i]) : Tracking::Value;
+      if (tracking == Tracking::Value) result |= flow;
+      if (tracking == Tracking::Untracked) result |= untrack(flow, made);
+    }
+    return result;
+  }
+
   Flow flow_of_erased(const Expr* erased) {
     const Expr* value = erased->operands[0];
     Flow flow = flow_of(value);
-    if (flow.carries && is_closure(value->type->decl) && !holds_derivative(erased->type)) lose_captures(value);
-    return flow;
+    if (!flow.carries || !is_closure(value->type->decl) || holds_derivative(erased->type)) return flow;
+    lose_captures(value);
+    return {};
   }
 
   void lose_captures(const Expr* lambda) {
@@ -215,9 +189,9 @@ class LossSearch {
   }
 
   Flow pass_through(const Expr* call, const Signature& signature, const std::vector<Flow>& flows) {
-    // A function of the user's may have derivatives from elsewhere, such as a custom rule that reads a buffer.
     bool is_users = !callee_of(call).function->is_in_prelude();
-    Flow result{.carries = is_users};
+    Flow result;
+    Flow untracked;
     for (size_t i = 0; i < flows.size(); ++i) {
       const Parameter& parameter = signature.parameters[i];
       if (parameter.direction == Direction::Out) continue;
@@ -227,17 +201,26 @@ class LossSearch {
       } else if (flows[i].carries && parameter.tracking == Tracking::Untracked && is_closure(parameter.type->decl) &&
                  !(i == 0 && signature.has_self)) {
         lose_captures(call->operands[i]);
+      } else if (parameter.tracking == Tracking::Untracked && !is_closure(parameter.type->decl)) {
+        untracked |= untrack(flows[i], call->operands[i]);
       }
     }
-    if (!is_users && result.carries && call->type->is(TypeKind::Tuple) && !holds_derivative(call->type))
-      warn_of_container(call);
+    result |= untracked;
     check_pointer_outputs(call, signature);
+    // A function of the user's may have derivatives from elsewhere, such as a custom rule that reads a buffer.
+    auto output = [&](Tracking tracking, const Expr* value) {
+      if (tracking == Tracking::Value) return Flow{.carries = is_users} |= result;
+      return tracking == Tracking::Untracked ? untrack(result, value) : Flow();
+    };
     for (size_t i = 0; i < flows.size(); ++i) {
       const Parameter& parameter = signature.parameters[i];
-      if (parameter.direction == Direction::In) continue;
-      store(call->operands[i], parameter.tracking == Tracking::Value ? result : Flow());
+      if (receives_flow(parameter)) {
+        store(call->operands[i], output(parameter.tracking, call->operands[i]));
+      } else if (parameter.direction == Direction::InOut) {
+        store(call->operands[i], untracked);
+      }
     }
-    return signature.result_tracking == Tracking::Value ? result : Flow();
+    return output(signature.result_tracking, call);
   }
 
   /// The backward sweep would need such an output before it could run the call.
@@ -259,16 +242,16 @@ class LossSearch {
     for (size_t i = 0; i < flows.size(); ++i) {
       const Parameter& parameter = signature.parameters[i];
       if (parameter.direction == Direction::Out || parameter.tracking == Tracking::Detached) continue;
-      result |= {.dropped_by = flows[i].carries ? call : flows[i].dropped_by};
+      result |= {.dropped_by = flows[i].carries ? call : flows[i].dropped_by, .untracked_at = flows[i].untracked_at};
     }
     for (size_t i = 0; i < flows.size(); ++i) {
       const Parameter& parameter = signature.parameters[i];
-      if (parameter.direction == Direction::In) continue;
+      if (!receives_flow(parameter)) continue;
       if (result.dropped_by == call && parameter.tracking == Tracking::Value &&
           !callee_of(call).function->is_in_prelude()) {
         warn_of_output(call->operands[i]->location, *callee_of(call).function);
       }
-      store(call->operands[i], {});
+      store(call->operands[i], parameter.tracking == Tracking::Untracked ? untrack(result, call->operands[i]) : Flow());
     }
     return signature.result_tracking == Tracking::Detached ? Flow() : result;
   }
@@ -278,7 +261,7 @@ class LossSearch {
     const Expr* barrier = nullptr;
     for (; is_part(root); root = root->operands[0]) {
       if (flow.is_empty() || !root->is(ExprKind::Field) || passes(root)) continue;
-      barrier = root;
+      if (!barrier || !root->variable->is_base) barrier = root;
     }
     if (root->is(ExprKind::Accessor)) return store_through(root, barrier ? Flow() : flow, place->location);
     if (!root->is(ExprKind::Variable)) return;
@@ -291,7 +274,8 @@ class LossSearch {
                        (barrier ? barrier : root)->variable->name),
            "assign 'detach(value)' if that is what you want");
     }
-    if (barrier || !variable.is_local()) return;
+    if (!variable.is_local() || (barrier && barrier->variable->is_no_diff)) return;
+    if (barrier) flow = flow.carries ? Flow() : untrack(flow, place);
     root == place ? state_.set(&variable, flow) : state_.add(&variable, flow);
   }
 
@@ -318,16 +302,19 @@ class LossSearch {
         .help("mark it [Differentiable], or give it 'detach' of its inputs");
   }
 
-  /// Likewise.
-  void warn_of_container(const Expr* value) {
+  /// As in Slang, a type with no derivative is a legal way to drop one.
+  void warn_of_untracked(const Expr& value) {
     if (is_closure(function_.parent)) return;
-    c_.report(Severity::Warning, value->location, "lost-derivative",
-              fmt::format("'{}' is not differentiable, so what is put in it here loses its derivative",
-                          to_string(value->type)))
-        .help("use a struct that conforms to IDifferentiable, or put in 'detach' of the value");
+    bool is_by_type = !holds_derivative(value.type);
+    c_.report(Severity::Warning, value.location, "lost-derivative",
+              is_by_type
+                  ? fmt::format("a derivative is lost here, as '{}' is not IDifferentiable", to_string(value.type))
+                  : "a derivative is lost here, as what holds it is not declared to be IDifferentiable")
+        .help("make that type, interface or generic parameter IDifferentiable, or write 'detach' or 'no_diff'");
   }
 
   void require_kept(Flow flow) {
+    if (flow.untracked_at) warn_of_untracked(*flow.untracked_at);
     if (!flow.dropped_by) return;
     const Function& callee = *callee_of(flow.dropped_by).function;
     std::string_view name = callee.is_accessor() ? callee.parent->name : callee.name;
@@ -348,10 +335,6 @@ class LossSearch {
   Checker& c_;
   Function& function_;
   Body& body_;
-  FlowState state_;
-  std::unordered_map<const Stmt*, FlowState::Changes> back_edges_;
-  bool has_returned_ = false;
-  bool needs_pass_ = true;
 };
 
 /// Visits the functions whose bodies the source's own `fwd_diff` and `bwd_diff` differentiate.
@@ -410,7 +393,7 @@ class DifferentiatedCalls {
 
 void check_lost_derivatives(Checker& c, Function& function, Body& body) {
   collect_calls(body.block, body);
-  if (has_differentiable_body(function)) LossSearch(c, function, body).run();
+  if (has_differentiable_body(function)) LossSearch(c, function, body).run(*body.block);
 }
 
 bool is_lossy_lambda(Checker& c, const Function& function) {

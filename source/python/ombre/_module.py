@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -149,7 +150,12 @@ def _check(
         memory_budget,
         bool(deterministic),
     )
-    return Module(shader, path, device)
+    module = Module(shader, path, device)
+    for diagnostic in module.diagnostics:
+        # Few people look in the list, and training on a wrong gradient shows no other sign.
+        if diagnostic.code == "lost-derivative":
+            warnings.warn(str(diagnostic), RuntimeWarning, stacklevel=3)
+    return module
 
 
 def _macro_text(value: object) -> str:

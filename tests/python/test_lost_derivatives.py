@@ -1,0 +1,103 @@
+"""A derivative that cannot reach the result is reported, by whichever path it goes missing."""
+
+import warnings
+
+import pytest
+from language_checks import check_derivatives, load
+
+import ombre
+
+COMMON = """
+float plain(float v) { return v * v; }
+enum Fault { Negative }
+[Differentiable] float checked(float v) throws Fault { if (v < 0) throw Fault.Negative; return v; }
+interface IShape { [Differentiable] float area(); [Differentiable] float twice() { return 2 * area(); } }
+struct Square : IShape, IDifferentiable { float side; [Differentiable] float area() { return side * side; } }
+struct Ray { float t; }
+Ray makeRay(float t) { return {t}; }
+struct Box<T> : IDifferentiable { T held; }
+struct Random { uint state; [mutating] float next() { state = state * 5 + 1; return state % 7; } }
+struct Hit { int index; no_diff float distance; }
+Hit trace(float t) { return {int(t), t}; }
+[Differentiable] float areaOf<T : IShape>(T shape) { return shape.area(); }
+[Differentiable] void exchange<T>(inout T a, inout T b) { T c = a; a = b; b = c; }
+[Differentiable] float jitter<T>(float v, inout T state) { return v; }
+"""
+
+CHAIN = "".join(f"v{i + 1} = v{i}; " for i in reversed(range(30)))
+
+
+def source(body):
+    return f"{COMMON}[Differentiable] float f(float x) {{ {body} }}"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "float a = 0; for (int i = 0; i < 3; i++) { a = plain(x); if (i == 1) break; a = 0; } return a;",
+        "float a = 0; for (int i = 0; i < 3; i++) { a = plain(x); if (i == 2) continue; a = 0; } return a;",
+        "float a = 0; for (;;) { a = plain(x); if (x > 0) break; return 0; } return a;",
+        "float a = 0; switch (int(x)) { case 0: a = plain(x); if (x > 0) break; a = 0; } return a;",
+        "float a = 0; switch (int(x)) { case 0: a = plain(x); case 1: return a; } return 0;",
+        "float a = 0, b = 0; { defer a = plain(b); b = x; } return a;",
+        "float a = 0; do { a = plain(x); a = try checked(x); } catch {} return a;",
+        "".join(f"float v{i} = 0; " for i in range(31)) + f"while (v30 < 1) {{ {CHAIN} v0 = plain(x); }} return v30;",
+    ],
+)
+def test_a_call_that_loses_a_derivative_is_an_error_on_any_path(body):
+    with pytest.raises(ombre.CompileError, match="this call loses the derivatives"):
+        load(source(body))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "IShape shape = Square(x); return shape.area();",
+        "return areaOf(Square(x));",
+        "return Square(x).twice();",
+        "Ray ray = {x}; return ray.t;",
+        "return makeRay(x).t;",
+        "Box<float> box = {x}; return box.held;",
+        "float a = 1; exchange(a, x); return a;",
+        "return makeTuple(x, 3)._0;",
+    ],
+)
+def test_a_type_that_loses_a_derivative_is_a_warning(body):
+    with pytest.warns(RuntimeWarning, match="a derivative is lost here"):
+        load(source(body))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Ray ray = {detach(x)}; return ray.t * x;",
+        "return (no_diff makeRay(x)).t * x;",
+        "return makeRay(x).t > 0 ? x : 0;",
+        "let hit = trace(x); return hit.distance * hit.index * x;",
+        "Random random = {1}; return jitter(x, random) * random.next();",
+        "float a = plain(x); do { a = x; } while (x > 9); return a;",
+        "float a = plain(x); switch (int(x)) { case 0: a = x; break; default: a = 0; } return a;",
+        "float a = 0; switch (int(x)) { case 0: a = plain(x); break; case 1: return a; } return x;",
+    ],
+)
+def test_nothing_is_said_where_nothing_is_lost(body):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert load(source(body)).diagnostics == []
+
+
+def test_library_types_and_casts_keep_derivatives():
+    check_derivatives(
+        """
+        struct Lobe<let isRough : bool> : IDifferentiable { Conditional<float, isRough> roughness; }
+        [Differentiable] T.Differential doubled<T : IDifferentiable>(T.Differential d) { return T.dadd(d, d); }
+        [Differentiable] float product<A : IRWArray<float> & IDifferentiable>(A a) { a[0] *= a[1]; return a[0]; }
+        [Differentiable] float f(float x)
+        {
+            Lobe<true> lobe;
+            lobe.roughness = product(float2(x, x));
+            return doubled<float>(lobe.roughness.get().value) * __realCast<float>(double(x));
+        }
+        """,
+        lambda x: 2 * x**3,
+    )

@@ -16,12 +16,17 @@ namespace {
 constexpr uint64_t max_held_scalars = 48;
 constexpr double cheap_cost_per_scalar = 2;
 
-class LoopHoister {
- public:
-  LoopHoister(Loop loop, Effects& effects) : loop_(loop), effects_(effects) {}
+/// The work, in additions on each trip, that pays for testing whether the loop runs at all.
+constexpr double min_cost_for_guard = 6;
 
-  bool run() {
-    find_invariants(loop_.body(), range_of(loop_.count()).least > 0);
+/// Chooses what to move out of one loop.
+class InvariantSearch {
+ public:
+  InvariantSearch(Loop loop, Effects& effects) : loop_(loop), effects_(effects) {}
+
+  /// In program order. If the loop `surely_runs`, so does all that stands directly in its body.
+  std::vector<Instruction*> run(bool surely_runs) {
+    find_invariants(loop_.body(), surely_runs);
     bool is_crowded = held_scalars() > max_held_scalars;
     std::unordered_set<const Instruction*> chosen;
     for (Instruction* instruction : llvm::reverse(invariants_)) {
@@ -29,10 +34,8 @@ class LoopHoister {
       chosen.insert(instruction);
       for (const Value* operand : instruction->operands()) chosen.insert(operand->definition());
     }
-    for (Instruction* instruction : invariants_) {
-      if (chosen.contains(instruction)) instruction->move_before(loop_.instruction());
-    }
-    return !chosen.empty();
+    std::erase_if(invariants_, [&](const Instruction* instruction) { return !chosen.contains(instruction); });
+    return invariants_;
   }
 
  private:
@@ -76,7 +79,6 @@ class LoopHoister {
     uint64_t count = 0;
     auto stays_inside = [&](const Use* use) { return !is_invariant_.contains(use->user()); };
     for (const Instruction* instruction : invariants_) {
-      if (is_held_by_autodiff(*instruction)) continue;
       for (const Value* result : instruction->results()) {
         if (llvm::any_of(result->uses(), stays_inside)) count += result->type()->width();
       }
@@ -84,11 +86,12 @@ class LoopHoister {
     return count;
   }
 
-  /// Before autodiff a float only moves for the sake of an integer, such as the loop's bound, that is computed from it.
+  /// The bound and the step of a loop with no count must leave it, so that it can get one.
   bool is_worth_hoisting(const Instruction& instruction, bool is_crowded) {
-    if (is_held_by_autodiff(instruction)) return false;
-    if (!is_crowded || gives_array(instruction) || (!loop_.is_counted() && !instruction.type()->is_float()))
-      return true;
+    bool is_float = may_have_derivative(instruction.type());
+    if (!is_crowded || gives_array(instruction) || (!loop_.is_counted() && !is_float)) return true;
+    // Each float that a differentiated loop takes from outside also becomes a sum that its reverse carries.
+    if (is_float && awaits_autodiff(instruction.module())) return false;
     return costs_.of(instruction) > cheap_cost_per_scalar * instruction.type()->width();
   }
 
@@ -100,11 +103,44 @@ class LoopHoister {
   std::unordered_set<const Instruction*> is_invariant_;
 };
 
+double cost_of(ArrayRef<Instruction*> instructions) {
+  Costs costs;
+  double cost = 0;
+  for (const Instruction* instruction : instructions) cost += costs.of(*instruction);
+  return cost;
+}
+
+/// Puts the loop under a test of its count.
+void guard(Loop loop) {
+  Instruction& instruction = loop.instruction();
+  Builder builder = Builder::before(instruction);
+  Value* zero = builder.module().i32(0);
+  Instruction& branch = builder.branch(builder.apply(Op::Gt, {loop.count(), zero}), types_of(instruction.results()));
+  for (Value* result : instruction.results()) redirect(result, branch.result(result->index()));
+  instruction.move_to_end(branch.region(0));
+  Builder(branch.region(0), builder.location).yield(instruction.results());
+  Builder(branch.region(1), builder.location).yield(concat({zero}, instruction.operands(1)));
+}
+
+bool hoist_from(Loop loop, Effects& effects) {
+  std::vector<Instruction*> chosen = InvariantSearch(loop, effects).run(true);
+  if (!chosen.empty() && range_of(loop.count()).least <= 0) {
+    std::vector<Instruction*> always_safe = InvariantSearch(loop, effects).run(false);
+    if (cost_of(chosen) - cost_of(always_safe) >= min_cost_for_guard) {
+      guard(loop);
+    } else {
+      chosen = always_safe;
+    }
+  }
+  for (Instruction* instruction : chosen) instruction->move_before(loop.instruction());
+  return !chosen.empty();
+}
+
 }  // namespace
 
 bool hoist_invariants(Function& function, Effects& effects) {
   bool changed = false;
-  for (Loop loop : loops_inside_out(function)) changed |= LoopHoister(loop, effects).run();
+  for (Loop loop : loops_inside_out(function)) changed |= hoist_from(loop, effects);
   return changed;
 }
 

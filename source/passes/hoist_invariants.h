@@ -5,8 +5,11 @@
 
 namespace ombre {
 
-/// Moves work that is the same on every trip to before its loop, where that is safe even if the loop would have skipped
-/// it. Cheap work stays if too many values would have to be held across the loop.
+/// Moves work that is the same on every trip to before its loop. What must not run in vain, such as a read that may be
+/// out of range, moves only if the first trip surely does it; a loop that may have no trips goes under an `if` for
+/// that. Cheap work stays if too many values would have to be held across the loop.
+///
+/// Before autodiff, this also takes the work's derivative out of the reverse loop.
 ///
 ///   loop %n (%i) {                  %s = sqrt %x
 ///     %s = sqrt %x            =>    loop %n (%i) {

@@ -4,6 +4,7 @@
 
 #include "analysis/call_graph.h"
 #include "passes/apply_identities.h"
+#include "passes/drop_unread_updates.h"
 #include "passes/fold_constants.h"
 #include "passes/forward_parts.h"
 #include "passes/hoist_invariants.h"
@@ -27,8 +28,8 @@ constexpr int max_rounds = 10;
 }  // namespace
 
 bool simplify_locally(Region& region) {
-  static constexpr Rule rules[] = {fold_constants, apply_identities, forward_parts, propagate_copies,
-                                   simplify_control_flow};
+  static constexpr Rule rules[] = {fold_constants,   apply_identities,      forward_parts,
+                                   propagate_copies, simplify_control_flow, drop_unread_updates};
   return rewrite(region, rules);
 }
 

@@ -147,6 +147,27 @@ def test_names_are_kept_unless_the_target_owns_them(target):
     check_compiles(text, target)
 
 
+EVERY_KIND = """
+static const float3 limits[2] = {float3(1.0 / 0.0, -1.0 / 0.0, 0.0 / 0.0), float3(1, 2, 3)};
+static const half2 halves[2] = {half2(0.5, 1), half2(2, 3)};
+static int calls;
+groupshared float total;
+RWStructuredBuffer<float> data;
+[noinline] float count(float x) { return x + ++calls; }
+[shader("compute")] [numthreads(48, 1, 1)] void main(uint i : SV_DispatchThreadID) {
+    float x = count(data[i]) + limits[i % 2][i % 3] + halves[i % 2].x * half(data[0]);
+    switch (i) { case 1: case 2: x += WaveActiveSum(x); break; default: x += WavePrefixSum(x) + WaveActiveMin(i); }
+    InterlockedAdd(total, x);
+    GroupMemoryBarrierWithGroupSync();
+    data[i] = min(count(total), 1.0 / 0.0) + countbits(i) + fmod(x, 3) + pow(x, data[1]) + double(x) / 3.0L;
+}"""
+
+
+@pytest.mark.parametrize("target", ["spirv", "hlsl", "cuda"])
+def test_tables_statics_waves_and_special_values(emit, target):
+    check_compiles(emit(EVERY_KIND, target)[0], target)
+
+
 PAIR = """
 struct Camera { float4x4 view; float3 eye; };
 ConstantBuffer<Camera> camera;

@@ -147,10 +147,10 @@ class CudaPrinter : public CPrinter {
     return {fmt::format("half_of_bits({:#x} /* {} */)", double_to_half(constant.as_real()), constant.as_real())};
   }
 
+  /// NVRTC has neither `INFINITY` nor the built-ins behind it, and a table needs a constant.
   Expression special_literal(double value, ScalarKind kind) override {
-    std::string_view suffix = kind == ScalarKind::F32 ? "f" : "";
-    if (std::isnan(value)) return {fmt::format("__builtin_nan{}(\"0\")", suffix)};
-    return {fmt::format("{}__builtin_huge_val{}()", value < 0 ? "-" : "", suffix), Precedence::Unary};
+    int numerator = std::isnan(value) ? 0 : value < 0 ? -1 : 1;
+    return {fmt::format("({0}.0{1} / 0.0{1})", numerator, kind == ScalarKind::F32 ? "f" : "")};
   }
 
   Expression splat(const Type* type, const Expression& scalar) override {

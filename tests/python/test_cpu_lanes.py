@@ -255,3 +255,25 @@ def test_a_busy_entry_of_a_large_table_keeps_its_accuracy(width):
     expected = np.repeat(np.bincount(slot, minlength=entries)[:, None] * float(np.float32(0.1)), width, axis=1)
     for _ in range(2):
         np.testing.assert_allclose(pullback(np.ones(count, np.float32))[1], expected, rtol=5e-5)
+
+
+def test_sums_over_long_loops_keep_their_accuracy():
+    source = """
+    [Differentiable]
+    float repeat(int trips, StructuredBuffer<float> weights)
+    {
+        float sum = 0.0;
+        for (int i = 0; i < trips; i++)
+            sum += 0.1 * weights[i & 1];
+        return sum;
+    }
+    """
+    trips = np.full(500, 20_000, np.int32)
+    _, pullback = ombre.vjp(ombre.compile(source, device="cpu").repeat, trips, np.float32([1, 2]))
+    np.testing.assert_allclose(pullback(np.ones(500, np.float32))[1], [500_000, 500_000], rtol=1e-6)
+
+
+def test_the_last_wave_of_a_mapped_call_has_only_its_elements():
+    source = "int count(int x) { return WaveActiveSum(x); }"
+    got = ombre.compile(source, device="cpu").count(np.ones(70, np.int32))
+    assert got.tolist() == [32] * 64 + [6] * 6

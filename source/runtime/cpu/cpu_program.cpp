@@ -125,7 +125,7 @@ class CpuProgram final : public Program {
 
   /// Each worker must have enough to do to pay for waking a thread, and for merging its sums.
   uint32_t choose_worker_count(const Launch& launch) const {
-    if (is_deterministic_ && kernel_.has_float_atomics) return 1;
+    if (is_deterministic_ && kernel_.has_racing_atomics) return 1;
     uint64_t bytes = sum_bytes(launch);
     // A deterministic run has its workers whether or not there are threads for them, so it is slower to add one.
     double overhead = least_work_for_a_thread + static_cast<double>(bytes) * (is_deterministic_ ? 8 : 1);

@@ -135,7 +135,7 @@ void Worker::run(uint64_t begin, uint64_t end) {
   for (uint64_t first = begin; first < end; first += step) {
     uint64_t last = std::min(first + step, end);
     if (kernel_.isolates_groups) {
-      run_group(first);
+      run_group(first, last);
     } else {
       launch_->functions.run(packets_.front().get(), first, last);
     }
@@ -145,9 +145,8 @@ void Worker::run(uint64_t begin, uint64_t end) {
 }
 
 /// The packets take turns, each running up to its next barrier.
-void Worker::run_group(uint64_t first) {
+void Worker::run_group(uint64_t first, uint64_t end) {
   if (group_.size() != 0) std::memset(group_.data(), 0, group_.size());
-  uint64_t end = first + kernel_.group_size;
   if (packets_.size() == 1) return launch_->functions.run(packets_.front().get(), first, end);
   for (const auto& packet : packets_) {
     uint64_t last = std::min(first + kernel_.lanes, end);

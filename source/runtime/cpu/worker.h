@@ -40,7 +40,7 @@ class Worker {
 
   /// The first worker keeps its narrow sums in the host's buffer.
   void begin(const Launch& launch, bool is_first);
-  /// If the kernel isolates groups, the range holds whole ones.
+  /// If the kernel isolates groups, the range holds whole ones, but for the last of a mapped kernel.
   void run(uint64_t begin, uint64_t end);
   void end();
 
@@ -51,7 +51,7 @@ class Worker {
  private:
   class Packet;
 
-  void run_group(uint64_t first);
+  void run_group(uint64_t first, uint64_t end);
   void flush();
 
   const cpu::Kernel& kernel_;

@@ -6,6 +6,7 @@
 #include "analysis/ranges.h"
 #include "base/diagnostics.h"
 #include "ir/type_rules.h"
+#include "targets/cpu/most_runs.h"
 
 namespace ombre::cpu {
 
@@ -15,6 +16,9 @@ namespace {
 
 /// A larger bound on an index more likely comes from its type than from the size of the buffer.
 constexpr int64_t longest_assumed_length = 1 << 26;
+
+/// A float that one invocation adds to more often than this would lose digits before it is flushed.
+constexpr double most_additions_to_a_lane_sum = 64;
 
 bool is_local(const Value* memory) { return memory->type()->space == Space::Local; }
 
@@ -141,6 +145,7 @@ class Access {
     if (term.bound) {
       if (!Range{0, int64_t{*term.bound} - 1}.contains(range))
         add_check(index, position, fmt::format("{}u", *term.bound));
+      if (*term.bound == 0) uniform_checks_.push_back("false");
     } else if (is_tape_ && is_on_tape(instruction_, term.index)) {
       return;
     } else if (is_tape_ && instruction_.has(Writes)) {
@@ -155,6 +160,7 @@ class Access {
     }
     int64_t last =
         std::min<int64_t>(range.least < 0 ? UINT32_MAX : range.greatest, term.bound ? *term.bound - 1 : UINT32_MAX);
+    address_count_ *= static_cast<double>(last + 1 - std::clamp<int64_t>(range.least, 0, last));
     last_byte_ += static_cast<double>(last) * static_cast<double>(term.stride);
   }
 
@@ -289,6 +295,7 @@ class Access {
     scope_.storage.parameter_of(target).allows_narrow_sums = false;
     double end = last_byte_ + static_cast<double>(address_.offset + skip + run.size() * scalar_bytes_);
     bool is_lane_wide = kind_ != ScalarKind::F64 && end < longest_assumed_length &&
+                        static_cast<double>(most_runs(instruction_)) <= most_additions_to_a_lane_sum * address_count_ &&
                         scope_.storage.reserve_lane_sums(target, static_cast<uint64_t>(end));
     for (size_t index = 0; index < run.size(); ++index) {
       std::string sum = out_.join(terms[index], " + ");
@@ -350,6 +357,8 @@ class Access {
   uint64_t step_ = 0;
   /// A bound on what the indices add to the address.
   double last_byte_ = 0;
+  /// A bound on the number of addresses that the indices reach.
+  double address_count_ = 1;
 };
 
 void emit_length(const Instruction& length, FunctionScope& scope) {

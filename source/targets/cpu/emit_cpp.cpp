@@ -48,7 +48,8 @@ bool has_instruction(Module& module, llvm::function_ref<bool(const Instruction&)
 }
 
 bool is_racing_atomic(const Instruction& instruction) {
-  return instruction.has(Writes) && !instruction.results().empty() && instruction.type()->is_float() &&
+  return instruction.has(Writes) && !instruction.results().empty() &&
+         (instruction.type()->is_float() || instruction.has_uses()) &&
          is_supplied_by_host(instruction.operand(0)->type()->space);
 }
 
@@ -56,7 +57,7 @@ Kernel describe_launch(Module& module, uint32_t lanes) {
   const auto& size = module.entry.group_size;
   Kernel kernel{.lanes = lanes, .group_size = size[0] * size[1] * size[2], .cost = Costs().of(*module.entry.function)};
   kernel.has_barriers = has_instruction(module, [](const Instruction& barrier) { return barrier.is(Op::Barrier); });
-  kernel.has_float_atomics = has_instruction(module, is_racing_atomic);
+  kernel.has_racing_atomics = has_instruction(module, is_racing_atomic);
   auto is_shared = [](const Global* global) { return global->space() == Space::Group && global->has_uses(); };
   kernel.isolates_groups =
       kernel.has_barriers || has_instruction(module, is_wave_op) || llvm::any_of(module.globals(), is_shared);

@@ -56,8 +56,8 @@ struct Kernel {
   /// Whether a packet must stay within one group, because groups have memory, barriers or waves.
   bool isolates_groups = false;
   bool has_barriers = false;
-  /// Whether the rounding of some result depends on the order in which threads reach the host's memory.
-  bool has_float_atomics = false;
+  /// Whether some result may depend on the order in which threads reach the host's memory.
+  bool has_racing_atomics = false;
   /// Roughly the additions that one invocation is worth.
   double cost = 0;
 

@@ -3,9 +3,9 @@
 #include <unordered_map>
 
 #include "analysis/cost.h"
-#include "analysis/ranges.h"
 #include "passes/in_place/array_access.h"
 #include "targets/cpu/emit_access.h"
+#include "targets/cpu/most_runs.h"
 
 namespace ombre::cpu {
 
@@ -72,16 +72,6 @@ void lower_additions(Module& module) {
       addition.erase();
     });
   }
-}
-
-/// How often the loops around `instruction` may run it, up to some large number.
-uint64_t most_runs(const Instruction& instruction) {
-  uint64_t runs = 1;
-  for (const Instruction* outer = instruction.parent()->parent(); outer; outer = outer->parent()->parent()) {
-    if (!outer->is(Op::Loop)) continue;
-    runs = std::min<uint64_t>(runs * std::max<int64_t>(range_of(outer->operand(0)).greatest, 0), INT32_MAX);
-  }
-  return runs;
 }
 
 /// Whether `buffer` is an input of a mapped kernel whose entry point reads a good part of each element, piece by piece.

@@ -211,13 +211,15 @@ bool is_number(std::string_view text) {
 
 std::optional<Attribute> check_register(Checker& c, const syntax::Semantics& semantics) {
   auto [slot, space] = std::pair(lower_case(semantics.register_slot.text), lower_case(semantics.register_space.text));
-  if (slot.empty()) return std::nullopt;
-  if (std::string_view("btusc").find(slot.front()) == std::string_view::npos || !is_number(slot.substr(1))) {
+  if (slot.empty() && space.empty()) return std::nullopt;
+  if (!slot.empty() &&
+      (std::string_view("btusc").find(slot.front()) == std::string_view::npos || !is_number(slot.substr(1)))) {
     c.error(semantics.register_slot.location, "invalid-register",
             "expected a register such as 'b0', 't1', 'u2' or 's3'");
     return std::nullopt;
   }
-  Attribute attribute{"register", {{.text = slot}}, semantics.register_slot.location};
+  Attribute attribute{
+      "register", {{.text = slot}}, (slot.empty() ? semantics.register_space : semantics.register_slot).location};
   if (space.empty()) return attribute;
   if (!space.starts_with("space") || !is_number(space.substr(5))) {
     c.error(semantics.register_space.location, "invalid-register", "expected a space such as 'space1'");

@@ -92,6 +92,7 @@ class EntryPoint {
     if (!is_compute()) write_outputs(results);
     builder_.yield();
     context_.finish();
+    bind_parameter_blocks(module_, context_.uniforms.parameter_blocks());
   }
 
  private:

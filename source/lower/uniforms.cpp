@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <utility>
 
 #include "base/diagnostics.h"
 
@@ -22,12 +23,20 @@ uint32_t trailing_number(std::string_view text) {
   return number;
 }
 
+std::optional<uint32_t> hlsl_space(const typed::Annotations& annotations) {
+  const typed::Attribute* attribute = annotations.find("register");
+  if (!attribute || attribute->arguments.size() < 2) return std::nullopt;
+  return trailing_number(attribute->text(1));
+}
+
 std::optional<ir::Binding> hlsl_register(const typed::Annotations& annotations) {
   const typed::Attribute* attribute = annotations.find("register");
-  if (!attribute || attribute->arguments.empty()) return std::nullopt;
-  const uint32_t space = attribute->arguments.size() > 1 ? trailing_number(attribute->text(1)) : 0;
-  return ir::Binding{trailing_number(attribute->text(0)), space};
+  // The first text is empty where the source names only a space.
+  if (!attribute || attribute->arguments.empty() || attribute->text(0).empty()) return std::nullopt;
+  return ir::Binding{trailing_number(attribute->text(0)), hlsl_space(annotations).value_or(0)};
 }
+
+bool is_parameter_block(const typed::Type& type) { return type.intrinsic == "parameter_block"; }
 
 bool has_derivative(const typed::Type& type, TypeMap& types) {
   return type.differential && !type.is_differentiable_pointer && types.may_hold_derivative(type);
@@ -45,8 +54,15 @@ std::optional<ir::Binding> vulkan_slot(const typed::Annotations& annotations, st
 std::vector<ir::Global*> Uniforms::declare(const typed::Variable& variable) {
   location_ = variable.location;
   Globals& globals = declared_[&variable];
+  const size_t first_block = parameter_blocks_.size();
   declare_block(*variable.type, variable.name, Space::Uniform, globals);
   const typed::Annotations& annotations = variable.annotations;
+  if (is_parameter_block(*variable.type)) {
+    ParameterBlock& block = parameter_blocks_[first_block];
+    const std::optional<ir::Binding> slot = vulkan_slot(annotations, "vk_binding");
+    block.hlsl_space = hlsl_space(annotations);
+    block.vulkan_set = slot ? slot->set : block.hlsl_space;
+  }
   for (ir::Global* global : globals) {
     global->location = variable.location;
     global->is_differentiable &= variable.tracking != typed::Tracking::Detached;
@@ -78,10 +94,15 @@ const ir::Type* Uniforms::plain_part(const typed::Type& type) {
   return fields.empty() ? nullptr : module_.types.structure(type.name + "_data", std::move(fields));
 }
 
+ir::Global& Uniforms::add_global(const std::string& name, Space space, const ir::Type* contents, Globals& globals) {
+  globals.push_back(module_.add_global(name, space, contents));
+  if (open_block_) parameter_blocks_[*open_block_].members.push_back(globals.back());
+  return *globals.back();
+}
+
 void Uniforms::declare_block(const typed::Type& type, const std::string& name, Space space, Globals& globals) {
   if (const ir::Type* plain = plain_part(type)) {
-    globals.push_back(module_.add_global(name, space, plain));
-    globals.back()->is_differentiable = has_derivative(type, types_);
+    add_global(name, space, plain, globals).is_differentiable = has_derivative(type, types_);
   }
   declare_handles(type, name, globals);
 }
@@ -91,6 +112,14 @@ void Uniforms::declare_handles(const typed::Type& type, const std::string& name,
   if (globals.size() > max_handles) {
     fail(location_, "limit", fmt::format("one variable may hold at most {} buffers and textures", max_handles));
   }
+  if (!is_parameter_block(type)) return declare_parts(type, name, globals);
+  const std::optional<size_t> outer = std::exchange(open_block_, parameter_blocks_.size());
+  parameter_blocks_.emplace_back();
+  declare_parts(type, name, globals);
+  open_block_ = outer;
+}
+
+void Uniforms::declare_parts(const typed::Type& type, const std::string& name, Globals& globals) {
   if (types_.is_transparent_block(type)) return declare_block(*type.element, name, Space::ConstantBuffer, globals);
   if (type.kind == TypeKind::Opaque) {
     if (type.element && types_.holds_handles(*type.element)) {
@@ -98,8 +127,7 @@ void Uniforms::declare_handles(const typed::Type& type, const std::string& name,
            "keep the buffers in an array, and their indices in the elements");
     }
     const ir::Type* handle = types_.stored(type);
-    globals.push_back(module_.add_global(name, handle->space, handle->element));
-    globals.back()->is_differentiable =
+    add_global(name, handle->space, handle->element, globals).is_differentiable =
         type.element && !ir::is_texture(handle->space) && has_derivative(*type.element, types_);
   } else if (type.kind == TypeKind::Array) {
     for (uint32_t i = 0; i < type.length; ++i) declare_handles(*type.element, fmt::format("{}[{}]", name, i), globals);

@@ -53,11 +53,15 @@ def test_samples_and_their_derivatives(module, name, shape, axes, sampler):
     assert ombre.gradcheck(module[name], *args)
 
 
-def test_the_cpu_agrees_with_the_interpreter(module):
+def check_agrees_with_the_interpreter(device):
     args = RANDOM.uniform(size=(3, 4, 3)), "wrap", RANDOM.uniform(-1, 2, (50, 2))
-    got, want = (ombre.vjp(each.plane, *args)[1](1.0) for each in (ombre.compile(SOURCE, "cpu"), module))
+    got, want = (ombre.vjp(ombre.compile(SOURCE, each).plane, *args)[1](1.0) for each in (device, "interpreter"))
     assert_allclose(got[0], want[0], atol=1e-5)
     assert_allclose(got[2], want[2], atol=1e-5)
+
+
+def test_the_cpu_agrees_with_the_interpreter():
+    check_agrees_with_the_interpreter("cpu")
 
 
 def test_layers_and_offsets(module):

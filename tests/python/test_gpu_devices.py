@@ -1,5 +1,6 @@
 """The Vulkan and CUDA devices. With no GPU they run on lavapipe, and on the host behind an emulated driver."""
 
+import contextlib
 import ctypes
 import os
 import subprocess
@@ -159,6 +160,20 @@ def test_too_much_shared_memory_is_named(gpu):
         ombre.compile(source, gpu).entry_point("main").dispatch(groups=1, data=np.zeros(8, np.float32))
 
 
+@only_cuda
+def test_a_group_that_is_too_deep_is_named(gpu):
+    with pytest.raises(RuntimeError, match="needs 128 threads on the z axis"):
+        ombre.compile("[numthreads(1, 1, 128)] void main() {}", gpu).entry_point("main")
+
+
+@not_hlsl
+def test_a_deterministic_sum_across_threads_is_refused(gpu):
+    scale = ombre.compile("[Differentiable] float f(float x, float by) { return x * by; }", gpu, deterministic=True).f
+    assert_array_equal(ombre.vjp(scale, [1, 2], 3, wrt=(0,))[1](1.0)[0], [3, 3])
+    with pytest.raises(RuntimeError, match="cannot promise deterministic=True"):
+        ombre.vjp(scale, [1, 2], 3, wrt=(1,))
+
+
 @only_vulkan
 def test_an_unknown_vulkan_device_lists_the_others(gpu):
     assert ombre.compile("int one() { return 1; }", "vulkan:0").one() == 1
@@ -221,6 +236,8 @@ class DeviceArray:
 
     __module__ = "cupy"
 
+    is_device_current = False
+
     def __init__(self, array):
         self.array = array
 
@@ -228,15 +245,26 @@ class DeviceArray:
         return 2, 0
 
     def __dlpack__(self, stream=None):
+        assert self.is_device_current and stream == 1234
         return self.array.__dlpack__()
+
+
+@pytest.fixture
+def cupy(monkeypatch):
+    @contextlib.contextmanager
+    def device(ordinal):
+        with monkeypatch.context() as inside:
+            inside.setattr(DeviceArray, "is_device_current", True)
+            yield
+
+    cuda = types.SimpleNamespace(Device=device, get_current_stream=lambda ordinal: types.SimpleNamespace(ptr=1234))
+    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(cuda=cuda))
 
 
 @emulated
 @only_cuda
-@pytest.mark.parametrize(("bounds", "waits"), [("zero", 0), ("error", 1)])
-def test_device_arrays_are_used_in_place_on_the_callers_stream(driver, monkeypatch, bounds, waits):
-    cuda = types.SimpleNamespace(get_current_stream=lambda ordinal: types.SimpleNamespace(ptr=1234))
-    monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(cuda=cuda))
+@pytest.mark.parametrize(("bounds", "is_pinned", "waits"), [("zero", False, 0), ("error", False, 1), ("zero", True, 1)])
+def test_device_arrays_are_used_in_place_on_the_callers_stream(driver, cupy, bounds, is_pinned, waits):
     source = """RWStructuredBuffer<float> data; StructuredBuffer<float> steps; uniform float gain;
     [numthreads(4, 1, 1)] void main(uint i : SV_DispatchThreadID) { data[i] = data[i] * gain + steps[i]; }"""
     kernel = ombre.compile(source, bounds=bounds).entry_point("main")
@@ -244,7 +272,10 @@ def test_device_arrays_are_used_in_place_on_the_callers_stream(driver, monkeypat
     arguments = {"data": DeviceArray(data), "steps": np.float32([0, 1, 0, 1]), "gain": 2}
     kernel.dispatch(arguments, groups=1)
     before = driver("synchronizations")
+    pinned = ctypes.c_void_p.in_dll(ctypes.CDLL(os.environ["OMBRE_CUDA_DRIVER"]), "emulated_pinned_memory")
+    pinned.value = arguments["steps"].ctypes.data if is_pinned else None
     kernel.dispatch(arguments, groups=1)
+    pinned.value = None
     assert driver("synchronizations") - before == waits
     assert driver("last_stream", ctypes.c_void_p) == 1234
     assert driver("live_allocations") == 0

@@ -1,6 +1,7 @@
 """The cases and the whole-kernel gradients, on each way to run GPU code."""
 
 import pytest
+import test_api_textures
 import test_cases
 import test_kernel_gradients
 from gpu_tools import gpu  # noqa: F401
@@ -11,6 +12,10 @@ from gpu_tools import gpu  # noqa: F401
 @pytest.mark.parametrize("path", test_cases.RESULTS)
 def test_case(path, gpu):
     test_cases.test_value_and_both_derivatives(path, gpu)
+
+
+def test_textures(gpu):
+    test_api_textures.check_agrees_with_the_interpreter(gpu)
 
 
 # The others' results depend on the size of a wave, which on Vulkan is not the interpreter's.

@@ -13,6 +13,7 @@ CASES = {
     path.stem: json.loads(path.read_text()) for path in sorted((Path(__file__).parents[1] / "cases").glob("*.json"))
 }
 RUNNABLE = [name for name, case in CASES.items() if "diagnostic" not in case]
+PEERS = sorted((Path(__file__).parents[1] / "benchmarks" / "workloads").glob("*/peer.slang"))
 
 
 def kernels_of(name, target):
@@ -133,6 +134,69 @@ def test_bindings(emit, target, slots):
     if target == "hlsl":
         assert "placed : register(u5, space1)" in code and "#line 10 " in code
     check_compiles(code, target)
+
+
+BLOCKS = """
+struct Table { StructuredBuffer<float> rows; }
+struct Model { float gain; StructuredBuffer<float> weights; ParameterBlock<Table> table; RWStructuredBuffer<float> sums; }
+struct Camera { float zoom; }
+ParameterBlock<Model> model;
+[[vk::binding(0, 1)]] ParameterBlock<Table> placed : register(space6);
+ParameterBlock<Camera> camera;
+[shader("compute")] [numthreads(1, 1, 1)] void main(uniform float bias) {
+    model.sums[0] = model.gain * model.weights[0] * model.table.rows[0] * placed.rows[0] * camera.zoom + bias;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("target", "slots"),
+    [
+        ("spirv", [(0, 0), (0, 1), (2, 0), (0, 2), (1, 0), (3, 0)]),
+        ("hlsl", [(1, 0), (1, 0), (2, 0), (1, 0), (6, 0), (3, 0)]),
+    ],
+)
+def test_each_parameter_block_has_its_own_set(emit, target, slots):
+    code, reflection = emit(BLOCKS, target)
+    bindings = {parameter["name"]: parameter["binding"] for parameter in reflection["parameters"]}
+    names = ["model", "model.weights", "model.table.rows", "model.sums", "placed.rows", "camera"]
+    assert [(bindings[name].get("space", 0), bindings[name]["index"]) for name in names] == slots
+    check_compiles(code, target)
+
+
+def test_a_constant_buffer_in_c_layout_takes_no_other_buffers_register():
+    registers = re.findall(r"register\(.*\)", ombre.compile(BLOCKS).entry_point("main").emit("hlsl"))
+    assert len(set(registers)) == len(registers) == 7
+
+
+@pytest.mark.parametrize("target", ["spirv", "cuda"])
+def test_a_backward_kernel_reflects_its_gradient_buffers(emit, target):
+    code, reflection = emit(BINDINGS, target, "-mode", "backward", "-wrt", "first,gain")
+    assert {each["name"] for each in reflection["parameters"] if each["name"].startswith("d_")} == {
+        "d_first",
+        "d_gain",
+        "d_placed",
+    }
+    check_compiles(code, target)
+
+
+@pytest.mark.parametrize("path", PEERS, ids=lambda path: path.parent.name)
+def test_a_workload_tuned_for_slangc_compiles(path):
+    kernel = ombre.load(path).entry_point("backward")
+    validate_spirv(kernel.emit("spirv"))
+
+
+def test_the_memory_budget_sizes_the_checkpoints(emit):
+    source = """RWStructuredBuffer<float> data;
+    [shader("compute")] [numthreads(1, 1, 1)] void main(uniform int trips) {
+        float x = data[0];
+        for (int i = 0; i < trips; i++) x += sin(x);
+        data[1] = x;
+    }"""
+    for budget in (64, 2048):
+        from_python = ombre.compile(source, memory_budget=budget).entry_point("main").emit("cuda", "backward")
+        for code in (from_python, emit(source, "cuda", "-mode", "backward", "-memory-budget", str(budget))[0]):
+            lengths = re.findall(r"^ +\w+ \w+\[(\d+)\]", code, re.MULTILINE)
+            assert budget // 2 < 4 * sum(map(int, lengths)) <= budget
 
 
 @pytest.mark.parametrize("target", ["hlsl", "cuda"])

@@ -105,18 +105,23 @@ class Cuda(Library):
 
     def zeros(self, shape: Shape, dtype: DType) -> Array:
         array = self.empty(shape, dtype)
-        array.owner[...] = 0
+        with self.current():
+            array.owner[...] = 0
         return array
 
     def stream(self) -> int:
         return int(self.module.cuda.get_current_stream(self.ordinal).ptr)
 
+    def current(self) -> Any:
+        """A context in which this is the library's current device."""
+        return self.module.cuda.Device(self.ordinal)
+
     def allocate(self, shape: Shape, dtype: DType) -> Any:
-        with self.module.cuda.Device(self.ordinal):
+        with self.current():
             return self.module.empty(shape, dtype)
 
     def upload(self, array: Array) -> Any:
-        with self.module.cuda.Device(self.ordinal):
+        with self.current():
             return self.module.asarray(array)
 
     def download(self, owner: Any) -> Array:
@@ -127,7 +132,10 @@ class TorchCuda(Cuda):
     def adopt(self, value: Any) -> Any:
         if not isinstance(value, self.module.Tensor) or not value.is_cuda:
             return Torch().adopt(value)
-        return super().adopt((value.float() if value.dtype == self.module.bfloat16 else value).detach())
+        return super().adopt((value.float() if value.dtype == self.module.bfloat16 else value).detach().resolve_neg())
+
+    def current(self) -> Any:
+        return self.module.cuda.device(self.ordinal)
 
     def stream(self) -> int:
         return int(self.module.cuda.current_stream(self.ordinal).cuda_stream)
@@ -148,7 +156,8 @@ class DeviceArray:
     def __init__(self, owner: Any, library: Cuda) -> None:
         self.owner = owner
         self._library = library
-        capsule = owner.__dlpack__(stream=library.stream() or _LEGACY_STREAM)
+        with library.current():  # PyTorch exports no tensor of another device
+            capsule = owner.__dlpack__(stream=library.stream() or _LEGACY_STREAM)
         self.address, shape, code, bits, self._is_contiguous = _native.read_dlpack(capsule)
         self.shape = tuple(shape)
         self.dtype: DType = np.dtype(f"{_DLPACK_KINDS.get(code, 'V')}{bits // 8}")
@@ -160,7 +169,8 @@ class DeviceArray:
 
     def _copy_as(self, shape: Shape, dtype: DType) -> DeviceArray:
         copy = self._library.allocate(shape, dtype)
-        copy[...] = self.owner
+        with self._library.current():
+            copy[...] = self.owner
         return DeviceArray(copy, self._library)
 
     def copy(self) -> DeviceArray:

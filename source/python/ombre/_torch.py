@@ -89,6 +89,7 @@ class _ShaderCall(torch.autograd.Function):
         call = step.call
         outputs = call.present_outputs(call.primal(step.primal))
         ctx.step = step
+        ctx.devices = [tensor.device for tensor in tensors]
         ctx.save_for_backward(
             *(tensor for path, tensor in zip(step.paths, tensors, strict=True) if path[0] not in step.written)
         )
@@ -107,6 +108,9 @@ class _ShaderCall(torch.autograd.Function):
         assert step.pullback is not None
         trees = step.call.present_gradients(step.pullback.gradients(cotangents))
         gradients = tuple(_follow(trees, path) for path in step.paths)
+        if step.call.library.ordinal is not None:  # a call on a GPU may take tensors of the host too
+            pairs = zip(gradients, ctx.devices, strict=True)
+            gradients = tuple(None if gradient is None else gradient.to(device) for gradient, device in pairs)
         if torch.is_grad_enabled():
             gradients = _Final.apply(gradients, *saved, *cotangents)
         return None, *gradients

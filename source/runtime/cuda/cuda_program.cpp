@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/nvrtc.h"
 #include "runtime/gpu/launch.h"
@@ -61,6 +63,8 @@ class Run {
       if (transfer.bytes == 0) continue;
       check(driver().cuMemcpyHtoDAsync_v2(addresses_[index], transfer.data, transfer.bytes, stream_),
             "copy to the device");
+      // Other memory has been staged by now, but this is read later, when the caller may have changed or freed it.
+      uses_host_memory_ |= transfer.argument && is_pinned(transfer.data);
     }
   }
 
@@ -77,16 +81,15 @@ class Run {
           "start a kernel");
   }
 
-  /// Copies either the host's arguments that the kernel wrote, or its reports, and waits if there are any.
+  /// Copies either the host's arguments that the kernel wrote, or its reports, and waits if host memory is in use.
   void take_back(bool wants_arguments) {
-    bool has_copied = false;
     for (auto [transfer, address] : llvm::zip(launch_.transfers(), addresses_)) {
       if (!transfer.is_written || transfer.bytes == 0 || is_in_place(transfer)) continue;
       if (transfer.argument.has_value() != wants_arguments) continue;
       check(driver().cuMemcpyDtoHAsync_v2(transfer.data, address, transfer.bytes, stream_), "copy from the device");
-      has_copied = true;
+      uses_host_memory_ = true;
     }
-    if (has_copied) check(driver().cuStreamSynchronize(stream_), "finish a kernel");
+    if (std::exchange(uses_host_memory_, false)) check(driver().cuStreamSynchronize(stream_), "finish a kernel");
   }
 
  private:
@@ -111,6 +114,8 @@ class Run {
   Allocations memory_;
   std::vector<Address> addresses_;
   std::vector<Address> originals_;
+  /// Whether a copy that is still in the stream reads or writes the host's memory.
+  bool uses_host_memory_ = false;
 };
 
 class LoadedProgram : public CudaProgram {
@@ -182,7 +187,10 @@ std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds
   options.entry_name = "ombre_" + module.entry.function->name;
   gpu::Kernel kernel = emit_cuda(module, options);
   HostedInterface interface(module, kernel.interface);
-  interface.check_fits(fmt::format("cuda:{}", ordinal), device.attribute(Attribute::MaxThreadsPerBlock),
+  std::string name = fmt::format("cuda:{}", ordinal);
+  interface.require(name, interface.group_size[2], device.attribute(Attribute::MaxBlockZ),
+                    "threads on the z axis of a group");
+  interface.check_fits(name, device.attribute(Attribute::MaxThreadsPerBlock),
                        device.attribute(Attribute::MaxSharedMemoryPerBlock));
   int architecture =
       10 * device.attribute(Attribute::ComputeCapabilityMajor) + device.attribute(Attribute::ComputeCapabilityMinor);

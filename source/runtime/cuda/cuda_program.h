@@ -14,7 +14,8 @@ class CudaProgram : public Program {
   /// used where it lies, and must be a buffer; the others are copied.
   ///
   /// It returns without waiting for the kernel, unless the host needs something back: an argument in host memory that
-  /// the kernel writes, its output, or word of an index out of range under `Bounds::Error`.
+  /// the kernel writes, its output, or word of an index out of range under `Bounds::Error`. It also waits if an
+  /// argument is in pinned host memory.
   virtual void run_on_stream(std::span<const Argument> arguments, std::span<const bool> is_on_device,
                              std::array<uint32_t, 3> groups, uintptr_t stream) = 0;
 };

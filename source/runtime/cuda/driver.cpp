@@ -34,6 +34,13 @@ const Driver& driver() {
 
 void check(Result result, const char* what) { check_with(driver(), result, what); }
 
+bool is_pinned(const void* memory) {
+  constexpr int memory_type_attribute = 2;
+  unsigned type = 0;
+  // It fails for memory that the driver does not know.
+  return driver().cuPointerGetAttribute(&type, memory_type_attribute, reinterpret_cast<Address>(memory)) == 0;
+}
+
 Device::Device(int ordinal) {
   int count = 0;
   check(driver().cuDeviceGetCount(&count), "count its devices");

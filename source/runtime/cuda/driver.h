@@ -15,6 +15,7 @@ using Stream = struct OpaqueStream*;
 
 enum class Attribute : int {
   MaxThreadsPerBlock = 1,
+  MaxBlockZ = 4,
   MaxGridX = 5,
   MaxGridY = 6,
   MaxGridZ = 7,
@@ -46,6 +47,7 @@ enum class Attribute : int {
   X(cuMemcpyHtoDAsync_v2, Address to, const void* from, size_t bytes, Stream stream) \
   X(cuMemcpyDtoHAsync_v2, void* to, Address from, size_t bytes, Stream stream) \
   X(cuMemcpyDtoDAsync_v2, Address to, Address from, size_t bytes, Stream stream) \
+  X(cuPointerGetAttribute, void* value, int attribute, Address address) \
   X(cuStreamSynchronize, Stream stream)
 // clang-format on
 
@@ -60,6 +62,9 @@ const Driver& driver();
 
 /// Throws a `RunError` that says that CUDA could not do `what`, unless `result` is a success.
 void check(Result result, const char* what);
+
+/// Whether the device reads this host memory directly. Needs a current context.
+bool is_pinned(const void* memory);
 
 /// One device and its primary context, which it shares with PyTorch and other libraries.
 class Device {

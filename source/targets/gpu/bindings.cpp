@@ -130,12 +130,14 @@ class Binder {
   }
 
   std::optional<Binding> named_register(size_t index) const {
-    return options_.is_hosted ? std::nullopt : memories_[index]->hlsl_register;
+    // A constant buffer in C layout moves to the `t` registers, where its number may be another's.
+    bool has_moved = memories_[index]->space() == Space::ConstantBuffer && resources_[index].kind == Kind::Buffer;
+    return options_.is_hosted || has_moved ? std::nullopt : memories_[index]->hlsl_register;
   }
 
   std::optional<Binding> named_binding(size_t index) const {
     if (options_.is_hosted) return std::nullopt;
-    return memories_[index]->vulkan_binding ? memories_[index]->vulkan_binding : named_register(index);
+    return memories_[index]->vulkan_binding ? memories_[index]->vulkan_binding : memories_[index]->hlsl_register;
   }
 
   void number_slots() {

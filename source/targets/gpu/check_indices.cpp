@@ -89,6 +89,11 @@ void guard(Builder& builder, Instruction& access, const std::vector<Limit>& limi
   } else if (access.is(Op::Read) && !access.operand(0)->type()->element->is_unsized()) {
     read_clamped(builder, access, limits, in_range);
   } else {
+    // A buffer may have more than 2^31 elements, and C would take a signed index that passed the test for a negative
+    // one.
+    if (access.operand(0)->type()->element->is_unsized() && limits.front().position == 0) {
+      access.set_operand(access.path_start(), limits.front().index);
+    }
     branch_around(builder, access, in_range);
   }
 }

@@ -150,6 +150,8 @@ int emulated_compilations = 0;
 int emulated_synchronizations = 0;
 int emulated_live_allocations = 0;
 void* emulated_last_stream = nullptr;
+/// For tests to set.
+void* emulated_pinned_memory = nullptr;
 
 void __syncthreads() { wait(State::AtBarrier); }
 
@@ -219,9 +221,11 @@ int cuCtxPopCurrent_v2(void**) { return --contexts, 0; }
 int cuCtxSynchronize() { return ++emulated_synchronizations, 0; }
 int cuStreamSynchronize(void*) { return ++emulated_synchronizations, 0; }
 
+int cuPointerGetAttribute(void*, int, void* address) { return address != emulated_pinned_memory; }
+
 int cuDeviceGetAttribute(int* value, int attribute, int) {
   const std::map<int, int> values = {
-      {1, 1024}, {5, most_groups[0]}, {6, most_groups[1]}, {7, most_groups[2]}, {8, 49152}, {75, 9}, {76, 0}};
+      {1, 1024}, {4, 64}, {5, most_groups[0]}, {6, most_groups[1]}, {7, most_groups[2]}, {8, 49152}, {75, 9}, {76, 0}};
   return *value = values.at(attribute), 0;
 }
 

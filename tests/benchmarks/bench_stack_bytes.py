@@ -52,6 +52,13 @@ def main() -> None:
         note = "  and scratch memory" if "scratch_rows" in str(source) else ""
         print(f"{workload:12} {stack:6} {theirs:6}  {spills:6} {registers:9}{note}", flush=True)
 
+    shaders = Path(__file__).parent / "staged_splats"
+    generated = ombre.load(shaders / "forward.slang").entry_point("computeMain")
+    by_hand = ombre.load(shaders / "by_hand.slang").entry_point("backward")
+    ours, theirs = (measure(nvcc, str(code))[0] for code in (generated.emit("cuda", "backward"), by_hand.emit("cuda")))
+    words = sum(each.get("scratchWords", 0) for each in generated.reflect("cuda", "backward")["parameters"])
+    print(f"staged_splats: generated {ours}, and {4 * words} of scratch a batch; by hand {theirs}")
+
 
 if __name__ == "__main__":
     main()

@@ -284,6 +284,23 @@ def test_device_arrays_are_used_in_place_on_the_callers_stream(driver, cupy, bou
 
 @emulated
 @only_cuda
+def test_scratch_that_had_to_grow_starts_that_large_next_time(driver):
+    source = """RWStructuredBuffer<float> data; uniform int trips;
+    [numthreads(1024, 1, 1)] void main(uint i : SV_DispatchThreadID) {
+        for (int trip = 0; i == 0 && trip < trips; trip++) data[0] = data[0] * data[0];
+    }"""
+    kernel = ombre.compile(source, "cuda").entry_point("main")
+    runs = []
+    for _ in range(2):
+        before, gradient = driver("launches"), np.ones(1, np.float32)
+        kernel.dispatch_backward(groups=1, data=(np.float32([0.5]), gradient), trips=5000)
+        runs.append(driver("launches") - before)
+        assert gradient[0] == 0
+    assert runs == [2, 1]
+
+
+@emulated
+@only_cuda
 def test_cubins_are_cached_on_disk(driver):
     before = driver("compilations")
     for _ in range(2):

@@ -145,7 +145,7 @@ class LoadedProgram : public CudaProgram {
   void run_on_stream(std::span<const Argument> arguments, std::span<const bool> is_on_device, Groups groups,
                      uintptr_t stream) override {
     check_values_are_on_host(is_on_device);
-    Launch launch(interface_, arguments, groups);
+    Launch launch(interface_, arguments, groups, scratch_size_);
     std::vector<Tile> tiles = launch.tiles(most_groups_);
     if (tiles.empty()) return;
     CurrentContext current(device_);
@@ -172,6 +172,7 @@ class LoadedProgram : public CudaProgram {
 
   Device device_;
   HostedInterface interface_;
+  ScratchSize scratch_size_;
   Groups most_groups_;
   uint64_t most_scratch_;
   Module module_ = nullptr;

@@ -16,8 +16,6 @@ using Role = gpu::Parameter::Role;
 using Kind = gpu::Resource::Kind;
 
 constexpr size_t status_words = sizeof(gpu::Status) / sizeof(uint32_t);
-/// The first try gets this much scratch, which serves most kernels in one.
-constexpr uint64_t first_scratch_bytes = 16 << 20;
 
 uint32_t divide_up(uint64_t value, uint32_t divisor) { return (value + divisor - 1) / divisor; }
 
@@ -85,8 +83,9 @@ void HostedInterface::check_fits(std::string_view device, uint64_t most_group_th
   require(device, group_memory_bytes, most_group_memory, "bytes of groupshared memory");
 }
 
-Launch::Launch(const HostedInterface& interface, std::span<const Argument> arguments, Groups groups)
-    : interface_(interface), arguments_(arguments), groups_(groups) {
+Launch::Launch(const HostedInterface& interface, std::span<const Argument> arguments, Groups groups,
+               ScratchSize& scratch_size)
+    : interface_(interface), arguments_(arguments), groups_(groups), scratch_size_(scratch_size) {
   if (interface.element_count_argument) {
     uint32_t count = 0;
     std::memcpy(&count, arguments[*interface.element_count_argument].data, sizeof(count));
@@ -97,7 +96,7 @@ Launch::Launch(const HostedInterface& interface, std::span<const Argument> argum
     if (lanes > UINT32_MAX)
       throw RunError(fmt::format("'{}' has too many invocations for its scratch memory", interface.name));
     scratch_.lanes = lanes;
-    scratch_.rows = first_scratch_bytes / sizeof(uint32_t) / interface.scratch_words / scratch_.lanes;
+    scratch_.rows = scratch_size.bytes / sizeof(uint32_t) / interface.scratch_words / scratch_.lanes;
   }
   lay_out();
 }
@@ -185,6 +184,7 @@ bool Launch::must_retry(uint64_t most_bytes) {
                     "the limit on this device is {} MiB. Run fewer invocations at a time",
                     interface_.name, scratch_bytes() >> 20, most_bytes >> 20));
   }
+  scratch_size_.bytes = scratch_bytes() - sizeof(gpu::Scratch);
   lay_out();
   return true;
 }

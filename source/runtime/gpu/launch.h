@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,12 @@ struct Tile {
   Groups size;
 };
 
+/// The scratch that a program's next launch tries first. It grows to what a launch needed, so that a training loop runs
+/// the kernel twice only in its first step.
+struct ScratchSize {
+  std::atomic<uint64_t> bytes = 16 << 20;
+};
+
 /// One run of a kernel. A device uploads the transfers, dispatches the tiles, takes back its own written transfers, and
 /// does all that again while `must_retry`. Then it calls `finish`, and takes back the arguments.
 class Launch {
@@ -86,7 +93,8 @@ class Launch {
     size_t offset;
   };
 
-  Launch(const HostedInterface& interface, std::span<const Argument> arguments, Groups groups);
+  Launch(const HostedInterface& interface, std::span<const Argument> arguments, Groups groups,
+         ScratchSize& scratch_size);
 
   /// One for each resource.
   const std::vector<Transfer>& transfers() const { return transfers_; }
@@ -108,6 +116,7 @@ class Launch {
   const HostedInterface& interface_;
   std::span<const Argument> arguments_;
   Groups groups_;
+  ScratchSize& scratch_size_;
   gpu::Scratch scratch_;
   std::vector<uint32_t> status_;
   std::vector<std::vector<std::byte>> blocks_;

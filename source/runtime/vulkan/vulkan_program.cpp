@@ -64,7 +64,7 @@ class VulkanProgram : public Program {
         pipeline_(device, spirv, uses_addresses ? 1 : interface_.resources.size()) {}
 
   void run(std::span<const Argument> arguments, Groups groups) override {
-    Launch launch(interface_, arguments, groups);
+    Launch launch(interface_, arguments, groups, scratch_size_);
     const uint32_t* most = limits().maxComputeWorkGroupCount;
     std::vector<Tile> tiles = launch.tiles({most[0], most[1], most[2]});
     if (tiles.empty()) return;
@@ -143,6 +143,7 @@ class VulkanProgram : public Program {
 
   Device& device_;
   HostedInterface interface_;
+  ScratchSize scratch_size_;
   bool uses_addresses_;
   Pipeline pipeline_;
 };

@@ -147,6 +147,7 @@ struct Index {
 
 /// For tests to read.
 int emulated_compilations = 0;
+int emulated_launches = 0;
 int emulated_synchronizations = 0;
 int emulated_live_allocations = 0;
 void* emulated_last_stream = nullptr;
@@ -195,6 +196,7 @@ int cuLaunchKernel(Kernel kernel, unsigned grid_x, unsigned grid_y, unsigned gri
   require(contexts > 0, "there is no current context");
   require(grid_x - 1 < most_groups[0] && grid_y - 1 < most_groups[1] && grid_z - 1 < most_groups[2],
           "the grid does not fit");
+  ++emulated_launches;
   emulated_last_stream = stream;
   if (!kernel) return 0;
   running_kernel = kernel;

@@ -138,7 +138,9 @@ def test_bindings(emit, target, slots):
 
 BLOCKS = """
 struct Table { StructuredBuffer<float> rows; }
-struct Model { float gain; StructuredBuffer<float> weights; ParameterBlock<Table> table; RWStructuredBuffer<float> sums; }
+struct Model {
+    float gain; StructuredBuffer<float> weights; ParameterBlock<Table> table; RWStructuredBuffer<float> sums;
+}
 struct Camera { float zoom; }
 ParameterBlock<Model> model;
 [[vk::binding(0, 1)]] ParameterBlock<Table> placed : register(space6);

@@ -2,7 +2,6 @@ cmake_minimum_required(VERSION 3.22)
 project(ombre VERSION 0.1.0 LANGUAGES CXX)
 
 option(OMBRE_BUILD_TESTS "Build the unit tests" OFF)
-option(OMBRE_PRECOMPILE_HEADERS "Precompile the outside headers that most files include" OFF)
 option(OMBRE_BUILD_PYTHON "Build the Python module" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -25,6 +24,20 @@ endfunction()
 function(find_header variable header package)
   find_path(${variable} ${header} ${ARGN})
   require("${${variable}}" ${package})
+endfunction()
+
+# Under CMAKE_UNITY_BUILD, compiles a few files of one folder at a time, since most of a file's time goes into headers.
+# The private names of a folder's files must therefore differ.
+function(group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" folder)
+    math(EXPR group "(0${count_in_${folder}}) / 8")
+    math(EXPR count_in_${folder} "0${count_in_${folder}} + 1")
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder}_${group})
+  endforeach()
 endfunction()
 
 find_package(fmt QUIET)
@@ -54,11 +67,7 @@ target_include_directories(ombre SYSTEM PUBLIC "${LLVM_ADT_DIR}" "${SPIRV_HEADER
 target_compile_definitions(ombre PUBLIC LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1)
 target_compile_options(ombre PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
 target_link_libraries(ombre PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
-if(OMBRE_PRECOMPILE_HEADERS)
-  target_precompile_headers(
-    ombre PRIVATE <algorithm> <deque> <functional> <map> <memory> <optional> <set> <span> <string> <unordered_map>
-    <unordered_set> <variant> <vector> <fmt/format.h> <llvm/ADT/ArrayRef.h> <llvm/ADT/STLExtras.h>)
-endif()
+group_by_folder(ombre ${library_sources})
 
 add_subdirectory(source/cli)
 if(OMBRE_BUILD_PYTHON)
@@ -69,5 +78,6 @@ if(OMBRE_BUILD_TESTS)
   file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
   add_executable(unit_tests ${unit_test_sources})
   target_link_libraries(unit_tests PRIVATE ombre)
+  set_target_properties(unit_tests PROPERTIES UNITY_BUILD OFF)
   target_compile_options(unit_tests PRIVATE -O0) # their time goes into compiling them, and into the library
 endif()

@@ -15,7 +15,7 @@ namespace {
 using Conformances = std::vector<Conformance>;
 using Query = std::pair<const Type*, const TypeDecl*>;
 
-struct Memory {
+struct ConformanceMemory {
   std::map<Query, Conformances> known;
   std::vector<Query> pending;
   /// The outermost pending query that was asked again. Answers inside it are provisional.
@@ -203,7 +203,7 @@ void add_stated(Checker& c, Decl& decl, const Type* type, const Arguments* argum
 }  // namespace
 
 std::vector<Conformance> conformances(Checker& c, const Type* type, TypeDecl& interface) {
-  Memory& memory = c.memory<Memory>();
+  ConformanceMemory& memory = c.memory<ConformanceMemory>();
   Query query(type, &interface);
   if (auto found = memory.known.find(query); found != memory.known.end()) return found->second;
   size_t depth = std::find(memory.pending.begin(), memory.pending.end(), query) - memory.pending.begin();
@@ -244,7 +244,7 @@ bool conforms(Checker& c, const Type* type, std::string_view interface) {
 
 bool inherits(Checker& c, TypeDecl& derived, const TypeDecl& base) {
   if (&derived == &base) return true;
-  auto& known = c.memory<Memory>().ancestors;
+  auto& known = c.memory<ConformanceMemory>().ancestors;
   if (auto found = known.find(&derived); found != known.end()) return found->second.contains(&base);
   std::set<const TypeDecl*> ancestors;
   for (std::vector<TypeDecl*> waiting = {&derived}; !waiting.empty();) {
@@ -312,7 +312,7 @@ const Type* associated_type(Checker& c, AssociatedType& decl, const Arguments& a
   Conformances routes = conformances(c, self, interface);
   if (self->is_abstract() && (routes.empty() || !routes.front().declarer)) return unresolved;
 
-  auto& pending = c.memory<Memory>().pending_types;
+  auto& pending = c.memory<ConformanceMemory>().pending_types;
   if (!pending.emplace(&decl, arguments).second) return unresolved;
   std::vector<Member> members = lookup_declared_members(c, self, decl.name);
   // With two conformances to one generic interface, each declarer has its own answer.

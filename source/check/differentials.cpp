@@ -13,7 +13,7 @@ namespace {
 
 using FieldMap = std::vector<std::optional<uint32_t>>;
 
-struct Memory {
+struct DifferentialMemory {
   std::unordered_map<const TypeDecl*, const Type*> synthesized;
   std::unordered_map<const TypeDecl*, FieldMap> field_maps;
   std::map<std::pair<const Function*, const Type*>, Tracking> declared;
@@ -89,7 +89,7 @@ Tracking tracking_in(Checker& c, Function& function, const Type* declared, const
   if (is_no_diff) return Tracking::Detached;
   if (function.is_in_prelude() && declared == actual && may_be_differentiable(declared)) return Tracking::Value;
   if (function.is_in_prelude() || !declared->is_generic) return tracking_of(c, actual);
-  auto& known = c.memory<Memory>().declared;
+  auto& known = c.memory<DifferentialMemory>().declared;
   if (auto found = known.find({&function, declared}); found != known.end()) return found->second;
   Enter enter(c, function);
   return known[{&function, declared}] = tracking_of(c, canonical(c, declared));
@@ -121,7 +121,7 @@ const Type* builtin_differential(Checker& c, AssociatedType& decl, const Type* t
 }
 
 const Type* synthesized_differential(Checker& c, TypeDecl& declarer) {
-  const Type*& known = c.memory<Memory>().synthesized[&declarer];
+  const Type*& known = c.memory<DifferentialMemory>().synthesized[&declarer];
   if (known) return known;
   Enter enter(c, declarer);
   const Type* self = known = self_type(c, declarer);
@@ -150,7 +150,7 @@ const Type* synthesized_differential(Checker& c, TypeDecl& declarer) {
     }
   }
   known = self_type(c, differential);
-  return c.memory<Memory>().synthesized[&differential] = known;
+  return c.memory<DifferentialMemory>().synthesized[&differential] = known;
 }
 
 std::vector<std::optional<uint32_t>> derivative_fields(Checker& c, const Type* structure) {
@@ -165,7 +165,7 @@ std::vector<std::optional<uint32_t>> derivative_fields(Checker& c, const Type* s
     return map;
   }
   TypeDecl& declarer = *routes.front().declarer;
-  auto& known = c.memory<Memory>().field_maps;
+  auto& known = c.memory<DifferentialMemory>().field_maps;
   if (auto found = known.find(&declarer); found != known.end()) return found->second;
   Enter enter(c, declarer);
   const Type* self = self_type(c, declarer);

@@ -12,7 +12,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using Kind = gpu::Resource::Kind;
-using Role = gpu::Parameter::Role;
+using Purpose = gpu::Parameter::Role;
 
 Json scalar_json(ScalarKind kind) { return {{"kind", "scalar"}, {"scalarType", dtype_name(kind)}}; }
 
@@ -127,11 +127,11 @@ class Reflector {
     ir::Layout layout(resource.rules, interface_.matrix_layout);
     if (resource.is_block) return add_block(resource, layout);
     const gpu::Parameter& parameter = resource.parameters.front();
-    bool is_argument = parameter.role == Role::Argument;
+    bool is_argument = parameter.role == Purpose::Argument;
     Json json = {{"name", is_argument ? parameter.global->name : resource.name}, {"binding", binding_json(resource)}};
     if (target_ == Target::Hlsl) json["vulkanBinding"] = slot_json("descriptorTableSlot", resource.vulkan_slot);
-    if (parameter.role == Role::Length) json["lengthOf"] = parameter.global->name;
-    if (parameter.role == Role::Scratch) json["scratchWords"] = interface_.scratch_words;
+    if (parameter.role == Purpose::Length) json["lengthOf"] = parameter.global->name;
+    if (parameter.role == Purpose::Scratch) json["scratchWords"] = interface_.scratch_words;
     json["type"] = resource_type(resource, layout, parameter.global);
     list_for(parameter.global).push_back(json);
   }
@@ -140,8 +140,8 @@ class Reflector {
     for (size_t at = 0; at < block.parameters.size(); ++at) {
       const gpu::Parameter& parameter = block.parameters[at];
       const ir::Field& field = block.contents->fields[at];
-      bool is_length = parameter.role == Role::Length;
-      Json json = {{"name", parameter.role == Role::Argument ? parameter.global->name : field.name},
+      bool is_length = parameter.role == Purpose::Length;
+      Json json = {{"name", parameter.role == Purpose::Argument ? parameter.global->name : field.name},
                    {"binding", uniform_binding(layout, field.type, field.matrix_layout, parameter.offset)},
                    {"block", {{"name", block.name}, {"binding", binding_json(block)}}}};
       json["block"]["size"] = layout.size(block.contents);

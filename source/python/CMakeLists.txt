@@ -3,6 +3,7 @@ find_package(pybind11 CONFIG REQUIRED)
 find_header(DLPACK_HEADERS_DIR dlpack/dlpack.h libdlpack-dev)
 
 Python_add_library(_native MODULE WITH_SOABI native.cpp block_pool.cpp describe.cpp session.cpp)
+set_source_files_properties(native.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON) # slow enough alone
 target_link_libraries(_native PRIVATE ombre pybind11::headers)
 target_include_directories(_native SYSTEM PRIVATE "${DLPACK_HEADERS_DIR}")
 target_compile_definitions(_native PRIVATE OMBRE_VERSION="${PROJECT_VERSION}")

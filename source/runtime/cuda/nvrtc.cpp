@@ -60,7 +60,7 @@ std::vector<std::string> candidates() {
   return names;
 }
 
-Nvrtc load() {
+Nvrtc load_nvrtc() {
   SharedLibrary library("OMBRE_NVRTC", candidates(),
                         "The 'cuda' device needs NVRTC: install the CUDA toolkit, import a CUDA build of PyTorch first");
   Nvrtc nvrtc;
@@ -101,7 +101,7 @@ std::string compile(const Nvrtc& nvrtc, const std::string& source, const std::st
 }  // namespace
 
 std::string compile_for_device(const std::string& source, int architecture) {
-  static const Nvrtc nvrtc = load();
+  static const Nvrtc nvrtc = load_nvrtc();
   auto newer = std::upper_bound(nvrtc.architectures.begin(), nvrtc.architectures.end(), architecture);
   if (architecture < oldest_architecture || newer == nvrtc.architectures.begin()) {
     throw RunError(fmt::format("this GPU, of compute capability {}.{}, is too old for ombre with NVRTC {}.{}",

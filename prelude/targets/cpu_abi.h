@@ -32,7 +32,7 @@ union Printed {
   u64 bits;
 };
 
-constexpr u64 backlog_bytes = 16 << 10;
+constexpr u64 backlog_bytes = 32 << 10;
 
 /// What one packet of invocations may use. All its memory is aligned for the widest vector.
 struct Context {

@@ -153,6 +153,14 @@ INLINE Rows<T, N> gather(const char* base, vu32 offset) {
   return read_rows<T, N>(LAMBDA(int lane) { return base + offsets.at[lane] * sizeof(T); });
 }
 
+/// A prefetch never faults, so an index may be anything. A small buffer is in the cache already.
+template <u64 ElementBytes>
+INLINE void prefetch_elements(const char* base, u32 length, vu32 index) {
+  if (length * ElementBytes < (512 << 10)) return;
+  Offsets indices(index);
+  UNROLLED EACH_LANE(lane) __builtin_prefetch(base + indices.at[lane] * ElementBytes);
+}
+
 /// A later lane overwrites an earlier one.
 template <class T, int N>
 static __attribute__((noinline)) void scatter(char* base, vu32 offset, Mask lanes, const Rows<T, N>& rows) {
@@ -319,7 +327,7 @@ INLINE void add_rows(S* sums, const Offsets& offsets, const Rows<T, N>& rows) {
 /// The additions of rows of N floats to narrow sums that have been put off, while their memory is fetched.
 template <int N>
 struct Backlog {
-  static constexpr u32 size = 8;
+  static constexpr u32 size = 16;
   struct Entry {
     Rows<f32, N> rows;
     Offsets offsets;

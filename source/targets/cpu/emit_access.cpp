@@ -6,6 +6,7 @@
 #include "analysis/ranges.h"
 #include "base/diagnostics.h"
 #include "ir/type_rules.h"
+#include "targets/cpu/emit_prefetch.h"
 #include "targets/cpu/most_runs.h"
 
 namespace ombre::cpu {
@@ -396,7 +397,7 @@ void emit_access(const Instruction& instruction, FunctionScope& scope) {
   Access access(instruction, instruction.operand(0), instruction.path(), scope);
   switch (instruction.op()) {
     case Op::Read: return access.read();
-    case Op::Write: return access.write();
+    case Op::Write: emit_prefetch(instruction, scope); return access.write();
     case Op::Accumulate: return access.accumulate();
     default: return access.update_atomically();
   }

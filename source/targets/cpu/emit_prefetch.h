@@ -1,0 +1,13 @@
+#pragma once
+
+#include "targets/cpu/function_scope.h"
+
+namespace ombre::cpu {
+
+/// If `write` saves an index on a tape, for a later loop to gather with, starts to fetch those elements now.
+///
+/// A backward sweep often reads a table at places that the forward sweep only worked out. By itself the processor looks
+/// just a few cache misses ahead.
+void emit_prefetch(const ir::Instruction& write, FunctionScope& scope);
+
+}  // namespace ombre::cpu

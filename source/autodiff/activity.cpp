@@ -93,7 +93,10 @@ class Propagation {
     if (instruction.is(Op::Bitcast) && instruction.operand(0)->type() != instruction.type()) return 0;
     if (request().purpose == Purpose::Exact) return sources;
     if (instruction.is(Op::Detach)) return 0;
-    return instruction.is(Op::Untrack) ? sources & from_memory : sources;
+    if (!instruction.is(Op::Untrack)) return sources;
+    // For the host, a rule that stands in for a buffer's read is followed as that read would be.
+    bool follows_rules = request().through_memory && !(sources & from_arguments);
+    return sources & (follows_rules ? from_memory | from_rule : from_memory);
   }
 
   ActivityAnalysis& analysis_;
@@ -169,7 +172,8 @@ CallPlan ActivityAnalysis::plan_call(Request request) {
   if (rules.is_builtin && !has_active_argument) return plan;
   const Activity& body = analyze(request);
   bool is_host_forward = request.through_memory && request.purpose == Purpose::Forward;
-  if (is_host_forward && rules.backward && has_active_argument && !combined(body.results) && combined(for_each_float_result(callee, from_rule))) {
+  if (is_host_forward && rules.backward && has_active_argument && !combined(body.results) &&
+      combined(for_each_float_result(callee, from_rule))) {
     fail(callee.location, "no-derivative",
          fmt::format("'{}' has a backward derivative but no forward one, so forward mode would give zero", callee.name),
          "give it a [ForwardDerivative], or use reverse mode");

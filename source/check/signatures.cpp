@@ -1,6 +1,7 @@
 #include "check/signatures.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "check/constants.h"
 #include "check/conversion.h"
@@ -91,13 +92,19 @@ void resolve_constraints(Checker& c, Decl& decl) {
 }
 
 bool derives_from(const TypeDecl& decl, const TypeDecl& ancestor) {
-  if (&decl == &ancestor) return true;
-  if (decl.kind == DeclKind::Struct) {
-    return decl.underlying && derives_from(*cast<TypeDecl>(decl.underlying->decl), ancestor);
+  std::unordered_set<const TypeDecl*> seen;
+  for (std::vector<const TypeDecl*> pending = {&decl}; !pending.empty();) {
+    const TypeDecl* next = pending.back();
+    pending.pop_back();
+    if (next == &ancestor) return true;
+    if (!seen.insert(next).second) continue;
+    if (next->kind != DeclKind::Struct) {
+      for (const TypeDecl::Base& base : next->bases) pending.push_back(cast<TypeDecl>(base.interface->decl));
+    } else if (next->underlying) {
+      pending.push_back(cast<TypeDecl>(next->underlying->decl));
+    }
   }
-  return std::any_of(decl.bases.begin(), decl.bases.end(), [&](const TypeDecl::Base& base) {
-    return derives_from(*cast<TypeDecl>(base.interface->decl), ancestor);
-  });
+  return false;
 }
 
 void add_base_struct(Checker& c, TypeDecl& decl, const Type* base, Location location) {

@@ -361,11 +361,14 @@ class StatementChecker {
     return jump;
   }
 
+  std::ptrdiff_t count_enclosing_defers() const {
+    auto is_defer = [](const FunctionState::Enclosing& around) { return around.stmt->kind == StmtKind::Defer; };
+    return std::count_if(state_.enclosing.begin(), state_.enclosing.end(), is_defer);
+  }
+
   Stmt* check_return(const syntax::ReturnStmt& source) {
     Location location = source.location;
-    auto is_defer = [](const FunctionState::Enclosing& around) { return around.stmt->kind == StmtKind::Defer; };
-    if (std::any_of(state_.enclosing.begin(), state_.enclosing.end(), is_defer))
-      c_.error(location, "invalid-jump", "'return' cannot leave a 'defer'");
+    if (count_enclosing_defers()) c_.error(location, "invalid-jump", "'return' cannot leave a 'defer'");
     Expr* value = source.value ? check_expr(c_, *source.value) : nullptr;
     if (!function_.result) function_.result = value ? require_typed(c_, value)->type : c_.types.void_type();
     if (!value && function_.role == Function::Role::Constructor) value = c_.reference(*function_.self, location);
@@ -380,6 +383,11 @@ class StatementChecker {
   }
 
   Stmt* check_defer(const syntax::DeferStmt& source) {
+    // A deferred statement is copied to each exit of its block, so nesting multiplies the code.
+    constexpr int max_depth = 4;
+    if (count_enclosing_defers() >= max_depth) {
+      c_.stop(source.location, "limit", fmt::format("'defer' is nested more than {} deep", max_depth));
+    }
     Stmt* stmt = c_.make(StmtKind::Defer, source.location);
     Enclose enclose(state_, stmt);
     stmt->body = scoped(*source.body);

@@ -248,6 +248,10 @@ void lower_rules(Context& context, const typed::Function& source, ir::Function& 
     Bridge(context, source, *rules.backward).call_backward_rule(context.function(*rule));
   }
   if (source.substitute) rules.substitute = &context.function(*source.substitute);
+  for (const ir::Function* next = rules.substitute; next; next = next->rules.substitute) {
+    if (next != &function) continue;
+    fail(function.location, "recursive-derivative", fmt::format("'{}' is its own primal substitute", function.name));
+  }
 }
 
 }  // namespace ombre::lower

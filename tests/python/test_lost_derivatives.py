@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pytest
 from language_checks import check_derivatives, load
 
@@ -86,6 +87,26 @@ def test_nothing_is_said_where_nothing_is_lost(body):
         assert load(source(body)).diagnostics == []
 
 
+def test_a_buffer_that_a_backward_rule_adds_to_is_the_callers():
+    module = load("""
+        StructuredBuffer<float> weights;
+        RWByteAddressBuffer gradients;
+        RWStructuredBuffer<float> y;
+        [BackwardDerivative(addGradient)] float weight(int i) { return weights[i]; }
+        void addGradient(int i, float d) { gradients.InterlockedAddF32(4 * i, d); }
+        [Differentiable] float scaled(float x) { return weight(1) * x; }
+        [numthreads(2, 1, 1)] void main(uint i : SV_DispatchThreadID) { y[i] = scaled(i + 1); }
+        """)
+    buffers = {"weights": np.float32([2, 3]), "gradients": np.zeros(2, np.float32)}
+    _, pullback = ombre.vjp(module.scaled, [4.0, 6.0], wrt=(0,), **buffers)
+    pullback(1.0)
+    assert buffers["gradients"].tolist() == [0, 10]
+
+    y = np.zeros(2, np.float32)
+    module.entry_point("main").dispatch_backward(groups=1, y=(y, np.ones_like(y)), **buffers)
+    assert buffers["gradients"].tolist() == [0, 13] and not y.any()
+
+
 def test_library_types_and_casts_keep_derivatives():
     check_derivatives(
         """
@@ -101,3 +122,11 @@ def test_library_types_and_casts_keep_derivatives():
         """,
         lambda x: 2 * x**3,
     )
+
+
+def test_primal_substitutes_in_a_ring_are_an_error():
+    with pytest.raises(ombre.CompileError, match="is its own primal substitute"):
+        load("""
+            [PrimalSubstitute(g)] [Differentiable] float f(float x) { return x; }
+            [PrimalSubstitute(f)] [Differentiable] float g(float x) { return x; }
+            """).f(1.0)

@@ -109,9 +109,12 @@ class Kernel:
         for name in wrt:
             if name not in real:
                 raise TypeError(f"{self._name}: {name} has no derivative; these have: {listing(real)}")
-        written = self._root.program(Request(), "interpreter").written
+        written = self._written()
         active = (name in wrt or (name in real and at in written) for at, name in enumerate(self._names))
         return Request(mode, active_inputs=tuple(active))
+
+    def _written(self) -> list[int]:
+        return self._root.program(Request(), "interpreter").written
 
     def _dispatch(self, mode: Mode, values: Arguments, derivatives: Arguments, groups: GroupCounts) -> None:
         counts = self._group_counts(groups)
@@ -121,9 +124,9 @@ class Kernel:
         leaves = list(self._leaves)
         given, arrays = self._convert(values, program, library)
 
-        for at in program.written if mode == Mode.BACKWARD else ():
-            if at < len(leaves):  # the backward kernel repeats the forward sweep
-                given[at] = arrays[at] = arrays[at].copy()
+        # The backward kernel repeats the forward sweep. What only custom backward rules write is for the caller.
+        for at in self._written() if mode == Mode.BACKWARD else ():
+            given[at] = arrays[at] = arrays[at].copy()
         for at in np.flatnonzero(request.active_inputs).tolist():
             leaf, primal = leaves[at], arrays[at]
             label = f"{self._name}: the {'tangent' if mode == Mode.FORWARD else 'gradient'} of {leaf.name}"

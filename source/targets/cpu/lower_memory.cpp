@@ -76,9 +76,9 @@ void lower_additions(Module& module) {
 
 /// Whether `buffer` is an input of a mapped kernel whose entry point reads a good part of each element, piece by piece.
 bool is_worth_staging(const Global& buffer, Function& entry) {
+  if (buffer.space() != Space::Buffer || !is_transposable(buffer, entry.module().matrix_layout)) return false;
   const Type* element = buffer.contents()->element;
-  if (buffer.space() != Space::Buffer || !element->is_array() || !is_transposable(buffer, entry.module().matrix_layout))
-    return false;
+  if (!element->is_array()) return false;
   uint64_t scalars_read = 0;
   for (const Use* use : buffer.uses()) {
     const Instruction& read = *use->user();

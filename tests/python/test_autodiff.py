@@ -236,9 +236,7 @@ def test_a_path_that_would_lose_a_buffers_gradient_is_an_error_at_its_line(cause
 
 
 def test_code_size_is_not_exponential_in_call_depth():
-    levels = [
-        f"[Differentiable] float g{n}(float x) {{ return g{n - 1}(g{n - 1}(x)) * x; }}" for n in range(1, 25)
-    ]
+    levels = [f"[Differentiable] float g{n}(float x) {{ return g{n - 1}(g{n - 1}(x)) * x; }}" for n in range(1, 25)]
     source = "\n".join(["[Differentiable] float g0(float x) { return sin(x); }", *levels])
     assert len(ombre.compile(source).g24.emit("cuda", mode="backward")) < 500_000
 
@@ -246,7 +244,10 @@ def test_code_size_is_not_exponential_in_call_depth():
 SWEEPS = {
     "behind": ("for (int i = 1; i < 40; i++) a[i] = sin(a[i] * a[i - 1]);", [(i, i - 1) for i in range(1, 40)]),
     "ahead": ("for (int i = 0; i < 39; i++) a[i] = sin(a[i] * a[i + 1]);", [(i, i + 1) for i in range(39)]),
-    "downwards": ("for (int i = 38; i >= 0; i--) a[i] = sin(a[i] * a[i + 1]);", [(i, i + 1) for i in range(38, -1, -1)]),
+    "downwards": (
+        "for (int i = 38; i >= 0; i--) a[i] = sin(a[i] * a[i + 1]);",
+        [(i, i + 1) for i in range(38, -1, -1)],
+    ),
     "mirrored": ("for (int i = 0; i < 40; i++) a[i] = sin(a[i] * a[39 - i]);", [(i, 39 - i) for i in range(40)]),
     "twice": (
         "for (int i = 0; i < 39; i++) { a[i + 1] = sin(a[i + 1] * a[i]); a[i] = sin(a[i] * a[i + 1]); }",

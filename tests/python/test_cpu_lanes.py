@@ -3,8 +3,9 @@
 import shutil
 
 import numpy as np
-import ombre
 import pytest
+
+import ombre
 
 DIVERGENT = """
 [Differentiable] [noinline]
@@ -229,7 +230,10 @@ def test_an_index_out_of_range_reads_zero_and_adds_nothing(length):
 def test_sums_over_millions_keep_their_accuracy():
     source = """
     [Differentiable]
-    float weigh(no_diff float x, float shared, int slot, StructuredBuffer<float> table) { return x * (shared + table[slot]); }
+    float weigh(no_diff float x, float shared, int slot, StructuredBuffer<float> table)
+    {
+        return x * (shared + table[slot]);
+    }
     """
     count = 4_000_003
     x = np.full(count, 0.1, np.float32)

@@ -1,8 +1,9 @@
 """The CPU's own elementary functions, against float64 NumPy. The bounds are those of docs/cpu.md."""
 
 import numpy as np
-import ombre
 import pytest
+
+import ombre
 
 # name: (reference, bound in units in the last place)
 UNARY = {

@@ -6,8 +6,9 @@ import stat
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import ombre
 import pytest
+
+import ombre
 
 DOUBLE = "float twice(float x) { return 2.0 * x; }"
 

@@ -21,7 +21,11 @@ struct StructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IArray<T
     __subscript(uint index) -> T { __intrinsic_op(buffer_element) get; }
     __intrinsic_op(buffer_element) T Load(uint index);
     int getCount() { return int(__elementCount(this)); }
-    void GetDimensions(out uint count, out uint stride) { count = __elementCount(this); stride = sizeof(T, DefaultDataLayout); }
+    void GetDimensions(out uint count, out uint stride)
+    {
+        count = __elementCount(this);
+        stride = sizeof(T, DefaultDataLayout);
+    }
 }
 
 __intrinsic_type(rw_buffer)
@@ -30,7 +34,11 @@ struct RWStructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IRWArr
     __subscript(uint index) -> T { [nonmutating] __intrinsic_op(buffer_element) ref; }
     __intrinsic_op(buffer_element) T Load(uint index);
     int getCount() { return int(__elementCount(this)); }
-    void GetDimensions(out uint count, out uint stride) { count = __elementCount(this); stride = sizeof(T, DefaultDataLayout); }
+    void GetDimensions(out uint count, out uint stride)
+    {
+        count = __elementCount(this);
+        stride = sizeof(T, DefaultDataLayout);
+    }
 }
 
 interface __ByteAddressed
@@ -102,7 +110,8 @@ struct RWByteAddressBuffer : __ByteAddressed
         }
         else
         {
-            for (uint i = 0u; i < sizeof(T, DefaultDataLayout); i++) __storeByte(address + i, words[i >> 2u] >> (8u * (i & 3u)));
+            for (uint i = 0u; i < sizeof(T, DefaultDataLayout); i++)
+                __storeByte(address + i, words[i >> 2u] >> (8u * (i & 3u)));
         }
     }
 

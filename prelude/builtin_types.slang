@@ -18,7 +18,7 @@ interface __BuiltinIntegerType : __BuiltinArithmeticType, __BuiltinLogicalType, 
 interface __BuiltinRealType : __BuiltinSignedArithmeticType {}
 interface __BuiltinFloatingPointType : __BuiltinRealType, __FloatElements {}
 
-[Differentiable] __intrinsic_op(first_element) __Element<T> __first<T : __Elements>(T x);
+[Differentiable] __intrinsic_op(first_element) __Element<T> __firstElement<T : __Elements>(T x);
 
 // Shaders use these two to convert between generic number types.
 [Differentiable] T __realCast<T : __BuiltinRealType, U : __BuiltinRealType>(U x) { return T(x); }
@@ -28,8 +28,8 @@ T __intCast<T : __BuiltinArithmeticType, U : __BuiltinArithmeticType>(U x) { ret
 extension<T : __Elements> T
 {
     bool equals(T other) { return __all(this == other); }
-    bool lessThan(T other) { return __first(this) < __first(other); }
-    bool lessThanOrEquals(T other) { return __first(this) <= __first(other); }
+    bool lessThan(T other) { return __firstElement(this) < __firstElement(other); }
+    bool lessThanOrEquals(T other) { return __firstElement(this) <= __firstElement(other); }
 }
 
 extension<T : __NumericElements> T
@@ -47,7 +47,7 @@ extension<T : __NumericElements> T
 extension<T : __FloatElements> T
 {
     [Differentiable] T scale<S : __BuiltinFloatingPointType>(S factor) { return this * T(factor); }
-    [Differentiable] float toFloat() { return float(__first(this)); }
+    [Differentiable] float toFloat() { return float(__firstElement(this)); }
     [Differentiable] T __lesserFloat(T other) { return min(this, other); }
     [Differentiable] T __greaterFloat(T other) { return max(this, other); }
     static T getPi() { return T(3.141592653589793l); }
@@ -68,10 +68,10 @@ extension<T : __LogicalElements> T
 
 extension<T : __IntegerElements> T
 {
-    int toInt() { return int(__first(this)); }
-    uint toUInt() { return uint(__first(this)); }
-    int64_t toInt64() { return int64_t(__first(this)); }
-    uint64_t toUInt64() { return uint64_t(__first(this)); }
+    int toInt() { return int(__firstElement(this)); }
+    uint toUInt() { return uint(__firstElement(this)); }
+    int64_t toInt64() { return int64_t(__firstElement(this)); }
+    uint64_t toUInt64() { return uint64_t(__firstElement(this)); }
 }
 
 extension int8_t { static const int8_t minValue = -128; static const int8_t maxValue = 127; }

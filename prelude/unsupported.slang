@@ -9,6 +9,9 @@ enum __Unsupported
     InterlockedAdd64, InterlockedAnd64, InterlockedExchange64, InterlockedMax64, InterlockedMin64, InterlockedOr64,
     InterlockedXor64, InterlockedAddF64,
 
+    // Queries on packs.
+    __first, __last, __trimFirst, __trimLast, __packBranch,
+
     // Other resources, and layouts.
     AppendStructuredBuffer, ConsumeStructuredBuffer, IncrementCounter, DecrementCounter, Buffer, RWBuffer,
     TextureBuffer, RasterizerOrderedBuffer, RasterizerOrderedByteAddressBuffer, RasterizerOrderedStructuredBuffer,

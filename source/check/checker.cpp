@@ -108,7 +108,7 @@ Nesting::Nesting(Checker& checker, Location location) : checker_(checker) {
 
 Enter::Enter(Checker& checker, Decl& decl)
     : checker_(checker), saved_(checker.context), nesting_(checker, decl.location) {
-  checker.context = {.owner = &decl, .scope = decl.scope};
+  checker.context = {.owner = &decl, .scope = decl.scope, .location = decl.location};
 }
 
 }  // namespace ombre::check

@@ -34,6 +34,8 @@ struct Context {
   /// The innermost declaration. Its generic parameters and constraints hold.
   Decl* owner = nullptr;
   Scope* scope = nullptr;
+  /// Where a fault in building a type is reported.
+  Location location;
   FunctionState* function = nullptr;
   /// Set inside an `Attempt`.
   std::vector<Diagnostic>* held_errors = nullptr;

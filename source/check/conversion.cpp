@@ -54,6 +54,7 @@ Result convert_number(Checker& c, Expr* value, const Type* to, Cast cast) {
   if (from->is(TypeKind::Enum)) {
     from = underlying_type(c, from);
     extra = cost::promotion;
+    if (cast == Cast::Implicit && to != from && !to->is_scalar(ScalarKind::Bool)) return std::nullopt;
   }
   bool is_to_enum = to->is(TypeKind::Enum);
   if (is_to_enum && cast == Cast::Implicit) return std::nullopt;
@@ -213,6 +214,10 @@ const Type* common_type(Checker& c, const Arguments& types) {
     if (std::all_of(types.begin(), types.end(), converts)) return candidate;
   }
   return nullptr;
+}
+
+Expr* decay(Checker& c, Expr* value) {
+  return value->type->is(TypeKind::Enum) ? convert(c, value, underlying_type(c, value->type)) : value;
 }
 
 Expr* open(Checker& c, Expr* value) {

@@ -22,6 +22,8 @@ bool is_convertible(Checker& c, const Type* from, const Type* to, Cast cast = Ca
 /// The type that both arms of `?:`, or all arguments for one generic parameter, convert to; null if there is none.
 const Type* common_type(Checker& c, const Arguments& types);
 
+/// An enum as its integer. Any other value is returned as it is.
+Expr* decay(Checker& c, Expr* value);
 /// An interface-typed value as the type that it holds. Any other value is returned as it is.
 Expr* open(Checker& c, Expr* value);
 /// What a `ConstantBuffer` or a `ParameterBlock` holds. Any other value is returned as it is.

@@ -82,7 +82,7 @@ class Declarer {
                                                 : require(!in_interface, "a struct");
       }
       case syntax::Kind::EnumDecl: return require(!in_interface, "an enum");
-      case syntax::Kind::TypeAliasDecl: return true;
+      case syntax::Kind::TypeAliasDecl: return require(!in_interface, "a type alias");
       case syntax::Kind::AssociatedTypeDecl: return require(in_interface, "an associated type");
       case syntax::Kind::BufferDecl: return require(in_namespace, "a constant buffer");
       case syntax::Kind::UsingDecl: return require(!in_type, "'using'");

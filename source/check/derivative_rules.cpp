@@ -1,5 +1,7 @@
 #include "check/derivative_rules.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "check/inference.h"
@@ -70,12 +72,7 @@ std::string spell(const Signature& signature, bool with_self) {
 
 /// Whether a function with the signature `rule` can stand in for one with the signature `wanted`.
 bool fits(Checker& c, const Signature& wanted, const Signature& rule) {
-  ArrayRef<Parameter> parameters = wanted.parameters;
-  // A static rule may leave out a `this` that has no derivative.
-  if (wanted.has_self && !rule.has_self && parameters.size() == rule.parameters.size() + 1 &&
-      parameters[0].tracking != Tracking::Value) {
-    parameters = parameters.drop_front();
-  }
+  const std::vector<Parameter>& parameters = wanted.parameters;
   if (parameters.size() != rule.parameters.size() || (rule.has_self && !wanted.has_self)) return false;
   auto is_same = [&](const Type* a, const Type* b) {
     return a->has_error || b->has_error || canonical(c, a) == canonical(c, b);
@@ -101,11 +98,8 @@ std::optional<Arguments> solve_against(Checker& c, const Member& target, const O
     return std::nullopt;
   Signature pattern = signature_of(c, {&function, identity_arguments(function), derivatives});
   Solver solver(c, function, known);
-  // The two are aligned at the end, since one may lack `this`.
-  auto theirs = other.parameters.rbegin();
-  for (auto ours = pattern.parameters.rbegin();
-       ours != pattern.parameters.rend() && theirs != other.parameters.rend();) {
-    solver.unify((ours++)->type, (theirs++)->type);
+  for (size_t i = 0; i < std::min(pattern.parameters.size(), other.parameters.size()); ++i) {
+    solver.unify(pattern.parameters[i].type, other.parameters[i].type);
   }
   solver.unify(pattern.result, other.result);
   if (std::optional<Arguments> solution = solver.solve()) return solution;
@@ -262,6 +256,13 @@ bool is_differentiable(Checker& c, Function& function) {
          std::any_of(all.begin(), all.end(), [](const Function* decl) { return !decl->attached_rules.empty(); });
 }
 
+bool is_forward_only(Checker& c, Function& function) {
+  attach_rules_of(c, function);
+  return has_attribute(function, {"ForwardDifferentiable"}) && function.attached_rules.empty() &&
+         !has_attribute(function, {"Differentiable", "BackwardDifferentiable", "TreatAsDifferentiable",
+                                   "BackwardDerivative", "PrimalSubstitute"});
+}
+
 std::optional<Callee> find_rule(Checker& c, const Callee& primal, RuleKind kind) {
   const RuleSyntax& syntax = rule_syntax[static_cast<int>(kind)];
   attach_rules_of(c, *primal.function);
@@ -288,6 +289,22 @@ void check_rule_attributes(Checker& c, Function& function) {
   for (const RuleSyntax& syntax : rule_syntax) {
     if (function.attribute(syntax.on_primal)) named_rule(c, function, syntax);
   }
+  std::optional<Callee> substitute = find_rule(c, {&function, identity_arguments(function)}, RuleKind::Substitute);
+  if (substitute && !has_differentiable_body(function) && !is_differentiable(c, *substitute->function)) {
+    c.report(Severity::Warning, substitute->function->location, "lost-derivative",
+             fmt::format("the primal substitute '{}' is not differentiable, so '{}' has a zero derivative",
+                         substitute->function->name, function.name))
+        .help("mark it [Differentiable]");
+  }
+  if (!has_differentiable_body(function)) return;
+  for (const Parameter& parameter : signature_of(c, {&function, identity_arguments(function)}).parameters) {
+    bool is_borrowed = parameter.decl == function.self ? function.attribute("constref") != nullptr
+                                                       : parameter.decl->has(syntax::Modifier::ConstRef);
+    if (!is_borrowed || parameter.tracking != Tracking::Value) continue;
+    c.error(parameter.decl->location, "not-differentiable",
+            "'{}' has a derivative, so it cannot be passed by constant reference", parameter.decl->name)
+        .help("pass it by value, or mark it 'no_diff'");
+  }
 }
 
 void check_derivative_use(Checker& c, const Callee& callee, Location location) {
@@ -296,6 +313,10 @@ void check_derivative_use(Checker& c, const Callee& callee, Location location) {
     c.error(location, "not-differentiable", "'{}' is not differentiable", function.name)
         .note(function.location, "it is declared here")
         .help(fmt::format("mark '{}' [Differentiable]", function.name));
+  } else if (llvm::is_contained(callee.derivatives, Derivative::Backward) && is_forward_only(c, function)) {
+    c.error(location, "not-differentiable", "'{}' is only [ForwardDifferentiable]", function.name)
+        .note(function.location, "it is declared here")
+        .help("mark it [Differentiable]");
   } else if (std::count(callee.derivatives.begin(), callee.derivatives.end(), Derivative::Backward) > 1) {
     c.error(location, "nested-backward", "'bwd_diff' cannot be applied to the result of 'bwd_diff'")
         .help("for second derivatives, apply 'fwd_diff' to it");

@@ -13,7 +13,10 @@ bool has_differentiable_body(const Function& function);
 /// By its body, by a rule, or by `[TreatAsDifferentiable]`.
 bool is_differentiable(Checker& c, Function& function);
 
-/// The rule for an instance, if it has one. Its parameters are those of the derivative, perhaps without `this`.
+/// It is marked `[ForwardDifferentiable]`, and nothing else gives it a derivative.
+bool is_forward_only(Checker& c, Function& function);
+
+/// The rule for an instance, if it has one. It has the parameter types of the derivative.
 std::optional<Callee> find_rule(Checker& c, const Callee& primal, RuleKind kind);
 
 /// Checks the rule attributes on a function of the user's.

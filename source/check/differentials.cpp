@@ -54,8 +54,8 @@ std::optional<uint32_t> find_derivative_field(Checker& c, TypeDecl& declarer, co
     if (other->name != name.text) continue;
     const Type* found = canonical(c, field_type(c, differential, *other));
     if (found == wanted || found->has_error || wanted->has_error) return other->index;
-    c.error(name.location, "derivative-member", "the derivative of '{}' is a '{}', but '{}.{}' is a '{}'", field.name,
-            to_string(wanted), to_string(differential), name.text, to_string(found));
+    c.error(name.location, "derivative-member", "the derivative of '{}' has the type '{}', but '{}.{}' has '{}'",
+            field.name, to_string(wanted), to_string(differential), name.text, to_string(found));
     return std::nullopt;
   }
   c.error(name.location, "derivative-member", "'{}' has no field '{}' to hold the derivative of '{}'",
@@ -180,6 +180,13 @@ Tracking field_tracking(Checker& c, const Type* structure, const Variable& field
   if (field.is_no_diff) return Tracking::Detached;
   if (structure->decl->is_in_prelude()) return Tracking::Value;
   return derivative_fields(c, structure)[field.index] ? Tracking::Value : Tracking::Untracked;
+}
+
+Expr* with_zero_derivative(Checker& c, Expr* value, const Type* pair) {
+  if (value->type == pair || !c.is_known(pair, "DifferentialPair")) return value;
+  Location location = value->location;
+  Expr* zero = c.make(ExprKind::Zero, differential_of(c, pair->element()), location);
+  return c.make(ExprKind::Construct, pair, location, {with_zero_derivative(c, value, pair->element()), zero});
 }
 
 Signature derivative_signature(Checker& c, const Signature& primal, Derivative derivative) {

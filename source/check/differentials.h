@@ -24,6 +24,9 @@ std::vector<std::optional<uint32_t>> derivative_fields(Checker& c, const Type* s
 /// Whether a derivative passes through that field.
 Tracking field_tracking(Checker& c, const Type* structure, const Variable& field);
 
+/// `value` as a `pair`, which is its own type inside any number of `DifferentialPair`s.
+Expr* with_zero_derivative(Checker& c, Expr* value, const Type* pair);
+
 Signature derivative_signature(Checker& c, const Signature& primal, Derivative derivative);
 
 }  // namespace ombre::check

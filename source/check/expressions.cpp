@@ -44,7 +44,7 @@ Exprs check_all(Checker& c, ArrayRef<const syntax::Expr*> sources) {
 /// `Pair(a, b)`, for a generic `Pair`, takes its generic arguments from a constructor's.
 Expr* construct_inferring(Checker& c, const Meaning& callee, const Exprs& arguments, Location location) {
   Overloads constructors{.name = "__init"};
-  if (auto* type = dyn_cast<TypeDecl>(callee.generic->decl); type && enclosing_type(c.context.owner) != type) {
+  if (auto* type = dyn_cast<TypeDecl>(callee.generic->decl); type) {
     for (Decl* member : type->members) {
       if (member->name == "__init") constructors.members.push_back({member, callee.generic->arguments});
     }
@@ -131,7 +131,7 @@ Expr* check_type_test(Checker& c, const syntax::TypeTestExpr& source) {
     if (base->type == target) type = (value = base)->type;
   }
   if (type != target && !type->is_generic && !target->is_generic) {
-    c.error(location, "invalid-type-test", "a '{}' is never a '{}'", to_string(type), to_string(target));
+    c.error(location, "invalid-type-test", "'{}' and '{}' are never the same type", to_string(type), to_string(target));
     return c.failure(location);
   }
   if (source.is_cast) return c.make(ExprKind::As, optional, location, {value});
@@ -188,6 +188,7 @@ Expr* check_keyword(Checker& c, const syntax::KeywordExpr& source) {
 Expr* index_builtin(Checker& c, Expr* base, Expr* index, Location location) {
   const Type* type = base->type;
 
+  index = decay(c, index);
   if (!index->type->is_scalar(ScalarKind::U32)) {
     std::optional<Converted> generic = index->type->is_abstract() && conforms(c, index->type, "__BuiltinIntegerType")
                                            ? try_convert(c, index, c.types.i32(), Cast::Explicit)
@@ -199,7 +200,9 @@ Expr* index_builtin(Checker& c, Expr* base, Expr* index, Location location) {
   const Type* length = type->is_unsized_array() ? nullptr : type->length();
   if (position && position->is(TypeKind::Integer) && length && length->is(TypeKind::Integer) && length->value > 0 &&
       (position->value < 0 || position->value >= length->value)) {
-    c.error(index->location, "out-of-range", "index {} is out of range for '{}'", position->value, to_string(type));
+    // Slang lets it pass for a vector or a matrix.
+    c.report(type->is(TypeKind::Array) ? Severity::Error : Severity::Warning, index->location, "out-of-range",
+             fmt::format("index {} is out of range for '{}'", position->value, to_string(type)));
   }
   const Type* element =
       type->is(TypeKind::Matrix) ? c.types.vector(type->element(), type->arguments[2]) : type->element();
@@ -277,7 +280,7 @@ Expr* call_meaning(Checker& c, const Meaning& callee, const Exprs& arguments, Lo
   Overloads overloads{.name = "operator()", .object = open(c, callee.value)};
   overloads.members = lookup_members(c, overloads.object->type, overloads.name);
   if (!overloads.members.empty()) return call_overloads(c, overloads, arguments, location);
-  c.error(callee.location, "expected-function", "a '{}' cannot be called", to_string(callee.value->type));
+  c.error(callee.location, "expected-function", "a value of type '{}' cannot be called", to_string(callee.value->type));
   return c.failure(location);
 }
 

@@ -33,10 +33,11 @@ bool declares_constructor(const Type* type, bool with_parameters) {
 /// A struct that a list fills field by field.
 bool is_plain_struct(const Type* type) { return is_user_struct(type) && !declares_constructor(type, true); }
 
-/// Fields that are less visible than their struct are left to their initializers, unless all are alike.
+/// Fields that are less visible than their struct are left to their initializers, unless all are alike. So are bit
+/// fields.
 bool takes_argument(const Variable& field) {
   auto& owner = cast<TypeDecl>(*field.parent);
-  if (field.bit_width == 0u) return false;
+  if (field.bit_width) return false;
   auto is_alike = [&](const Variable* other) { return other->is_base || other->visibility == field.visibility; };
   return field.visibility >= owner.visibility || std::all_of(owner.fields.begin(), owner.fields.end(), is_alike);
 }
@@ -150,7 +151,13 @@ Expr* construct_struct(Checker& c, const Type* type, const Exprs& arguments, Loc
   if (Expr* converted = arguments.size() == 1 ? construct_builtin(c, type, arguments, location) : nullptr)
     return converted;
   if (is_zero_literal(arguments)) return field_defaults(c, type, location);
-  if (!declares_constructor(type, false)) return cannot_construct(c, type, arguments, location);
+  if (!declares_constructor(type, false)) {
+    // One argument may stand for a list, which leaves the other fields at their defaults.
+    Expr* list = c.make(ExprKind::List, c.types.pending(), location, arguments);
+    bool is_list = arguments.size() == 1 && constructors.members.empty() && !type->decl->is_in_prelude();
+    std::optional<Converted> partial = is_list ? try_convert(c, list, type) : std::nullopt;
+    return partial ? partial->expr : cannot_construct(c, type, arguments, location);
+  }
   return call_overloads(c, constructors, arguments, location);
 }
 
@@ -218,8 +225,7 @@ class ListReader {
 
 bool is_in_constructor_of(Checker& c, const Type* type) {
   auto* function = dyn_cast<Function>(c.context.owner);
-  return function && function->role == Function::Role::Constructor && function->result == type &&
-         function->parameters.empty();
+  return function && function->role == Function::Role::Constructor && function->result == type;
 }
 
 }  // namespace
@@ -258,6 +264,7 @@ Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list) {
     return cannot_construct(c, type, elements, location);
   if (elements.empty() && !type->is_unsized_array()) {
     if (is_in_constructor_of(c, type)) return field_defaults(c, type, location);
+    if (is_user_struct(type) && !is_plain_struct(type)) return construct(c, type, {}, location);
     return c.make(ExprKind::Default, type, location);
   }
   if (elements.size() == 1 && elements[0]->type == type) return elements[0];

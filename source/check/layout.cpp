@@ -85,8 +85,10 @@ const StoredFields& stored_fields(Checker& c, const Type* structure) {
     uint32_t bytes = field->bit_width ? byte_size(type->scalar) : 0;
     if (width == 0 || word_bytes == 0 || used_bits + width > 8 * std::max(word_bytes, bytes))
       word_bytes = used_bits = 0;
-    bool is_separator = field->bit_width == 0u;
-    if (word_bytes == 0 && !is_separator) stored.slots.push_back({type, field});
+    // A field of no bits only ends a word.
+    if (field->bit_width == 0u)
+      type = c.types.get({TypeKind::Array, {c.types.scalar(ScalarKind::U8), c.types.integer(0)}});
+    if (word_bytes == 0) stored.slots.push_back({type, field});
     stored.positions.push_back({static_cast<uint32_t>(stored.slots.size() - 1), used_bits});
     if (width == 0) continue;
     word_bytes = std::max(word_bytes, bytes);

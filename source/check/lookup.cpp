@@ -57,7 +57,7 @@ void add_declared(Checker& c, const Type* type, std::string_view name, int rank,
 
 bool has_default(const Decl& requirement) {
   if (auto* property = dyn_cast<Property>(&requirement)) return property->getter && property->getter->has_body();
-  return isa<Alias>(requirement) || (isa<Function>(requirement) && cast<Function>(requirement).has_body());
+  return isa<Function>(requirement) && cast<Function>(requirement).has_body();
 }
 
 void add_requirements(Checker& c, const Type* type, std::string_view name, Members& members) {

@@ -174,7 +174,9 @@ class LossSearch : public FlowWalk {
   }
 
   bool can_differentiate(Function& function) {
-    return is_differentiable(c_, function) && !is_lossy_lambda(c_, function);
+    bool lacks_backward =
+        is_forward_only(c_, function) && !is_forward_only(c_, function_) && !is_closure(function_.parent);
+    return is_differentiable(c_, function) && !lacks_backward && !is_lossy_lambda(c_, function);
   }
 
   Flow flow_of_call(const Expr* call) {
@@ -267,14 +269,14 @@ class LossSearch : public FlowWalk {
     if (!root->is(ExprKind::Variable)) return;
     const Variable& variable = *root->variable;
     if (variable.storage == typed::Storage::GroupShared) return note_shared_store(flow, place->location);
-    if (variable.is_no_diff) return;
-    if (flow.carries && (barrier || !variable.is_local())) {
+    if (variable.is_no_diff && variable.direction == Direction::In) return;
+    if (flow.carries && (barrier || !variable.is_local() || variable.is_no_diff)) {
       lose(place->location,
            fmt::format("'{}' cannot hold a derivative, so this assignment loses one",
                        (barrier ? barrier : root)->variable->name),
            "assign 'detach(value)' if that is what you want");
     }
-    if (!variable.is_local() || (barrier && barrier->variable->is_no_diff)) return;
+    if (!variable.is_local() || variable.is_no_diff || (barrier && barrier->variable->is_no_diff)) return;
     if (barrier) flow = flow.carries ? Flow() : untrack(flow, place);
     root == place ? state_.set(&variable, flow) : state_.add(&variable, flow);
   }

@@ -35,6 +35,8 @@ void check_placement(Checker& c, const Decl& decl) {
         "global and static variables");
   allow(Modifier::Uniform, "uniform", !has_role(VariableRole::Local), "parameters, fields and global variables");
   allow(Modifier::Out, "out", variable && !has_role(VariableRole::Local), "parameters");
+  allow(Modifier::Dyn, "dyn", variable || isa<Function>(decl) || decl.kind == DeclKind::Interface,
+        "interfaces and their values");
   allow(Modifier::Inline, "inline", !variable, "functions");
   allow(Modifier::Override, "override", is_member(decl), "the members of a type");
   if (const syntax::Attribute* attribute = decl.attribute("DerivativeMember");

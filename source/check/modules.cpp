@@ -178,7 +178,11 @@ void load_modules(Checker& c, const std::string& path, std::optional<std::string
   if (!file) c.stop({}, "missing-file", fmt::format("cannot read '{}'", path));
   Loader loader(c);
   loader.load_prelude();
-  loader.load_module(std::move(file));
+  const Module& primary = loader.load_module(std::move(file));
+  if (const ModuleDecl* line = find_line(*primary.trees.front(), ModuleDecl::Role::Implementing)) {
+    c.error(line->location, "module-file", "this file is a part of module '{}', not a module", line->name)
+        .help("compile the file that starts with 'module'");
+  }
   c.throw_if_errors();
   loader.declare_all();
 }

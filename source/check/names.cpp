@@ -417,13 +417,7 @@ const Type* as_type(Checker& c, const Meaning& meaning) {
   if (meaning.builtin_generic == "vector" || meaning.builtin_generic == "matrix") {
     return apply_builtin_generic(c, meaning.builtin_generic, {}, meaning.location);
   }
-  if (meaning.generic) {
-    // Inside a generic type, its bare name is the type itself.
-    for (TypeDecl* around = enclosing_type(c.context.owner); around; around = enclosing_type(around->parent)) {
-      if (around == meaning.generic->decl && around->kind == DeclKind::Struct) return self_type(c, *around);
-    }
-    return apply_generic_type(c, *meaning.generic, {}, meaning.location);
-  }
+  if (meaning.generic) return apply_generic_type(c, *meaning.generic, {}, meaning.location);
   if (!meaning.builtin_generic.empty()) {
     c.error(meaning.location, "generic-arguments", "'{}' needs generic arguments", meaning.builtin_generic);
   } else if (!meaning.failed()) {

@@ -92,9 +92,15 @@ Expr* apply_builtin(Checker& c, Source source, Exprs operands, Location location
   if (!type) return nullptr;
   bool casts = builtin.family == Family::Logical || builtin.family == Family::Shift;
   for (Expr*& operand : operands) {
-    std::optional<Converted> converted = try_convert(c, operand, type, casts ? Cast::Explicit : Cast::Implicit);
+    bool is_cast = casts || operand->type->is(TypeKind::Enum);
+    std::optional<Converted> converted = try_convert(c, operand, type, is_cast ? Cast::Explicit : Cast::Implicit);
     if (!converted) return nullptr;
     operand = converted->expr;
+  }
+  bool divides = builtin.op == Operator::Div || builtin.op == Operator::Rem;
+  if (divides && type->is(TypeKind::Scalar) && fold(c, operands[1]) == c.types.integer(0)) {
+    c.error(operands[1]->location, "division-by-zero", "this divides by zero");
+    return c.failure(location);
   }
   if (source == Source::Plus) return c.make(ExprKind::Sequence, type, location, operands);
   if (builtin.family == Family::Logical && operands.size() == 2 && type->is(TypeKind::Scalar)) {
@@ -216,19 +222,18 @@ Expr* update(Checker& c, Source source, Expr* place, Expr* value, Location locat
 Expr* increment(Checker& c, Source source, Expr* place, Location location) {
   if (place->failed()) return place;
   bool is_postfix = source == Source::PostIncrement || source == Source::PostDecrement;
-  if (!element_type(c, place->type) && !place->type->is(TypeKind::Enum)) {
+  const Type* element = element_type(c, place->type);
+  if (!element) {
     std::string_view name = syntax::function_name(source);
     Overloads overloads{.name = name, .members = lookup_name(c, name)};
     std::erase_if(overloads.members,
                   [&](const Member& member) { return member.decl->attribute(is_postfix ? "__prefix" : "__postfix"); });
     if (!overloads.members.empty()) return call_overloads(c, overloads, {place}, location);
   }
-  Expr* one = c.integer(c.types.i32(), c.types.integer(1), location);
-  if (!place->type->is(TypeKind::Enum)) {
-    Attempt attempt(c);
-    one = call_meaning(c, {.type = place->type}, {one}, location);
-  }
-  if (one->failed()) return report_no_operator(c, syntax::spelling(source), {place}, location);
+  if (!conforms(c, place->type, "IArithmetic"))
+    return report_no_operator(c, syntax::spelling(source), {place}, location);
+  Expr* one = call_meaning(c, {.type = element ? element : place->type},
+                           {c.integer(c.types.i32(), c.types.integer(1), location)}, location);
   bool adds = source == Source::PreIncrement || source == Source::PostIncrement;
   Expr* expr = update(c, adds ? Source::Add : Source::Subtract, place, one, location, location);
   expr->index = is_postfix;

@@ -260,14 +260,6 @@ Expr* check_written_argument(Checker& c, Expr* argument) {
   return argument;
 }
 
-/// A method that is differentiated through an object gives that object no derivative.
-Expr* as_pair(Checker& c, Expr* object, const Type* pair) {
-  if (object->type == pair || !c.is_known(pair, "DifferentialPair")) return object;
-  Location location = object->location;
-  Expr* zero = c.make(ExprKind::Zero, differential_of(c, pair->element()), location);
-  return c.make(ExprKind::Construct, pair, location, {as_pair(c, object, pair->element()), zero});
-}
-
 Expr* default_argument(Checker& c, const Callee& callee, const Parameter& parameter, Location location) {
   Expr* value = initializer_of(c, *parameter.decl);
   Expr* foreign = c.make(ExprKind::Foreign, parameter.type, location, {value});
@@ -326,7 +318,7 @@ Expr* build_call(Checker& c, const Resolution& resolution, Location location) {
   if (signature.has_self && (resolution.object || resolution.callee.derivatives.empty())) {
     Expr* object = object_for(c, resolution.object, resolution.member, location);
     if (object->failed()) return object;
-    operands.push_back(as_pair(c, object, signature.parameters[0].type));
+    operands.push_back(with_zero_derivative(c, object, signature.parameters[0].type));
     if (function.self->direction != Direction::In && signature.parameters[0].direction != Direction::In) {
       if (operands[0] != object)
         c.unsupported(location, "differentiating a [mutating] method through its object")
@@ -384,7 +376,8 @@ bool has_same_signature(Checker& c, Function& a, Function& b) {
   with_signature(c, a);
   with_signature(c, b);
   if (a.generics.size() != b.generics.size() || a.parameters.size() != b.parameters.size() ||
-      a.constraints.size() != b.constraints.size() || takes_this(a) != takes_this(b)) {
+      a.constraints.size() != b.constraints.size() || takes_this(a) != takes_this(b) ||
+      !a.attribute("__postfix") != !b.attribute("__postfix")) {
     return false;
   }
   for (size_t i = 0; i < a.generics.size(); ++i) {

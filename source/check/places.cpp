@@ -36,6 +36,9 @@ std::optional<Obstacle> find_obstacle(Checker& c, const Expr* place) {
       if (!c.context.owner->is_in_prelude() && c.is_known(whole->type, "DifferentialPair")) {
         return Obstacle{"the parts of a DifferentialPair are read-only", "assign a whole pair, made with 'diffPair'"};
       }
+      if (!c.context.owner->is_in_prelude() && c.is_known(whole->type, "Optional")) {
+        return Obstacle{"the parts of an Optional are read-only", "assign a value, or 'none', to the whole"};
+      }
       if (place->variable && !place->variable->is_mutable) return variable_obstacle(*place->variable);
       return find_obstacle(c, whole);
     case ExprKind::Swizzle:

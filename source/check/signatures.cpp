@@ -76,6 +76,13 @@ void add_constraint(Checker& c, Decl& decl, const syntax::Constraint& source) {
   }
 }
 
+/// A generic parameter in `type` whose index is `first` or more; null if there is none.
+const Type* later_parameter(const Type* type, size_t first) {
+  return find_part(type, [&](const Type* part) {
+    return part->is(TypeKind::Parameter) && cast<GenericParameter>(part->decl)->index >= first;
+  });
+}
+
 void resolve_constraints(Checker& c, Decl& decl) {
   if (isa<AssociatedType>(decl)) {
     auto& source = cast<syntax::AssociatedTypeDecl>(*decl.syntax);
@@ -86,7 +93,17 @@ void resolve_constraints(Checker& c, Decl& decl) {
   }
   for (GenericParameter* parameter : decl.own_generics()) {
     const syntax::Expr* bound = cast<syntax::GenericParameterDecl>(parameter->syntax)->type;
-    if (bound && !parameter->is_value) add_conformance(c, decl, parameter->type, *bound, false);
+    if (!bound || parameter->is_value) continue;
+    size_t known = decl.constraints.size();
+    add_conformance(c, decl, parameter->type, *bound, false);
+    const Type* later = known < decl.constraints.size()
+                            ? later_parameter(decl.constraints.back().bound, parameter->index + 1)
+                            : nullptr;
+    if (later) {
+      c.error(bound->location, "invalid-constraint", "the constraint on '{}' uses '{}', which comes after it",
+              parameter->name, to_string(later))
+          .help("reorder the parameters, or move the constraint to a 'where' clause");
+    }
   }
   for (const syntax::Constraint& constraint : decl.generic_syntax->constraints) add_constraint(c, decl, constraint);
 }
@@ -123,6 +140,10 @@ void add_base(Checker& c, TypeDecl& decl, const Type* base, Location location, b
   if (base->is(TypeKind::Interface)) {
     decl.bases.push_back({base, location});
   } else if (is_first && decl.kind == DeclKind::Struct && base->is(TypeKind::Struct)) {
+    if (decl.module->language_version >= 2026) {
+      c.error(location, "invalid-base", "from language version 2026 on, a struct cannot inherit from a struct")
+          .help("make the base a field");
+    }
     add_base_struct(c, decl, base, location);
   } else if (is_first && decl.kind == DeclKind::Enum && is_integral) {
     decl.underlying = base;
@@ -147,7 +168,7 @@ Expr* enum_case_value(Checker& c, Variable& member) {
   const Type* type = self_type(c, owner);
   const Type* term = nullptr;
   if (const syntax::Expr* source = cast<syntax::EnumCaseDecl>(member.syntax)->value) {
-    term = require_constant(c, convert(c, check_expr(c, *source), underlying_type(c, type)));
+    term = require_constant(c, convert(c, decay(c, check_expr(c, *source)), underlying_type(c, type)));
   } else if (member.index == 0) {
     term = c.types.integer(owner.attribute("Flags") ? 1 : 0);
   } else {
@@ -217,7 +238,8 @@ void resolve_accessor(Checker& c, Function& accessor) {
   Variable* value = written.empty() ? make_parameter(c, accessor, "newValue", accessor.result, Direction::In)
                                     : declare_parameter(c, accessor, *written.front());
   if (value->type != accessor.result && !value->type->has_error && !accessor.result->has_error) {
-    c.error(value->location, "invalid-accessor", "the setter's parameter must be a '{}'", to_string(accessor.result));
+    c.error(value->location, "invalid-accessor", "the setter's parameter must have the type '{}'",
+            to_string(accessor.result));
   }
   value->is_no_diff |= property.is_no_diff;
   accessor.parameters.push_back(value);
@@ -288,10 +310,7 @@ const Type* default_of(Checker& c, GenericParameter& parameter) {
   if (!source || !source->default_value) return nullptr;
   bool is_resolved = once(c, *parameter.parent, parameter.constraints_progress, [&] {
     parameter.default_value = resolve_generic_argument(c, *source->default_value);
-    auto is_later = [&](const Type* part) {
-      return part->is(TypeKind::Parameter) && cast<GenericParameter>(part->decl)->index >= parameter.index;
-    };
-    if (const Type* later = find_part(parameter.default_value, is_later)) {
+    if (const Type* later = later_parameter(parameter.default_value, parameter.index)) {
       c.error(source->default_value->location, "invalid-generic-parameter",
               "the default of '{}' may use only earlier parameters, not '{}'", parameter.name, to_string(later));
       parameter.default_value = c.types.error();

@@ -300,8 +300,7 @@ class StatementChecker {
     return loop;
   }
 
-  Expr* selector(const syntax::Expr& source) {
-    Expr* value = require_typed(c_, check_expr(c_, source));
+  Expr* as_selector(Expr* value) {
     const Type* type = value->type->is(TypeKind::Enum) ? underlying_type(c_, value->type) : value->type;
     if (type->has_error) return value;
     if (!type->is(TypeKind::Scalar) || is_float(type->scalar)) {
@@ -309,12 +308,20 @@ class StatementChecker {
                to_string(type));
       return c_.failure(value->location);
     }
-    return convert(c_, value, is_integer(type->scalar) && byte_size(type->scalar) >= 4 ? type : c_.types.i32());
+    return construct(c_, is_integer(type->scalar) && byte_size(type->scalar) >= 4 ? type : c_.types.i32(), {value},
+                     value->location);
+  }
+
+  const Type* label_value(const syntax::Expr& source, const Type* selector, const Type* compared) {
+    Expr* label = check_expr(c_, source);
+    if (selector->is(TypeKind::Enum) || !label->type->is(TypeKind::Enum)) label = convert(c_, label, selector);
+    return require_constant(c_, construct(c_, compared, {label}, source.location));
   }
 
   Stmt* check_switch(const syntax::SwitchStmt& source) {
     Stmt* stmt = c_.make(StmtKind::Switch, source.location);
-    stmt->value = selector(*source.selector);
+    Expr* selector = require_typed(c_, check_expr(c_, *source.selector));
+    stmt->value = as_selector(selector);
     Override scope = new_scope();
     Enclose enclose(state_, stmt, source.label.text);
     std::set<const Type*> seen;
@@ -322,8 +329,7 @@ class StatementChecker {
       Stmt* part = stmt->children.emplace_back(
           c_.make(StmtKind::Case, section.labels.empty() ? source.location : section.labels[0].location));
       for (const syntax::SwitchStmt::Label& label : section.labels) {
-        const Type* value =
-            label.value ? require_constant(c_, convert(c_, check_expr(c_, *label.value), stmt->value->type)) : nullptr;
+        const Type* value = label.value ? label_value(*label.value, selector->type, stmt->value->type) : nullptr;
         if (!seen.insert(value).second && !(value && value->has_error)) {
           c_.error(label.location, "duplicate-case", "this switch already has {}",
                    value ? "a case " + to_string(value) : "a default");
@@ -366,18 +372,27 @@ class StatementChecker {
     return std::count_if(state_.enclosing.begin(), state_.enclosing.end(), is_defer);
   }
 
+  void infer_result(Expr* value, Location location) {
+    const Type* type = value ? require_typed(c_, value)->type : c_.types.void_type();
+    if (!function_.result) function_.result = type;
+    if (type == function_.result || type->has_error || function_.result->has_error) return;
+    c_.error(location, "type-mismatch", "this lambda returns both '{}' and '{}'", to_string(function_.result),
+             to_string(type));
+    function_.result = c_.types.error();
+  }
+
   Stmt* check_return(const syntax::ReturnStmt& source) {
     Location location = source.location;
     if (count_enclosing_defers()) c_.error(location, "invalid-jump", "'return' cannot leave a 'defer'");
     Expr* value = source.value ? check_expr(c_, *source.value) : nullptr;
-    if (!function_.result) function_.result = value ? require_typed(c_, value)->type : c_.types.void_type();
+    if (!function_.source()) infer_result(value, location);
     if (!value && function_.role == Function::Role::Constructor) value = c_.reference(*function_.self, location);
     const Type* result = function_.result;
     if (value) value = convert(c_, value, result);
     if (value && result->is(TypeKind::Void))
       return sequence({evaluate(value), return_value(nullptr, location)}, location);
     if (!value && !result->is(TypeKind::Void) && !result->has_error) {
-      c_.error(location, "type-mismatch", "'{}' must return a '{}'", function_.name, to_string(result));
+      c_.error(location, "type-mismatch", "'{}' must return a value of type '{}'", function_.name, to_string(result));
     }
     return return_value(value, location);
   }

@@ -65,7 +65,7 @@ const Type* make_type(Checker& c, Type type) {
   const Type* result = simplify(c, std::move(type));
   if (result->depth > max_type_depth || result->weight > max_type_weight) {
     c.stop(
-        result->decl ? result->decl->location : c.context.owner->location, "limit",
+        result->decl && !result->decl->is_in_prelude() ? result->decl->location : c.context.location, "limit",
         fmt::format("a type here nests more than {} deep or has more than {} parts", max_type_depth, max_type_weight));
   }
   return result;
@@ -133,7 +133,7 @@ const Type* pattern_at(Checker& c, const Type* pattern, size_t index) {
     if (!part->is(TypeKind::Each) || !part->element()->is(TypeKind::Pack)) return nullptr;
     const Arguments& elements = part->element()->arguments;
     if (index >= elements.size())
-      c.stop(c.context.owner->location, "pack-length", "packs that expand together differ in length");
+      c.stop(c.context.location, "pack-length", "packs that expand together differ in length");
     return elements[index]->is_pack() ? c.types.get({TypeKind::Each, {elements[index]}}) : elements[index];
   });
 }

@@ -14,12 +14,12 @@ using Components = std::vector<uint32_t>;
 bool is_below(uint32_t index, const Type* size) { return !size->is(TypeKind::Integer) || index < size->value; }
 
 Components vector_components(std::string_view name, const Type* length) {
-  std::string_view letters = name.find_first_of("xyzw") == 0 ? "xyzw" : "rgba";
+  constexpr std::string_view letters = "xyzwrgba";
   Components components;
   for (char letter : name) {
     size_t index = letters.find(letter);
-    if (index == letters.npos || !is_below(index, length)) return {};
-    components.push_back(index);
+    if (index == letters.npos || !is_below(index % 4, length)) return {};
+    components.push_back(index % 4);
   }
   return components;
 }

@@ -35,8 +35,9 @@ std::string_view name_of(ScalarKind kind) {
 
 std::string nominal_name(const Type* type) {
   std::string name = qualified_name(*type->decl);
-  if (type->arguments.empty()) return name;
-  return fmt::format("{}<{}>", name, to_string(type->arguments));
+  Arguments shown = type->arguments;
+  if (!shown.empty() && shown.back()->decl && shown.back()->decl->name == "DefaultDataLayout") shown.pop_back();
+  return shown.empty() ? name : fmt::format("{}<{}>", name, to_string(shown));
 }
 
 std::string shaped_name(const Type* type) {

@@ -6,6 +6,7 @@
 #include "check/conformance.h"
 #include "check/constants.h"
 #include "check/derivative_rules.h"
+#include "check/dynamic_interfaces.h"
 #include "check/entry_points.h"
 #include "check/layout.h"
 #include "check/lost_derivatives.h"
@@ -96,6 +97,10 @@ void check_any_value_size(Checker& c, TypeDecl& decl, const Type* self) {
 }
 
 void check_extension_parameters(Checker& c, TypeDecl& extension, const Type* extended) {
+  if (extended->is_abstract() && constraints_on(c, extended).empty()) {
+    c.error(extension.location, "invalid-extension", "an extension of every type needs a constraint")
+        .help(fmt::format("write 'extension<{0} : IName> {0}'", to_string(extended)));
+  }
   for (GenericParameter* parameter : extension.own_generics()) {
     auto mentions = [&](const Type* type) {
       return find_part(type, [&](const Type* part) { return part == parameter->type; }) != nullptr;
@@ -108,6 +113,15 @@ void check_extension_parameters(Checker& c, TypeDecl& extension, const Type* ext
   }
 }
 
+/// An array with no length, or a struct that ends in one.
+bool is_unsized(Checker& c, const Type* type) {
+  for (std::set<const Decl*> seen;
+       type->is(TypeKind::Struct) && seen.insert(type->decl).second && !fields_of(c, type).empty();) {
+    type = field_type(c, type, *fields_of(c, type).back());
+  }
+  return type->is_unsized_array();
+}
+
 void check_type(Checker& c, TypeDecl& decl) {
   with_bases(c, decl);
   const Type* self = self_type(c, decl);
@@ -115,9 +129,10 @@ void check_type(Checker& c, TypeDecl& decl) {
   auto* source = dyn_cast_or_null<syntax::AggregateDecl>(decl.syntax);
   if (decl.kind == DeclKind::Struct) search_for_itself(c, self, nullptr);
   if (decl.kind == DeclKind::Extension) check_extension_parameters(c, decl, self);
+  check_dynamic_interface_rules(c, decl);
   for (Decl* member : decl.members) validate_decl(c, *member);
   for (Variable* field : decl.fields) {
-    if (field == decl.fields.back() || !type_of(c, *field)->is_unsized_array()) continue;
+    if (field == decl.fields.back() || !is_unsized(c, type_of(c, *field))) continue;
     c.error(field->location, "unsized-array", "only the last field of a struct may be an array with no length");
   }
   if (decl.kind == DeclKind::Interface || (source && !source->has_body)) return;
@@ -169,6 +184,16 @@ void check_variable(Checker& c, Variable& variable) {
   if (!source) return;
   check_exposed_type(c, variable, type);
   if (variable.is_requirement()) return check_constant_requirement(c, variable, type, source->initializer);
+  bool is_global = isa<Namespace>(variable.parent) && !variable.has(Modifier::Static) &&
+                   !variable.has(Modifier::Extern) && !variable.has(Modifier::Export);
+  if (is_global && source->initializer && variable.storage != Storage::Specialization &&
+      (variable.has(Modifier::Const) || variable.has(Modifier::Uniform))) {
+    c.error(variable.location, "invalid-initializer", "'{}' is a shader parameter, so it cannot have an initializer",
+            variable.name)
+        .help("for a constant, write 'static const'");
+  }
+  if (source->bit_width && variable.role != VariableRole::Field)
+    c.error(variable.location, "invalid-bit-field", "only a field that is not static can be a bit field");
   if (variable.storage == Storage::Constant) check_constant(c, variable);
   if (variable.storage == Storage::Specialization) check_specialization_constant(c, variable, type);
   if (variable.storage == Storage::GroupShared && source->initializer) {
@@ -181,8 +206,9 @@ void check_variable(Checker& c, Variable& variable) {
         .help("drop 'static', so that the host supplies it");
   }
   bool needs_length = variable.role != VariableRole::Field && variable.storage != Storage::Uniform;
-  if (needs_length && type->is_unsized_array() && !source->initializer) {
-    c.error(variable.location, "unsized-array", "the array '{}' needs a length or an initializer", variable.name);
+  if (needs_length && is_unsized(c, type) && !source->initializer) {
+    c.error(variable.location, "unsized-array", "'{}' has no size, as it is or ends in an array with no length",
+            variable.name);
   }
 }
 

@@ -196,7 +196,11 @@ class ConformanceCheck {
     std::vector<Diagnostic> errors;
     {
       Attempt attempt(c_);
-      witness_value(c_, requirement, arguments_);
+      const Expr* value = witness_value(c_, requirement, arguments_);
+      if (!value->failed() &&
+          (value->is(ExprKind::Convert) || (value->is(ExprKind::Variable) && value->variable->is_mutable))) {
+        c_.error(location_, "requirement-mismatch", "it must be a 'static const {}'", to_string(value->type));
+      }
       errors = attempt.errors();
     }
     if (!errors.empty()) report_missing(requirement, errors.front().message);
@@ -242,6 +246,12 @@ class ConformanceCheck {
   void check_witness(Function& requirement, Function& witness) {
     Decl& member = member_of_interface(witness);
     if (witness.is_in_prelude()) return;
+    for (size_t i = 0; i < std::min(requirement.parameters.size(), witness.parameters.size()); ++i) {
+      const Variable &wanted = *requirement.parameters[i], &found = *witness.parameters[i];
+      if (wanted.direction == found.direction || wanted.type->is_pack()) continue;
+      c_.error(found.location, "requirement-mismatch", "'{}' must be passed in the direction that '{}' has", found.name,
+               describe(c_, requirement));
+    }
     if (requirement.has_body()) {
       overriders_.insert(&member);
       if (!member.has(syntax::Modifier::Override) && !witness.is_accessor() && member.parent == &declarer_) {
@@ -264,8 +274,8 @@ class ConformanceCheck {
           .help("mark it [Differentiable], or [TreatAsDifferentiable] if its derivative is zero");
     }
     if (member.visibility == Visibility::Private) {
-      c_.error(member.location, "visibility", "'{}' meets a requirement of '{}', so it cannot be private", member.name,
-               to_string(interface_));
+      c_.error(member.location, "invalid-visibility", "'{}' meets a requirement of '{}', so it cannot be private",
+               member.name, to_string(interface_));
     }
   }
 

@@ -82,7 +82,12 @@ void Parser::parse_modifiers(Modifiers& modifiers, Generics* generics) {
     if (at(LeftBracket)) {
       parse_attributes(modifiers.attributes);
     } else if (is_modifier_word(position_)) {
-      for (const Modifier modifier : *find_modifier(advance().text)) modifiers.add(modifier);
+      const Token& word = advance();
+      if (word.is("__prefix") || word.is("__postfix")) modifiers.attributes.push_back({{word.text, word.location}});
+      const uint64_t before = modifiers.bits;
+      for (const Modifier modifier : *find_modifier(word.text)) modifiers.add(modifier);
+      if (modifiers.bits == before && !find_modifier(word.text)->empty())
+        diagnostics_.error(word.location, "duplicate-modifier", fmt::format("'{}' is already given", word.text));
     } else if (generics && at(Less, 1) && accept("__generic")) {
       parse_generic_parameters(*generics);
     } else if (at(LeftParen, 1) && at("layout")) {

@@ -115,8 +115,8 @@ def test_a_differential_that_no_field_holds_passes_between_rules():
         {
             typealias Differential = Change;
             uint bits;
-            static Change dzero() { return {0}; }
-            static Change dadd(Change a, Change b) { return {a.amount + b.amount}; }
+            [Differentiable] static Change dzero() { return {0}; }
+            [Differentiable] static Change dadd(Change a, Change b) { return {a.amount + b.amount}; }
         }
         [ForwardDerivative(d_pack)] [BackwardDerivative(b_pack)] Packed pack(float x) { return {asuint(x)}; }
         DifferentialPair<Packed> d_pack(DifferentialPair<float> x) { Change d = {x.d}; return diffPair(pack(x.p), d); }

@@ -205,6 +205,7 @@ Node Definition::field(const Expr& expr, Node base) {
 
 /// Shifts the field to the top of its own type and back, which extends its sign if it has one.
 Node Definition::bit_field(const Expr& expr, Node word) {
+  if (expr.variable->bit_width == 0u) return b_.zero(typed_type(expr.type));
   const uint32_t offset = stored_fields(c_, concrete(expr.operands[0]->type)).positions[expr.index].bit_offset;
   const typed::Type* type = typed_type(expr.type);
   const Node low = b_.convert(b_.apply(Operator::Shr, {word, b_.integer(word->type, offset)}), type);
@@ -213,6 +214,7 @@ Node Definition::bit_field(const Expr& expr, Node word) {
 }
 
 Node Definition::with_bit_field(const Type* structure, const Variable& field, Node word, Node value) {
+  if (field.bit_width == 0u) return b_.sequence({value}, word);
   const uint32_t offset = stored_fields(c_, structure).positions[field.index].bit_offset;
   const uint64_t mask = ~uint64_t{0} >> (64 - *field.bit_width) << offset;
   const auto masked = [&](Node bits, uint64_t with) {
@@ -311,6 +313,7 @@ TypedExprs Definition::flattened(llvm::ArrayRef<Expr*> exprs, TypedExprs& steps)
 }
 
 TypedExprs Definition::expansion(const Expr& expr) {
+  const Override where(c_.context.location, expr.location);
   TypedExprs elements(concrete(expr.term)->arguments.size());
   for (size_t i = 0; i < elements.size(); ++i) {
     const Override index(frame_.pack_index, i);

@@ -201,7 +201,7 @@ void Instances::define_all() {
   while (true) {
     if (defined_count_ < nodes_.size()) {
       current_ = &nodes_[defined_count_++];
-      builder.location = current_->first_use;
+      builder.location = c.context.location = current_->first_use;
       if (current_->function) define_function(*current_);
       if (current_->source) define_global(*current_);
     } else if (const auto [type, source] = types.link_next_differential(); type) {
@@ -261,7 +261,7 @@ void Instances::define_rules(Node& node) {
   node.function->substitute = rule(RuleKind::Substitute, {});
 }
 
-/// A rule may leave out `this`, or differ from `wanted` in which parameters it may write.
+/// A rule may differ from `wanted` in which parameters it may write.
 const typed::Function* Instances::adapt_rule(const Callee& rule, const Callee& wanted) {
   const typed::Function* inner = declare_function({rule}).function;
   const std::vector<Parameter> parameters = signature_of(c, wanted).parameters;
@@ -282,7 +282,7 @@ const typed::Function* Instances::adapt_rule(const Callee& rule, const Callee& w
     outer.parameters.push_back(variable);
     call->operands.push_back(builder.reference(variable));
   }
-  call->operands.erase(call->operands.begin(), call->operands.end() - inner->parameters.size());
+
   outer.body = builder.make(StmtKind::Return, call);
   return &outer;
 }

@@ -26,7 +26,7 @@ void written(out int result = 1) {}
 //     4 | groupshared int total = 0;
 //       |                 ^~~~~
 // help: let one thread write it, then call GroupMemoryBarrierWithGroupSync()
-// fail_variables.slang:5:14: error: the array 'lengthless' needs a length or an initializer [unsized-array]
+// fail_variables.slang:5:14: error: 'lengthless' has no size, as it is or ends in an array with no length [unsized-array]
 //     5 | static float lengthless[];
 //       |              ^~~~~~~~~~
 // fail_variables.slang:6:35: error: a specialization constant must be a scalar [invalid-specialization]

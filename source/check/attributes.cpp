@@ -117,7 +117,7 @@ constexpr std::pair<Modifier, std::string_view> keywords[] = {
     {Modifier::Sample, "sample"},
 };
 
-struct Memory {
+struct AttributeMemory {
   std::unordered_map<const Decl*, std::vector<Attribute>> checked;
 };
 
@@ -250,7 +250,7 @@ std::vector<Attribute> check_attributes(Checker& c, ArrayRef<syntax::Attribute> 
 }
 
 const std::vector<Attribute>& attributes_of(Checker& c, Decl& decl) {
-  auto [entry, is_new] = c.memory<Memory>().checked.try_emplace(&decl);
+  auto [entry, is_new] = c.memory<AttributeMemory>().checked.try_emplace(&decl);
   std::vector<Attribute>& attributes = entry->second;
   if (is_new && decl.syntax) attributes = check_declaration(c, decl);
   return attributes;

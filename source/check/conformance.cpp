@@ -55,7 +55,7 @@ class Search {
  private:
   void add(Conformance route) {
     auto& decl = cast<TypeDecl>(*route.interface->decl);
-    if (!inherits(c_, decl, wanted_)) return;
+    if (!inherits(c_, decl, wanted_) || !visited_.emplace(route.interface, route.is_optional).second) return;
     if (&decl != &wanted_ && wanted_.generics.empty()) {
       route.interface = wanted_.this_parameter->bound;
     } else if (&decl != &wanted_) {
@@ -184,6 +184,7 @@ class Search {
   const Type* type_;
   TypeDecl& wanted_;
   Conformances found_;
+  std::set<std::pair<const Type*, bool>> visited_;
 };
 
 void add_stated(Checker& c, Decl& decl, const Type* type, const Arguments* arguments, std::vector<Constraint>& found) {

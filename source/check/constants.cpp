@@ -14,6 +14,9 @@
 namespace ombre::check {
 namespace {
 
+/// A larger expression of generic parameters is left for the IR to fold.
+constexpr uint32_t max_symbolic_weight = 80;
+
 /// A scalar: an integer, which may be symbolic, or else a real number.
 struct Value {
   const Type* term = nullptr;
@@ -169,11 +172,36 @@ class Folder {
     return has_parts ? known_part(whole->operands[index]) : nullptr;
   }
 
+  /// A symbolic value is kept unwrapped, so that `N + 1` is one length whether it is an int or a uint. That is harmless
+  /// under addition and multiplication. What reads the high bits needs this.
+  const Type* wrapped(const Type* term, ScalarKind kind) {
+    bool is_exact = term->is(TypeKind::Parameter)
+                        ? value_type_of(c_, cast<GenericParameter>(*term->decl))->is_scalar(kind)
+                        : term->kind >= TypeKind::SizeOf &&
+                              (term->is(TypeKind::Is) || (kind != ScalarKind::Bool && byte_size(kind) >= 4));
+    return is_exact ? term : make_type(c_, {.kind = TypeKind::Wrap, .arguments = {term}, .scalar = kind});
+  }
+
+  Folded symbolic_operation(Operator op, Arguments operands, ScalarKind kind) {
+    if (operands[0]->weight + operands.back()->weight > max_symbolic_weight) return std::nullopt;
+    if (op == Operator::Shl || op == Operator::Shr)
+      operands[1] = make_operation(c_, Operator::And, {operands[1], c_.types.integer(8 * byte_size(kind) - 1)});
+    if (op == Operator::Div || op == Operator::Rem || op >= Operator::Shr) {
+      if (kind == ScalarKind::U64 && op != Operator::Eq && op != Operator::Ne) return std::nullopt;
+      for (const Type*& operand : operands) operand = wrapped(operand, kind);
+    }
+    return Value{make_operation(c_, op, operands)};
+  }
+
   Folded convert(Value value, ScalarKind from, ScalarKind to) {
     if (value.term && !is_float(to)) {
-      // A symbolic value is taken to fit 32 bits, so that `int(N)` and `N` are one length.
-      if (value.term->is_generic && (from == to || (to != ScalarKind::Bool && byte_size(to) >= 4))) return value;
-      return Value{make_type(c_, {.kind = TypeKind::Wrap, .arguments = {value.term}, .scalar = to})};
+      bool keeps_bits =
+          from == to || (from != ScalarKind::Bool && to != ScalarKind::Bool && byte_size(to) == byte_size(from));
+      if (value.term->is_generic && keeps_bits) return value;
+      const Type* exact = wrapped(value.term, from);
+      bool always_fits = from == ScalarKind::Bool || (to != ScalarKind::Bool && byte_size(to) > byte_size(from) &&
+                                                      (is_signed(to) || is_unsigned(from)));
+      return Value{always_fits ? exact : wrapped(exact, to)};
     }
     if (value.term) {
       if (!value.term->is(TypeKind::Integer)) return std::nullopt;
@@ -214,7 +242,7 @@ class Folder {
       return Value{make_operation(c_, Operator::Eq, {operands[0], c_.types.integer(0)})};
     }
     if (!operands[0]->is(TypeKind::Integer) || !operands.back()->is(TypeKind::Integer)) {
-      return Value{make_operation(c_, op, operands)};
+      return symbolic_operation(op, operands, kind);
     }
     int64_t right = operands.back()->value;
     if (op == Operator::Shl || op == Operator::Shr) right &= 8 * byte_size(kind) - 1;
@@ -238,7 +266,7 @@ class Folder {
     if (!condition) return std::nullopt;
     if (condition->term->is(TypeKind::Integer)) return fold(expr->operands[condition->term->value ? 1 : 2]);
     Folded a = fold(expr->operands[1]), b = fold(expr->operands[2]);
-    if (!a || !b || !a->term) return std::nullopt;
+    if (!a || !b || !a->term || a->term->weight + b->term->weight > max_symbolic_weight) return std::nullopt;
     return Value{make_operation(c_, Operator::Select, {condition->term, a->term, b->term})};
   }
 
@@ -248,7 +276,11 @@ class Folder {
       return std::nullopt;
     Folded a = fold(expr->operands[0]), b = fold(expr->operands.back());
     if (!a || !b || !a->term || expr->type->is_scalar(ScalarKind::U64)) return std::nullopt;
-    const Type* other = name == "abs" ? make_operation(c_, Operator::Neg, {a->term}) : b->term;
+    if (a->term->weight + b->term->weight > max_symbolic_weight / 2) return std::nullopt;
+    ScalarKind kind = expr->type->scalar;
+    if (name == "abs" && !is_signed(kind)) return a;
+    a->term = wrapped(a->term, kind);
+    const Type* other = wrapped(name == "abs" ? make_operation(c_, Operator::Neg, {a->term}) : b->term, kind);
     const Type* is_first = make_operation(c_, name == "min" ? Operator::Lt : Operator::Gt, {a->term, other});
     return Value{make_operation(c_, Operator::Select, {is_first, a->term, other})};
   }
@@ -323,6 +355,7 @@ const Type* simplify_value(Checker& c, Type value) {
     case TypeKind::Operation: return simplify_operation(c, static_cast<Operator>(value.value), parts);
     case TypeKind::Wrap:
       if (parts[0]->is(TypeKind::Integer)) return c.types.integer(wrap(parts[0]->value, value.scalar));
+      if (parts[0]->is(TypeKind::Wrap) && parts[0]->scalar == value.scalar) return parts[0];
       break;
     case TypeKind::Constant:
       if (parts.back()->is_abstract() || parts.back()->is_interface()) break;

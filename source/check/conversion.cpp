@@ -147,12 +147,20 @@ bool is_promised(Checker& c, const Type* from, const Type* to) {
   return false;
 }
 
-Result convert_list(Checker& c, Expr* list, const Type* to) {
+Result try_list(Checker& c, Expr* list, const Type* to) {
   Attempt attempt(c);
   Expr* value = initialize_from_list(c, to, list);
   if (attempt.failed()) return std::nullopt;
   if (value->type != to) return try_convert(c, value, to);
   return Converted{value, is_scalar(c, to) ? cost::constructor : 0};
+}
+
+/// Each level of a nested list is tried in several ways, which would multiply were the answers not kept.
+Result convert_list(Checker& c, Expr* list, const Type* to) {
+  struct TriedLists : std::map<std::pair<const Expr*, const Type*>, Result> {};
+  auto [entry, is_new] = c.memory<TriedLists>().try_emplace({list, to});
+  if (is_new) entry->second = try_list(c, list, to);
+  return entry->second;
 }
 
 }  // namespace
@@ -192,8 +200,8 @@ std::optional<Converted> try_convert(Checker& c, Expr* value, const Type* type, 
 
 Expr* convert(Checker& c, Expr* value, const Type* type) {
   if (type->has_error) return c.failure(value->location);
-  if (value->is(ExprKind::List)) return convert(c, initialize_from_list(c, canonical(c, type), value), type);
   if (Result converted = try_convert(c, value, type)) return converted->expr;
+  if (value->is(ExprKind::List)) return convert(c, initialize_from_list(c, canonical(c, type), value), type);
   std::string found = value->is(ExprKind::None) ? "none" : to_string(value->type);
   bool would_cast = try_convert(c, value, type, Cast::Explicit).has_value();
   Diagnostic& error =

@@ -25,7 +25,7 @@ constexpr RuleSyntax rule_syntax[] = {
     {RuleKind::Substitute, "PrimalSubstitute", "PrimalSubstituteOf", "primal substitute"},
 };
 
-struct Memory {
+struct RuleMemory {
   /// What `[ForwardDerivative(...)]` and the like resolve to, in the generic terms of the function that has them.
   std::map<std::pair<const Function*, RuleKind>, std::optional<Callee>> named;
   std::set<const Function*> attached;
@@ -193,7 +193,7 @@ void attach(Checker& c, Function& rule, const RuleSyntax& syntax, const syntax::
 }
 
 void attach(Checker& c, Function& rule) {
-  if (!c.memory<Memory>().attached.insert(&rule).second) return;
+  if (!c.memory<RuleMemory>().attached.insert(&rule).second) return;
   for (const RuleSyntax& syntax : rule_syntax) {
     for (const syntax::Attribute& attribute : rule.syntax->modifiers.attributes) {
       if (attribute.name.text == syntax.on_rule) attach(c, rule, syntax, attribute);
@@ -208,7 +208,7 @@ void attach_rules_of(Checker& c, const Function& function) {
 }
 
 const std::optional<Callee>& named_rule(Checker& c, Function& primal, const RuleSyntax& syntax) {
-  auto [entry, is_new] = c.memory<Memory>().named.try_emplace({&primal, syntax.kind});
+  auto [entry, is_new] = c.memory<RuleMemory>().named.try_emplace({&primal, syntax.kind});
   if (is_new) entry->second = resolve_named(c, primal, identity_arguments(primal), syntax);
   return entry->second;
 }

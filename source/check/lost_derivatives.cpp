@@ -11,7 +11,7 @@
 namespace ombre::check {
 namespace {
 
-struct Memory {
+struct LossMemory {
   std::unordered_set<const Function*> lossy_lambdas;
   std::unordered_map<const Type*, bool> holds_reals;
 };
@@ -33,7 +33,7 @@ bool may_hold_reals(Checker& c, const Type* type) {
   if (type->is(TypeKind::Scalar)) return is_float(type->scalar);
   if (type->is_vector_or_matrix() || type->is(TypeKind::Array)) return may_hold_reals(c, type->element());
   if (!type->is(TypeKind::Struct)) return type->is(TypeKind::Tuple) || type->is_interface() || type->is_abstract();
-  auto [entry, is_new] = c.memory<Memory>().holds_reals.try_emplace(type, false);
+  auto [entry, is_new] = c.memory<LossMemory>().holds_reals.try_emplace(type, false);
   bool& holds = entry->second;
   if (!is_new) return holds;
   Nesting nesting(c, type->decl->location);
@@ -330,7 +330,7 @@ class LossSearch : public FlowWalk {
     if (!is_closure(function_.parent)) {
       return &c_.report(Severity::Error, location, "lost-derivative", std::move(message)).help(std::move(fix));
     }
-    c_.memory<Memory>().lossy_lambdas.insert(&function_);
+    c_.memory<LossMemory>().lossy_lambdas.insert(&function_);
     return nullptr;
   }
 
@@ -399,7 +399,7 @@ void check_lost_derivatives(Checker& c, Function& function, Body& body) {
 }
 
 bool is_lossy_lambda(Checker& c, const Function& function) {
-  return c.memory<Memory>().lossy_lambdas.contains(&function);
+  return c.memory<LossMemory>().lossy_lambdas.contains(&function);
 }
 
 void check_differentiated_calls(Checker& c) {

@@ -13,7 +13,7 @@ namespace {
 
 using syntax::Modifier;
 
-struct Memory {
+struct RedeclarationMemory {
   std::unordered_set<const Decl*> linked;
 };
 
@@ -60,7 +60,7 @@ void link_functions(Checker& c, Function& earlier, Function& later) {
 }  // namespace
 
 void link_redeclarations(Checker& c, Decl& decl) {
-  if (!c.memory<Memory>().linked.insert(&decl).second) return;
+  if (!c.memory<RedeclarationMemory>().linked.insert(&decl).second) return;
   for (Decl* earlier : namesakes(decl)) {
     if (earlier == &decl) break;
     if (earlier->is_in_prelude() || earlier->parent != decl.parent || (is_subscript(*earlier) && is_subscript(decl)))

@@ -22,7 +22,7 @@ namespace {
 using syntax::Modifier;
 using typed::Storage;
 
-struct Memory {
+struct ValidationMemory {
   /// The structs that have been searched for themselves.
   std::unordered_map<const Type*, Progress> searched;
 };
@@ -68,7 +68,7 @@ void search_for_itself(Checker& c, const Type* type, const Variable* buffer) {
     return;
   }
   if (!type->is(TypeKind::Struct)) return;
-  Progress& progress = c.memory<Memory>().searched[type];
+  Progress& progress = c.memory<ValidationMemory>().searched[type];
   if (progress == Progress::Resolving) {
     c.error(buffer ? buffer->location : type->decl->location, "recursive-type", "'{}' contains itself{}",
             to_string(type), buffer ? ", through a buffer" : "");

@@ -190,6 +190,17 @@ CONSTANTS = {
         7,
     ),
     "wrapping": ("enum E : uint8_t { A = uint8_t(200) + uint8_t(100) }", "int(E.A)", 44),
+    "wrapping of a generic value": (
+        "int h<uint N>() { if (N - 1 < 5) return 1; if ((N + 0x80000000u) * 2u / 2u == N) return 2; return 3; }",
+        "h<0>() * 10 + h<1>()",
+        21,
+    ),
+    "generic length with a division": (
+        "struct W<int N> { int a[(N + 3) / 4]; }"
+        "int h<int M>(W<M> w) { int b[(M + 3) / 4] = w.a; return b.getCount(); }",
+        "h(W<9>())",
+        3,
+    ),
     "flags": ("[Flags] enum E { A, B, C = 16, D }", "int(E.B | E.D)", 34),
     "used before it is declared": ("static const int a = b + 1; static const int b = 2;", "a", 3),
 }
@@ -208,6 +219,19 @@ def test_long_chains_stay_shallow():
     arms = " else ".join(f"if (x == {i}) y = {2 * i};" for i in range(300))
     module = load(f"int sum(int x) {{ return {terms}; }} int pick(int x) {{ int y = -1; {arms} return y; }}")
     assert (module.sum(2), module.pick(299), module.pick(300)) == (6000, 598, -1)
+
+
+def test_diamonds_of_interfaces_and_nested_lists_do_not_multiply():
+    source = "interface I0<T> { int get(); } struct S0 { int a; __init(int x) { a = x; } }"
+    for i in range(30):
+        source += f"""
+            interface A{i}<T> : I{i}<T> {{}} interface B{i}<T> : I{i}<T> {{}}
+            interface I{i + 1}<T> : A{i}<T>, B{i}<T> {{}}
+            struct S{i + 1} {{ S{i} a; }} extension S{i + 1} {{ __init(S{i} x, int y) {{ a = x; }} }}"""
+    source += f"""
+        int use<T : I30<int>>(T x) {{ return x.get(); }}
+        int f() {{ S30 s = {"{" * 31}7{"}" * 31}; return s{".a" * 31}; }}"""
+    assert load(source).f() == 7
 
 
 def test_modules_link_constants_and_reexport(tmp_path):

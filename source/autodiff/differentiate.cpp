@@ -114,6 +114,7 @@ class Differentiator {
 
     ArrayRef<Value*> saved =
         ArrayRef<Value*>(builder.call(*halves.primal, arguments).results()).drop_front(cotangents.size());
+    if (call.attributes.through_memory) diagnose_rule_writes(*call.attributes.callee, backward);
     clear_tiles(builder, group_shadows_in(backward));
     Values gradients = builder.call(backward, concat(concat(arguments, saved), cotangents)).results();
     for (auto [receiver, gradient] : llvm::zip(receivers, gradients)) receiver->replace_all_uses_with(gradient);

@@ -4,6 +4,7 @@
 
 #include <unordered_set>
 
+#include "analysis/effects.h"
 #include "base/diagnostics.h"
 
 namespace ombre::autodiff {
@@ -56,8 +57,6 @@ void check_hardware_op(const Activity& activity, const Instruction& instruction)
        "write 'no_diff' before the call to treat it as a constant, or give it a [PrimalSubstitute]");
 }
 
-
-
 void check_access(const Activity& activity, const Instruction& access) {
   const auto& memory = *cast<Global>(access.operand(0));
   if (!activity.shadow_of(access)) {
@@ -90,6 +89,18 @@ void diagnose_rule_over_memory(ActivityAnalysis& activities, const CallPlan& pla
        fmt::format("'{}' reads a buffer that has a gradient, but its custom derivative cannot give that gradient",
                    callee.name),
        "read the buffer in the caller and pass the value, 'detach(...)' the read, or do not ask for that gradient");
+}
+
+void diagnose_rule_writes(Function& primal, Function& backward) {
+  Effects effects;
+  for (const Global* buffer : effects.of(backward).writes) {
+    if (!is_supplied_by_host(buffer->space()) || !llvm::is_contained(effects.of(primal).writes, buffer)) continue;
+    fail(buffer->location ? buffer->location : primal.location, "lost-derivative",
+         fmt::format("both the forward code and a custom backward derivative write '{}', and what the derivative "
+                     "writes would be lost",
+                     buffer->name),
+         "give the derivative a buffer of its own, or call 'bwd_diff' in a kernel");
+  }
 }
 
 void diagnose_lost_gradients(ActivityAnalysis& activities, const Activity& activity) {

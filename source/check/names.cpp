@@ -343,7 +343,17 @@ Meaning resolve_as_written(Checker& c, const syntax::Expr& source, bool wants_ty
     case syntax::Kind::IndexExpr: return resolve_index(c, cast<syntax::IndexExpr>(source), wants_type);
     case syntax::Kind::BinaryChain: return resolve_chain(c, cast<syntax::BinaryChain>(source));
     case syntax::Kind::TupleExpr: return resolve_tuple(c, cast<syntax::TupleExpr>(source), wants_type);
-    case syntax::Kind::ModifiedType: return resolve(c, *cast<syntax::ModifiedType>(source).type, true);
+    case syntax::Kind::ModifiedType: {
+      auto& modified = cast<syntax::ModifiedType>(source);
+      if (modified.modifiers.has(syntax::Modifier::RowMajor) || modified.modifiers.has(syntax::Modifier::ColumnMajor)) {
+        c.diagnostics
+            .warning(
+                source.location, "unsupported",
+                "a matrix layout inside a type is not supported, so in a buffer this matrix has the default layout")
+            .help("put the matrix in a struct, and the layout on its field");
+      }
+      return resolve(c, *modified.type, true);
+    }
     case syntax::Kind::FunctionType:
       return of_type(function_type(c, cast<syntax::FunctionType>(source)), source.location);
     case syntax::Kind::PointerType: c.unsupported(source.location, "pointers"); return {};

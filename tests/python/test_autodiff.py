@@ -279,3 +279,13 @@ def test_forward_mode_through_a_function_that_has_only_a_backward_rule_is_refuse
     assert gradients(source, 1.5) == (2.0,)
     with pytest.raises(ombre.CompileError, match="no forward one"):
         ombre.jvp(ombre.compile(source, device="interpreter").f, [1.5], [1.0])
+
+
+def test_a_backward_rule_may_not_write_a_buffer_that_the_forward_code_writes():
+    source = """
+    [BackwardDerivative(scaleBackward)]
+    float scale(RWStructuredBuffer<int> counts, float x) { counts[0] += 1; return 2 * x; }
+    void scaleBackward(RWStructuredBuffer<int> counts, inout DifferentialPair<float> x, float d) { counts[1] += 1; }
+    [Differentiable] float f(RWStructuredBuffer<int> counts, float x) { return scale(counts, x); }"""
+    with pytest.raises(ombre.CompileError, match="would be lost"):
+        gradients(source, np.zeros(2, np.int32), 1.0)

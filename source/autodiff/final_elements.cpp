@@ -90,7 +90,8 @@ void find_in_array(Loop loop, size_t number, std::vector<FinalElement>& found) {
 
 Value* FinalElement::read_back(Builder& builder, Value* index) const {
   Module& module = builder.module();
-  Value* element = builder.extract(array, {builder.add(builder.mul(index, module.i32(at.stride)), module.i32(at.offset))});
+  Value* element =
+      builder.extract(array, {builder.add(builder.mul(index, module.i32(at.stride)), module.i32(at.offset))});
   element->name = value->name;
   return element;
 }

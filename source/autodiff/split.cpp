@@ -210,8 +210,8 @@ class FunctionSplitter {
     for (Value*& operand : operands) {
       if (is_guarded && operand->region() == &home) operand = yield_from(home, operand);
     }
-    return {cast<Global>(write.operand(0)), is_guarded ? home.parent()->operand(0) : module_.boolean(true), operands.front(),
-            Values(operands.begin() + 1, operands.end())};
+    return {cast<Global>(write.operand(0)), is_guarded ? home.parent()->operand(0) : module_.boolean(true),
+            operands.front(), Values(operands.begin() + 1, operands.end())};
   }
 
   Instruction& split_branch(Builder& in_twin, Instruction& branch) {
@@ -281,7 +281,8 @@ class FunctionSplitter {
     provide_by_tapes(loop, twin, needed, storage, finals);
   }
 
-  void provide_by_tapes(Loop loop, Loop twin, const Values& needed, const LoopStorage& storage, const std::vector<FinalElement>& finals) {
+  void provide_by_tapes(Loop loop, Loop twin, const Values& needed, const LoopStorage& storage,
+                        const std::vector<FinalElement>& finals) {
     bool may_overrun = storage.kind == LoopStorage::Kind::TrustedTapes;
     Tapes tapes(loop, twin, storage.capacity, may_overrun);
     Instruction& first_linear = twin.body().front();

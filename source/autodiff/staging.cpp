@@ -81,7 +81,8 @@ bool is_same_across_group(const Value* value, std::unordered_set<const Value*>& 
   auto is_yielded_alike = [&](Region* region) { return is_same(region->terminator().operand(value->index())); };
   if (value->is_argument()) {
     const Instruction* loop = value->region()->parent();
-    return loop && (value->index() == 0 || (is_same(loop->operand(value->index())) && is_yielded_alike(value->region())));
+    return loop &&
+           (value->index() == 0 || (is_same(loop->operand(value->index())) && is_yielded_alike(value->region())));
   }
   const Instruction& definition = *value->definition();
   if (definition.is(Op::If)) {
@@ -109,7 +110,8 @@ bool reads_only_below(Instruction& reader, const Global& tile, const Value* limi
   reader.region().walk([&](Instruction& instruction) {
     if (instruction.has(Structured) || !llvm::is_contained(effects.of(instruction).reads, &tile)) return;
     const Value* index = instruction.is(Op::Read) && instruction.operand_count() > 1 ? instruction.operand(1) : nullptr;
-    const Instruction* loop = index && index->is_argument() && index->index() == 0 ? index->region()->parent() : nullptr;
+    const Instruction* loop =
+        index && index->is_argument() && index->index() == 0 ? index->region()->parent() : nullptr;
     holds = holds && loop && stays_below(loop->operand(0), limit);
   });
   return holds;
@@ -141,7 +143,8 @@ Instruction* find_staging_write(Instruction& reader, const Global& tile) {
   Instruction* barrier = reader.previous();
   if (!barrier || !barrier->is(Op::Barrier)) return nullptr;
   std::vector<Instruction*> phase;
-  for (Instruction* earlier = barrier->previous(); earlier && !earlier->is(Op::Barrier); earlier = earlier->previous()) {
+  for (Instruction* earlier = barrier->previous(); earlier && !earlier->is(Op::Barrier);
+       earlier = earlier->previous()) {
     phase.push_back(earlier);
   }
 

@@ -43,7 +43,8 @@ Values path_of_element(Builder& builder, const Type* type, Value* number) {
   return path;
 }
 
-void visit_primitives(Module& module, const Type* type, const Values& path, llvm::function_ref<void(const Values&)> visit) {
+void visit_primitives(Module& module, const Type* type, const Values& path,
+                      llvm::function_ref<void(const Values&)> visit) {
   if (type->is_primitive()) return visit(path);
   for (size_t index = 0; index < type->part_count(); ++index) {
     visit_primitives(module, type->part(index), concat(path, {module.i32(index)}), visit);
@@ -59,8 +60,9 @@ std::vector<TileWrite> own_element(Builder& builder, Global& tile, Value* round)
   Value* exists = builder.apply(Op::Le, {number, last});
   Values path = path_of_element(builder, tile.contents(), builder.apply(Op::Min, {number, last}));
   std::vector<TileWrite> parts;
-  visit_primitives(module, tile.contents()->innermost(), path,
-                   [&](const Values& part) { parts.push_back({&tile, exists, nullptr, part}); });
+  visit_primitives(module, tile.contents()->innermost(), path, [&](const Values& part) {
+    parts.push_back({&tile, exists, nullptr, part});
+  });
   return parts;
 }
 

@@ -6,9 +6,9 @@
 #include "ir/builder.h"
 
 // Reverse mode through groupshared memory. A kernel that stages a tile has every thread read all of it, so saving what
-// each thread reads would save the tile once for each thread. The backward sweep brings the tile back instead, and reads
-// it again: by staging it anew where that is known to do (staging.h), and otherwise from one copy that the group saves,
-// each thread a share.
+// each thread reads would save the tile once for each thread. The backward sweep brings the tile back instead, and
+// reads it again: by staging it anew where that is known to do (staging.h), and otherwise from one copy that the group
+// saves, each thread a share.
 
 namespace ombre::autodiff {
 

@@ -14,7 +14,7 @@ namespace {
 Value* transposed_swizzle(Builder& builder, const Instruction& swizzle, Value* cotangent) {
   const Type* source = swizzle.operand(0)->type();
   Values components(source->width(), builder.module().zero(source->element));
-  for (auto entry : llvm::enumerate(swizzle.attributes.literals)) {
+  for (const auto& entry : llvm::enumerate(swizzle.attributes.literals)) {
     Value*& component = components[entry.value()];
     component = add_values(builder, component, builder.extract_at(cotangent, entry.index()));
   }

@@ -61,8 +61,9 @@ std::vector<std::string> candidates() {
 }
 
 Nvrtc load_nvrtc() {
-  SharedLibrary library("OMBRE_NVRTC", candidates(),
-                        "The 'cuda' device needs NVRTC: install the CUDA toolkit, import a CUDA build of PyTorch first");
+  SharedLibrary library(
+      "OMBRE_NVRTC", candidates(),
+      "The 'cuda' device needs NVRTC: install the CUDA toolkit, import a CUDA build of PyTorch first");
   Nvrtc nvrtc;
 #define OMBRE_FIND(name, ...) library.find(#name, nvrtc.name);
   OMBRE_NVRTC_FUNCTIONS(OMBRE_FIND)

@@ -17,8 +17,9 @@ Api load() {
       .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "ombre", .apiVersion = VK_API_VERSION_1_2};
   VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application};
   Api api;
-  check(reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(&info, nullptr, &api.instance), "start");
-#define OMBRE_FIND(name)                                                       \
+  check(reinterpret_cast<PFN_vkCreateInstance>(find(nullptr, "vkCreateInstance"))(&info, nullptr, &api.instance),
+        "start");
+#define OMBRE_FIND(name)                                                     \
   api.name = reinterpret_cast<PFN_vk##name>(find(api.instance, "vk" #name)); \
   if (!api.name) throw RunError("the Vulkan loader is too old for ombre: it lacks vk" #name);
   OMBRE_VULKAN_FUNCTIONS(OMBRE_FIND)

@@ -33,7 +33,8 @@ VkPhysicalDevice choose(const std::string& name) {
     VkPhysicalDeviceProperties properties;
     vk().GetPhysicalDeviceProperties(devices[number], &properties);
     bool is_usable = properties.apiVersion >= VK_API_VERSION_1_2;
-    seen += fmt::format("\n  vulkan:{}  {}{}", number, properties.deviceName, is_usable ? "" : " (older than Vulkan 1.2)");
+    seen +=
+        fmt::format("\n  vulkan:{}  {}{}", number, properties.deviceName, is_usable ? "" : " (older than Vulkan 1.2)");
     bool is_named = is_number ? name == std::to_string(number)
                               : lowered(properties.deviceName).find(lowered(name)) != std::string::npos;
     if (!is_usable || !is_named || preference(properties.deviceType) <= best_preference) continue;
@@ -42,7 +43,8 @@ VkPhysicalDevice choose(const std::string& name) {
   }
   if (best) return best;
   if (seen.empty()) throw RunError("there is no Vulkan device. Install your GPU's driver, or mesa-vulkan-drivers");
-  throw RunError(fmt::format("there is no usable Vulkan device{}; found:{}", name.empty() ? "" : " named '" + name + "'", seen));
+  throw RunError(
+      fmt::format("there is no usable Vulkan device{}; found:{}", name.empty() ? "" : " named '" + name + "'", seen));
 }
 
 uint32_t compute_family(VkPhysicalDevice physical) {
@@ -63,15 +65,19 @@ VkBufferCreateInfo buffer_info(const Device& device, VkDeviceSize size, bool is_
 
 Buffer::Buffer(const Device& device, VkDeviceSize size, bool is_for_host)
     : size_(size),
-      buffer_(device.get(), vk().CreateBuffer, vk().DestroyBuffer, buffer_info(device, size, is_for_host), "make a buffer") {
+      buffer_(device.get(), vk().CreateBuffer, vk().DestroyBuffer, buffer_info(device, size, is_for_host),
+              "make a buffer") {
   VkMemoryRequirements needs;
   vk().GetBufferMemoryRequirements(device.get(), get(), &needs);
   bool has_address = !is_for_host && device.features().has_buffer_addresses();
-  VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr, VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
-  constexpr VkMemoryPropertyFlags reachable = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+  VkMemoryAllocateFlagsInfo flags = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO, nullptr,
+                                     VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+  constexpr VkMemoryPropertyFlags reachable =
+      VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
   uint32_t type = is_for_host ? device.memory_type(needs.memoryTypeBits, reachable, VK_MEMORY_PROPERTY_HOST_CACHED_BIT)
                               : device.memory_type(needs.memoryTypeBits, 0, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT);
-  VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, has_address ? &flags : nullptr, needs.size, type};
+  VkMemoryAllocateInfo info = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, has_address ? &flags : nullptr, needs.size,
+                               type};
   memory_.emplace(device.get(), vk().AllocateMemory, vk().FreeMemory, info, "allocate memory");
   check(vk().BindBufferMemory(device.get(), get(), memory_->get(), 0), "bind memory");
   if (is_for_host) check(vk().MapMemory(device.get(), memory_->get(), 0, VK_WHOLE_SIZE, 0, &mapped_), "map memory");
@@ -104,7 +110,8 @@ Device::Device(VkPhysicalDevice physical) : features_(physical) {
                                    .queueFamilyIndex = family,
                                    .queueCount = 1,
                                    .pQueuePriorities = &priority};
-  VkDeviceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
+  VkDeviceCreateInfo info = {
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue};
   features_.enable_in(info);
   check(vk().CreateDevice(physical, &info, nullptr, &device_), "open the device");
   vk().GetDeviceQueue(device_, family, 0, &queue_);

@@ -2,8 +2,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <optional>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "runtime/vulkan/features.h"

@@ -24,7 +24,8 @@ std::vector<spv::Capability> capabilities_of(std::string_view spirv) {
 Features::Features(VkPhysicalDevice device) {
   core_.pNext = &version_1_1_;
   version_1_1_.pNext = &version_1_2_;
-  for (const auto& extension : enumerate<VkExtensionProperties>(vk().EnumerateDeviceExtensionProperties, device, nullptr)) {
+  for (const auto& extension :
+       enumerate<VkExtensionProperties>(vk().EnumerateDeviceExtensionProperties, device, nullptr)) {
     if (std::string_view(extension.extensionName) != VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME) continue;
     extensions_.push_back(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME);
     version_1_2_.pNext = &atomics_;

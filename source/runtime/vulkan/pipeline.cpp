@@ -14,7 +14,8 @@ Pipeline::Pipeline(const Device& device, const std::string& spirv, uint32_t bind
   std::vector<uint32_t> words(spirv.size() / sizeof(uint32_t));
   size_t bytes = words.size() * sizeof(uint32_t);
   std::memcpy(words.data(), spirv.data(), bytes);
-  VkShaderModuleCreateInfo code = {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = bytes, .pCode = words.data()};
+  VkShaderModuleCreateInfo code = {
+      .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, .codeSize = bytes, .pCode = words.data()};
   Owned<VkShaderModule> shader(device_, vk().CreateShaderModule, vk().DestroyShaderModule, code, "load a kernel");
 
   VkComputePipelineCreateInfo info = {.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
@@ -37,7 +38,8 @@ void Pipeline::make_descriptor_set(uint32_t binding_count) {
   VkDescriptorSetLayoutCreateInfo layout = {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
                                             .bindingCount = binding_count,
                                             .pBindings = bindings.data()};
-  set_layout_.emplace(device_, vk().CreateDescriptorSetLayout, vk().DestroyDescriptorSetLayout, layout, "lay out bindings");
+  set_layout_.emplace(device_, vk().CreateDescriptorSetLayout, vk().DestroyDescriptorSetLayout, layout,
+                      "lay out bindings");
 
   VkDescriptorPoolSize size = {VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, std::max(binding_count, 1u)};
   VkDescriptorPoolCreateInfo pool = {

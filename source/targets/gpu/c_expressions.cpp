@@ -133,10 +133,13 @@ Expression CPrinter::binary(const Instruction& instruction, std::string_view sym
 
 Expression CPrinter::operation(const Instruction& instruction) {
   auto operand = [&](size_t index, Precedence needed) { return expression(instruction.operand(index)).at(needed); };
-  auto unary = [&](const char* symbol) { return Expression{symbol + operand(0, Precedence::Primary), Precedence::Unary}; };
+  auto unary = [&](const char* symbol) {
+    return Expression{symbol + operand(0, Precedence::Primary), Precedence::Unary};
+  };
   bool is_bool = !instruction.results().empty() && instruction.type()->is_bool();
   auto logic = [&](std::string_view on_bools, std::string_view on_bits) {
-    return is_bool ? binary(instruction, on_bools, Precedence::Logical) : binary(instruction, on_bits, Precedence::Bitwise);
+    return is_bool ? binary(instruction, on_bools, Precedence::Logical)
+                   : binary(instruction, on_bits, Precedence::Bitwise);
   };
   switch (instruction.op()) {
     case Op::Add: return binary(instruction, "+", Precedence::Additive);
@@ -148,7 +151,8 @@ Expression CPrinter::operation(const Instruction& instruction) {
     case Op::And: return logic("&&", "&");
     case Op::Or: return logic("||", "|");
     case Op::Xor:
-      return is_bool ? binary(instruction, "!=", Precedence::Comparison) : binary(instruction, "^", Precedence::Bitwise);
+      return is_bool ? binary(instruction, "!=", Precedence::Comparison)
+                     : binary(instruction, "^", Precedence::Bitwise);
     case Op::Not: return unary(is_bool ? "!" : "~");
     case Op::Shl: return binary(instruction, "<<", Precedence::Bitwise);
     case Op::Shr: return binary(instruction, ">>", Precedence::Bitwise);
@@ -162,7 +166,8 @@ Expression CPrinter::operation(const Instruction& instruction) {
       const Value* condition = instruction.operand(0);
       const Instruction* splatted = folded_definition(condition);
       if (splatted && splatted->is(Op::Splat)) condition = splatted->operand(0);
-      std::string test = expression(condition).at(condition->type()->is_vector() ? Precedence::Primary : Precedence::Logical);
+      std::string test =
+          expression(condition).at(condition->type()->is_vector() ? Precedence::Primary : Precedence::Logical);
       return {fmt::format("{}{} ? {} : {}", test, condition->type()->is_vector() ? ".x" : "",
                           operand(1, Precedence::Logical), operand(2, Precedence::Logical)),
               Precedence::Conditional};
@@ -170,7 +175,8 @@ Expression CPrinter::operation(const Instruction& instruction) {
     case Op::Convert:
     case Op::Construct: return call(spell(instruction.type()), instruction.operands());
     case Op::Splat: return splat(instruction.type(), expression(instruction.operand(0)));
-    case Op::Extract: return {operand(0, Precedence::Primary) + "." + "xyzw"[*constant_integer(instruction.operand(1))]};
+    case Op::Extract:
+      return {operand(0, Precedence::Primary) + "." + "xyzw"[*constant_integer(instruction.operand(1))]};
     case Op::Read: return {place(instruction)};
     case Op::Call: return function_call(instruction, {});
     case Op::Print: {

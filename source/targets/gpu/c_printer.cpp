@@ -110,7 +110,8 @@ void CPrinter::print_function(Function& function, std::string_view qualifiers) {
   print_instructions(function.body());
   const Instruction& results = function.body().terminator();
   if (returns) line("return " + text(results.operand(0)) + ";");
-  for (size_t index = 0; index < outputs.size(); ++index) line(outputs[index] + " = " + text(results.operand(index)) + ";");
+  for (size_t index = 0; index < outputs.size(); ++index)
+    line(outputs[index] + " = " + text(results.operand(index)) + ";");
   close();
   line("");
 }
@@ -140,7 +141,8 @@ void CPrinter::statement(const Instruction& instruction) {
     line(place(instruction) + " = " + text(instruction.operand(1)) + ";");
   } else if (instruction.is(Op::Insert)) {
     const std::string& vector = declare(instruction.result(), text(instruction.operand(0)));
-    line(fmt::format("{}.{} = {};", vector, "xyzw"[*constant_integer(instruction.operand(2))], text(instruction.operand(1))));
+    line(fmt::format("{}.{} = {};", vector, "xyzw"[*constant_integer(instruction.operand(2))],
+                     text(instruction.operand(1))));
   } else if (instruction.is(Op::Call) && instruction.results().size() > 1) {
     std::vector<std::string> outputs;
     for (const Value* result : instruction.results()) outputs.push_back(declare(result));
@@ -184,7 +186,8 @@ void CPrinter::print_switch(const Instruction& instruction) {
   const std::vector<int64_t>& literals = instruction.attributes.literals;
   std::vector<std::vector<std::string>> labels(instruction.regions().size());
   for (size_t at = 0; at < literals.size(); at += 2) {
-    labels[literals[at + 1]].push_back("case " + text(instruction.module().integer(selector->type(), literals[at])) + ":");
+    labels[literals[at + 1]].push_back("case " + text(instruction.module().integer(selector->type(), literals[at])) +
+                                       ":");
   }
   labels.back() = {"default:"};
   open("switch (" + text(selector) + ")");
@@ -224,7 +227,8 @@ void CPrinter::print_loop(Instruction& instruction) {
   close();
 }
 
-void CPrinter::note_mentions(const Value* value, size_t position, std::unordered_map<const Value*, size_t>& last) const {
+void CPrinter::note_mentions(const Value* value, size_t position,
+                             std::unordered_map<const Value*, size_t>& last) const {
   last[value] = position;
   if (const Instruction* folded = folded_definition(value)) {
     for (const Value* operand : folded->operands()) note_mentions(operand, position, last);
@@ -235,7 +239,8 @@ void CPrinter::note_mentions(const Value* value, size_t position, std::unordered
 void CPrinter::print_next_trip(Instruction& instruction) {
   Loop loop(instruction);
   std::unordered_map<const Value*, size_t> last_mention;
-  for (size_t number = 0; number < loop.carried_count(); ++number) note_mentions(loop.next(number), number, last_mention);
+  for (size_t number = 0; number < loop.carried_count(); ++number)
+    note_mentions(loop.next(number), number, last_mention);
   std::unordered_map<const Value*, size_t> in_test;
   note_mentions(loop.again(), 0, in_test);
 

@@ -28,7 +28,8 @@ class CPrinter {
   virtual ~CPrinter() = default;
 
  protected:
-  CPrinter(const Prepared& prepared, const Options& options, bool (*is_statement)(const ir::Instruction&)) : prepared_(prepared), options_(options), plan_(prepared.functions, is_statement) {}
+  CPrinter(const Prepared& prepared, const Options& options, bool (*is_statement)(const ir::Instruction&))
+      : prepared_(prepared), options_(options), plan_(prepared.functions, is_statement) {}
 
   // What each target says in its own way.
 

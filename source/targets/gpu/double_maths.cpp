@@ -106,7 +106,8 @@ class Writer {
     Value* bias = b_.select(is_subnormal, real(exponent_bias + 64), real(exponent_bias));
     Value* exponent = b_.sub(b_.convert(biased, ScalarKind::F64), bias);
     Value* fraction = b_.apply(Op::And, {normal, bits((int64_t(1) << fraction_bits) - 1)});
-    Value* m = reinterpret(b_.apply(Op::Or, {fraction, bits(int64_t(exponent_bias) << fraction_bits)}), ScalarKind::F64);
+    Value* m =
+        reinterpret(b_.apply(Op::Or, {fraction, bits(int64_t(exponent_bias) << fraction_bits)}), ScalarKind::F64);
     Value* is_large = test(Op::Gt, m, numbers::sqrt2);
     m = b_.select(is_large, b_.mul(m, real(0.5)), m);
     exponent = b_.select(is_large, b_.add(exponent, real(1)), exponent);
@@ -128,7 +129,9 @@ class Writer {
     Value* sin = b_.mul(rest, series(square, 9, [](int n) { return alternating(n) / factorial(2 * n + 1); }));
     Value* cos = series(square, 10, [](int n) { return alternating(n) / factorial(2 * n); });
     Value* quadrant = b_.add(b_.convert(whole, ScalarKind::I32), module_.i32(right_angles));
-    auto has_bit = [&](int bit) { return b_.convert(b_.apply(Op::And, {quadrant, module_.i32(bit)}), ScalarKind::Bool); };
+    auto has_bit = [&](int bit) {
+      return b_.convert(b_.apply(Op::And, {quadrant, module_.i32(bit)}), ScalarKind::Bool);
+    };
     Value* size = b_.select(has_bit(1), cos, sin);
     return negated_if(has_bit(2), size);
   }

@@ -8,7 +8,8 @@ using namespace ir;
 constexpr uint32_t deepest_expression = 4;
 
 bool is_free(const Instruction& instruction) {
-  if (instruction.is(Op::Convert)) return instruction.type()->is_integer() && instruction.operand(0)->type()->is_integer();
+  if (instruction.is(Op::Convert))
+    return instruction.type()->is_integer() && instruction.operand(0)->type()->is_integer();
   if (instruction.is(Op::Read)) {
     Space space = instruction.operand(0)->type()->space;
     bool is_uniform = space == Space::Uniform || space == Space::ConstantBuffer || space == Space::Input;

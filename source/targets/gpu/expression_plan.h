@@ -10,7 +10,8 @@ namespace ombre::gpu {
 /// Chooses the instructions that are printed inside their user's expression, and so need no variable.
 ///
 /// A value that the programmer named keeps its variable. Another is folded if it has one use, nothing that it reads is
-/// written on the way there, and the expression stays short. What costs nothing, such as `v.x`, is repeated at each use.
+/// written on the way there, and the expression stays short. What costs nothing, such as `v.x`, is repeated at each
+/// use.
 class ExpressionPlan {
  public:
   /// `is_statement` names the instructions that the target cannot write as an expression.

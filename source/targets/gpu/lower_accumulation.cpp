@@ -31,7 +31,8 @@ void split_by_component(Instruction& access) {
   Values olds;
   for (uint32_t index = 0; index < type->length; ++index) {
     Values operands = {access.operand(0)};
-    for (size_t at = 1; at < access.path_start(); ++at) operands.push_back(component(builder, access.operand(at), index));
+    for (size_t at = 1; at < access.path_start(); ++at)
+      operands.push_back(component(builder, access.operand(at), index));
     operands = concat(operands, component_path(builder.module(), access.path(), type, index));
     Instruction& part = builder.create(access.op(), operands, TypeList(access.results().size(), type->element));
     olds = concat(olds, part.results());

@@ -4,8 +4,8 @@
 
 namespace ombre::gpu {
 
-/// Turns each `accumulate`, and each float `atomic_add` whose result is unused, into atomic additions, as few as it can: where a wave's lanes all add to one place, they
-/// are summed first, and a zero is not added at all.
+/// Turns each `accumulate`, and each float `atomic_add` whose result is unused, into atomic additions, as few as it
+/// can: where a wave's lanes all add to one place, they are summed first, and a zero is not added at all.
 ///
 ///                                %sum, %adds = if (wave_all_equal %i) { yield (wave_sum %x), wave_is_first_lane }
 ///   accumulate %a, %x, %i   =>                 else { yield %x, true }

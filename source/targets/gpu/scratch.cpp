@@ -115,7 +115,8 @@ class TapeMover {
     Values components;
     for (uint32_t at = 0; at < type->width(); ++at) {
       Values words;
-      while (words.size() < each) words.push_back(builder.read(buffer_, {word_index(builder, first, at * each + words.size())}));
+      while (words.size() < each)
+        words.push_back(builder.read(buffer_, {word_index(builder, first, at * each + words.size())}));
       components.push_back(from_words(builder, words, type->scalar));
     }
     return builder.construct(type, components);
@@ -146,7 +147,8 @@ class TapeMover {
     Builder outside(branch.region(1), access.location);
     if (access.is(Op::Read)) {
       const Type* type = access.type();
-      Value* lost = type->is_float() ? module_.real(type, std::numeric_limits<double>::quiet_NaN()) : module_.zero(type);
+      Value* lost =
+          type->is_float() ? module_.real(type, std::numeric_limits<double>::quiet_NaN()) : module_.zero(type);
       inside.yield({load(inside, first, type)});
       outside.yield({outside.select(is_valid, lost, module_.zero(type))});
     } else {

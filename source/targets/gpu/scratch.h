@@ -8,8 +8,8 @@ namespace ombre::gpu {
 /// leaves such a tape only for a loop that it cannot replay.
 ///
 /// A row of the buffer has one element of every tape, and a tape's handle becomes its number.
-/// Word `w` of row `i` lies at `(i * row_words + w) * lanes + lane`, so that neighbouring invocations touch neighbouring
-/// words. See `Scratch` for the header, and for what happens when the rows run out.
+/// Word `w` of row `i` lies at `(i * row_words + w) * lanes + lane`, so that neighbouring invocations touch
+/// neighbouring words. See `Scratch` for the header, and for what happens when the rows run out.
 ///
 /// Returns the buffer, or null if there is no such tape, and sets `row_words`.
 ///

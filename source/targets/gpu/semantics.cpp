@@ -88,7 +88,9 @@ std::optional<uint32_t> named_location(const Global& global, Place place) {
   return is_target ? std::optional(semantic.index) : std::nullopt;
 }
 
-uint32_t location_count(const Type* type) { return type->is_array() ? type->length * location_count(type->element) : 1; }
+uint32_t location_count(const Type* type) {
+  return type->is_array() ? type->length * location_count(type->element) : 1;
+}
 
 class Locations {
  public:

@@ -49,7 +49,8 @@ Storage::Storage(Module& module, const Type* contents, StoredForm form, LayoutRu
 const Type* Storage::words_type() const {
   Types& types = module_.types;
   if (!is_constant_buffer_) return types.unsized(types.u32());
-  return types.array(types.vector(ScalarKind::U32, 4), round_up(layout_.size(contents_), register_bytes) / register_bytes);
+  return types.array(types.vector(ScalarKind::U32, 4),
+                     round_up(layout_.size(contents_), register_bytes) / register_bytes);
 }
 
 const Type* Storage::outermost_type() const {
@@ -120,7 +121,8 @@ std::vector<Cell> Storage::typed_cells(const Values& path) const {
       cells.push_back({concat(concat(stored_path, {module_.i32(column)}), row)});
     }
   } else if (type->is_vector() && form_.splits_vectors) {
-    for (uint32_t index = 0; index < type->length; ++index) cells.push_back({concat(stored_path, {module_.i32(index)})});
+    for (uint32_t index = 0; index < type->length; ++index)
+      cells.push_back({concat(stored_path, {module_.i32(index)})});
   } else {
     cells.push_back({stored_path});
   }

@@ -32,7 +32,8 @@ struct Cell {
 /// Translates types and paths of a global's contents to those of a `StoredForm`.
 class Storage {
  public:
-  Storage(ir::Module& module, const ir::Type* contents, StoredForm form, ir::LayoutRules rules, bool is_constant_buffer);
+  Storage(ir::Module& module, const ir::Type* contents, StoredForm form, ir::LayoutRules rules,
+          bool is_constant_buffer);
 
   const ir::Type* type() const { return type_; }
   const StoredForm& form() const { return form_; }

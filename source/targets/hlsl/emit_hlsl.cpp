@@ -48,12 +48,14 @@ const std::map<Op, std::string_view> function_names = {
 };
 
 const std::map<Op, std::string_view> sample_methods = {
-    {Op::Sample, "Sample"},         {Op::SampleBias, "SampleBias"},   {Op::SampleLevel, "SampleLevel"},
-    {Op::SampleGrad, "SampleGrad"}, {Op::SampleCompare, "SampleCmp"}, {Op::SampleCompareLevelZero, "SampleCmpLevelZero"},
+    {Op::Sample, "Sample"},           {Op::SampleBias, "SampleBias"},
+    {Op::SampleLevel, "SampleLevel"}, {Op::SampleGrad, "SampleGrad"},
+    {Op::SampleCompare, "SampleCmp"}, {Op::SampleCompareLevelZero, "SampleCmpLevelZero"},
 };
 
-const std::map<Op, std::string_view> thread_semantics = {
-    {Op::DispatchThreadId, "SV_DispatchThreadID"}, {Op::GroupThreadId, "SV_GroupThreadID"}, {Op::GroupId, "SV_GroupID"}};
+const std::map<Op, std::string_view> thread_semantics = {{Op::DispatchThreadId, "SV_DispatchThreadID"},
+                                                         {Op::GroupThreadId, "SV_GroupThreadID"},
+                                                         {Op::GroupId, "SV_GroupID"}};
 
 bool is_statement(const Instruction& instruction) {
   return instruction.is(Op::Insert) || instruction.is(Op::Undefined) || instruction.is(Op::Length) ||
@@ -71,7 +73,8 @@ std::string_view interpolation_keyword(const Global& global) {
 
 class HlslPrinter : public CPrinter {
  public:
-  HlslPrinter(Module& module, const Prepared& prepared, const Options& options) : CPrinter(prepared, options, is_statement), module_(module) {}
+  HlslPrinter(Module& module, const Prepared& prepared, const Options& options)
+      : CPrinter(prepared, options, is_statement), module_(module) {}
 
   std::string print(std::string& entry_name) {
     for (const char* used : {"bits_of_double", "double_of_bits", "input", "output"}) file_names_.reserve(used);
@@ -211,7 +214,9 @@ class HlslPrinter : public CPrinter {
   }
 
   Expression special_literal(double value, ScalarKind kind) override {
-    std::string single = fmt::format("asfloat({:#x}u)", std::isnan(value) ? 0x7fc00000 : value > 0 ? 0x7f800000 : 0xff800000);
+    std::string single = fmt::format("asfloat({:#x}u)", std::isnan(value) ? 0x7fc00000
+                                                        : value > 0       ? 0x7f800000
+                                                                          : 0xff800000);
     return {kind == ScalarKind::F32 ? single : "double(" + single + ")"};
   }
 
@@ -234,7 +239,8 @@ class HlslPrinter : public CPrinter {
     ScalarKind from = value->type()->scalar;
     ScalarKind to = instruction.type()->scalar;
     if (is_float(from) == is_float(to)) return call(spell(instruction.type()), instruction.operands());
-    if (byte_size(to) == 4) return call(is_float(to) ? "asfloat" : is_signed(to) ? "asint" : "asuint", instruction.operands());
+    if (byte_size(to) == 4)
+      return call(is_float(to) ? "asfloat" : is_signed(to) ? "asint" : "asuint", instruction.operands());
     // `asuint16` and its kin are not in glslang.
     std::string_view pattern = is_float(to) ? "{}(f16tof32(uint({})))" : "{}(f32tof16(float({})))";
     if (byte_size(to) == 8) {
@@ -346,7 +352,7 @@ class HlslPrinter : public CPrinter {
 
 Kernel emit_hlsl(Module& module, const Options& options) {
   Prepared prepared = prepare(module, Target::Hlsl, options);
-  std::string code = HlslPrinter(module, prepared, options).print( prepared.interface.entry_name);
+  std::string code = HlslPrinter(module, prepared, options).print(prepared.interface.entry_name);
   return {std::move(code), std::move(prepared.interface)};
 }
 

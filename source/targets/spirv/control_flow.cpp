@@ -36,7 +36,8 @@ void FunctionEmitter::start_block(Id label) { emit_effect(spv::Op::OpLabel, {blo
 Id FunctionEmitter::result_type(const Function& function) {
   Words types;
   for (const Type* type : function.result_types) types.push_back(writer_.type(type));
-  return types.size() == 1 ? types[0] : writer_.plain_type(types.empty() ? spv::Op::OpTypeVoid : spv::Op::OpTypeStruct, types);
+  return types.size() == 1 ? types[0]
+                           : writer_.plain_type(types.empty() ? spv::Op::OpTypeVoid : spv::Op::OpTypeStruct, types);
 }
 
 Id FunctionEmitter::emit_function(Function& function) {
@@ -186,7 +187,8 @@ void FunctionEmitter::emit_loop(Instruction& instruction) {
 
   start_block(body);
   Id counted = emit(spv::Op::OpIAdd, i32, {trips, id(module_.i32(1))});
-  define(loop.index(), instruction.attributes.is_reversed ? emit(spv::Op::OpISub, i32, {id(loop.count()), counted}) : trips);
+  define(loop.index(),
+         instruction.attributes.is_reversed ? emit(spv::Op::OpISub, i32, {id(loop.count()), counted}) : trips);
   emit_region(loop.body());
   emit_effect(spv::Op::OpBranch, {latch});
   start_block(latch);
@@ -194,7 +196,8 @@ void FunctionEmitter::emit_loop(Instruction& instruction) {
   start_block(merge);
 
   writer_.code[gaps.front()] = counted;
-  for (size_t number = 0; number < loop.carried_count(); ++number) writer_.code[gaps[number + 1]] = id(loop.next(number));
+  for (size_t number = 0; number < loop.carried_count(); ++number)
+    writer_.code[gaps[number + 1]] = id(loop.next(number));
   if (loop.may_exit_early()) writer_.code[gaps.back()] = id(loop.again());
 }
 

@@ -10,14 +10,17 @@ namespace ombre::spirv {
 /// memory, and textures.cpp the images.
 class FunctionEmitter {
  public:
-  FunctionEmitter(Writer& writer, Variables& variables, ir::Module& module, bool has_debug_info) : writer_(writer), variables_(variables), module_(module), has_debug_info_(has_debug_info) {}
+  FunctionEmitter(Writer& writer, Variables& variables, ir::Module& module, bool has_debug_info)
+      : writer_(writer), variables_(variables), module_(module), has_debug_info_(has_debug_info) {}
 
   Id emit_function(ir::Function& function);
 
  private:
   /// An instruction with a result.
   Id emit(spv::Op op, Id type, Words operands);
-  Id emit(spv::Op op, const ir::Type* type, Words operands) { return emit(op, writer_.type(type), std::move(operands)); }
+  Id emit(spv::Op op, const ir::Type* type, Words operands) {
+    return emit(op, writer_.type(type), std::move(operands));
+  }
   void emit_effect(spv::Op op, const Words& operands = {}) { append(writer_.code, op, operands); }
   Id emit_extended(uint32_t glsl_instruction, const ir::Type* type, Words operands);
   Id id(const ir::Value* value);

@@ -226,8 +226,10 @@ Id FunctionEmitter::emit_wave_operation(const Instruction& instruction) {
     case Op::WaveRead: return across_wave(OpGroupNonUniformShuffle, spv::Capability::GroupNonUniformShuffle);
     default:
       bool is_prefix = instruction.is(Op::WavePrefixSum);
-      operands.insert(operands.begin(), word(is_prefix ? spv::GroupOperation::ExclusiveScan : spv::GroupOperation::Reduce));
-      return across_wave(core_instructions.at(instruction.op())[type->scalar], spv::Capability::GroupNonUniformArithmetic);
+      operands.insert(operands.begin(),
+                      word(is_prefix ? spv::GroupOperation::ExclusiveScan : spv::GroupOperation::Reduce));
+      return across_wave(core_instructions.at(instruction.op())[type->scalar],
+                         spv::Capability::GroupNonUniformArithmetic);
   }
 }
 
@@ -262,7 +264,9 @@ Id FunctionEmitter::emit_operation(const Instruction& instruction) {
       return emit(OpVectorShuffle, type, operands);
     }
     case Op::Read: return emit_read(instruction);
-    case Op::Write: emit_effect(OpStore, aligned({pointer(instruction), operand(1)}, instruction, instruction.operand(1)->type())); return 0;
+    case Op::Write:
+      emit_effect(OpStore, aligned({pointer(instruction), operand(1)}, instruction, instruction.operand(1)->type()));
+      return 0;
     case Op::Length: return emit(OpArrayLength, type, {variable(instruction.operand(0)).id, 0});
     case Op::Barrier: {
       Id group = writer_.u32(word(spv::Scope::Workgroup));

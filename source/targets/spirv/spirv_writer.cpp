@@ -87,15 +87,17 @@ Id Writer::scalar_type(ScalarKind kind) {
   if (bits == 8) require(spv::Capability::Int8);
   if (bits == 16) require(is_float(kind) ? spv::Capability::Float16 : spv::Capability::Int16);
   if (bits == 64) require(is_float(kind) ? spv::Capability::Float64 : spv::Capability::Int64);
-  return is_float(kind) ? plain_type(spv::Op::OpTypeFloat, {bits}) : plain_type(spv::Op::OpTypeInt, {bits, is_signed(kind)});
+  return is_float(kind) ? plain_type(spv::Op::OpTypeFloat, {bits})
+                        : plain_type(spv::Op::OpTypeInt, {bits, is_signed(kind)});
 }
 
 Id Writer::aggregate_type(const Type* aggregate, std::optional<LayoutRules> rules) {
   Layout layout(rules.value_or(LayoutRules::C));
   if (!aggregate->is_struct()) {
     Id element = type(aggregate->element, rules);
-    Id array = aggregate->is_unsized() ? declare(spv::Op::OpTypeRuntimeArray, 0, {element})
-                                       : declare(spv::Op::OpTypeArray, 0, {element, u32(std::max(aggregate->length, 1u))});
+    Id array = aggregate->is_unsized()
+                   ? declare(spv::Op::OpTypeRuntimeArray, 0, {element})
+                   : declare(spv::Op::OpTypeArray, 0, {element, u32(std::max(aggregate->length, 1u))});
     if (rules) decorate(array, spv::Decoration::ArrayStride, {uint32_t(layout.stride(aggregate))});
     return array;
   }
@@ -131,9 +133,11 @@ Id Writer::constant(const Constant& value, bool is_specializable) {
     return id = declare(value.is_zero() ? spv::Op::OpConstantNull : spv::Op::OpConstantComposite, of_type, parts);
   }
   if (!value.type()->is_bool()) {
-    return id = declare(is_specializable ? spv::Op::OpSpecConstant : spv::Op::OpConstant, of_type, literal_words(value));
+    return id =
+               declare(is_specializable ? spv::Op::OpSpecConstant : spv::Op::OpConstant, of_type, literal_words(value));
   }
-  if (value.is_zero()) return id = declare(is_specializable ? spv::Op::OpSpecConstantFalse : spv::Op::OpConstantFalse, of_type, {});
+  if (value.is_zero())
+    return id = declare(is_specializable ? spv::Op::OpSpecConstantFalse : spv::Op::OpConstantFalse, of_type, {});
   return id = declare(is_specializable ? spv::Op::OpSpecConstantTrue : spv::Op::OpConstantTrue, of_type, {});
 }
 
@@ -143,7 +147,8 @@ std::string Writer::finish() const {
   for (const std::string& extension : extensions_) append(all, spv::Op::OpExtension, with_string({}, extension));
   for (const auto& [set, id] : imports_) append(all, spv::Op::OpExtInstImport, with_string({id}, set));
   bool has_addresses = capabilities_.contains(spv::Capability::PhysicalStorageBufferAddresses);
-  spv::AddressingModel addressing = has_addresses ? spv::AddressingModel::PhysicalStorageBuffer64 : spv::AddressingModel::Logical;
+  spv::AddressingModel addressing =
+      has_addresses ? spv::AddressingModel::PhysicalStorageBuffer64 : spv::AddressingModel::Logical;
   append(all, spv::Op::OpMemoryModel, {word(addressing), word(spv::MemoryModel::GLSL450)});
   for (const Words* section : {&entry, &strings_, &names_, &decorations_, &declarations_, &code}) {
     all.insert(all.end(), section->begin(), section->end());

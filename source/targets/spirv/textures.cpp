@@ -11,7 +11,7 @@ Id FunctionEmitter::to_texel(Id four, const Value* texture, const Type* type) {
   const Type* wide = module_.types.vector(sampled_kind(texture), type->width());
   Words first_components = {four, four, 0, 1, 2};
   first_components.resize(2 + type->width());
-  Id kept = type->width() == 4   ? four
+  Id kept = type->width() == 4  ? four
             : type->is_scalar() ? emit(OpCompositeExtract, wide, {four, 0})
                                 : emit(OpVectorShuffle, wide, first_components);
   return convert(kept, wide, type);
@@ -59,8 +59,9 @@ Id FunctionEmitter::emit_texture_operation(const Instruction& instruction) {
   switch (instruction.op()) {
     case Op::ReadTexel: {
       if (is_storage) writer_.require(spv::Capability::StorageImageReadWithoutFormat);
-      Id four = is_storage ? emit(OpImageRead, four_sampled(texture), {image, operand(1)})
-                           : emit(OpImageFetch, four_sampled(texture), {image, operand(1), word(Operands::Lod), operand(2)});
+      Id four = is_storage
+                    ? emit(OpImageRead, four_sampled(texture), {image, operand(1)})
+                    : emit(OpImageFetch, four_sampled(texture), {image, operand(1), word(Operands::Lod), operand(2)});
       return to_texel(four, texture, instruction.type());
     }
     case Op::WriteTexel: {

@@ -40,9 +40,9 @@ ScalarKind sampled_kind(const Value* texture) {
 }
 
 Variables::Variables(Writer& writer, Module& module, const gpu::Prepared& prepared, const gpu::Options& options)
-    : writer_(writer),
-      module_(module),
-      has_barrier_(llvm::any_of(gpu::all_instructions(module), [](Instruction* each) { return each->is(Op::Barrier); })) {
+    : writer_(writer), module_(module), has_barrier_(llvm::any_of(gpu::all_instructions(module), [](Instruction* each) {
+        return each->is(Op::Barrier);
+      })) {
   const gpu::Interface& interface = prepared.interface;
   if (options.uses_buffer_addresses) {
     declare_address_table(prepared);
@@ -91,10 +91,10 @@ Id Variables::image_type(const Value* texture) {
   if (shape.axes == 1) writer_.require(is_storage ? Capability::Image1D : Capability::Sampled1D);
   if (shape.is_cube && shape.is_array) writer_.require(Capability::SampledCubeArray);
   constexpr uint32_t may_be_depth = 2;
-  return writer_.plain_type(spv::Op::OpTypeImage,
-                            {writer_.type(module_.types.scalar(sampled_kind(texture))),
-                             word(shape.is_cube ? spv::Dim::Cube : dimensions[shape.axes - 1]), may_be_depth,
-                             shape.is_array, /*multisampled*/ 0, is_storage ? 2u : 1u, word(spv::ImageFormat::Unknown)});
+  return writer_.plain_type(spv::Op::OpTypeImage, {writer_.type(module_.types.scalar(sampled_kind(texture))),
+                                                   word(shape.is_cube ? spv::Dim::Cube : dimensions[shape.axes - 1]),
+                                                   may_be_depth, shape.is_array, /*multisampled*/ 0,
+                                                   is_storage ? 2u : 1u, word(spv::ImageFormat::Unknown)});
 }
 
 void Variables::require_narrow_storage(const Type* type, StorageClass storage) {
@@ -142,7 +142,8 @@ void Variables::declare_address_table(const gpu::Prepared& prepared) {
     const Global& memory = *prepared.memories[position];
     require_narrow_storage(memory.contents(), StorageClass::StorageBuffer);
     Id type = writer_.pointer_type(storage, block_type(memory.contents(), prepared.interface.resources[position]));
-    variables_[&memory] = {.id = table, .storage = storage, .is_in_block = true, .address_type = type, .position = position};
+    variables_[&memory] = {
+        .id = table, .storage = storage, .is_in_block = true, .address_type = type, .position = position};
   }
 }
 

@@ -6,7 +6,7 @@ PYTHON := .venv/bin/python
 override IMAGE := $(value IMAGE)
 export IMAGE
 
-.PHONY: all demo demo-3d test bench lint format clean
+.PHONY: all demo demo-3d test bench gpu-kit lint format clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -33,6 +33,11 @@ test:
 bench: all
 	@scripts/set-up bench
 	$(PYTHON) tests/benchmarks/run.py $(ARGS)
+
+gpu-kit:
+	@scripts/set-up build
+	@scripts/build $(BUILD) all
+	@scripts/pack-gpu-kit $(BUILD)
 
 lint:
 	@scripts/set-up build test lint

@@ -1,5 +1,8 @@
 #include "targets/cpu/choose_parts.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "analysis/call_graph.h"
 #include "analysis/cost.h"
 #include "targets/cpu/speculate_uniformity.h"
@@ -17,16 +20,18 @@ constexpr uint64_t most_local_bytes = 64 << 10;
 /// Lanes that part ways gain little from company. Sixteen is also the width of most tiles.
 constexpr uint32_t most_divergent_lanes = 16;
 constexpr uint32_t most_parts = 4;
+constexpr uint32_t most_lanes_at_barriers = 32;
 
 struct Shape {
   uint64_t size = 0;
   /// For one invocation.
   uint64_t local_bytes = 0;
   bool has_loop = false;
+  bool has_barrier = false;
   /// These two count only what happens in loops.
   bool diverges = false;
   bool gathers = false;
-  /// Whether the main loop probably reads what all its lanes share: a tile's list, or what a group has staged.
+  /// Whether the main loop probably reads what all its lanes share, such as a tile's list.
   bool may_share_indices = false;
 };
 
@@ -51,7 +56,7 @@ Shape shape_of(Module& module) {
     function->body().walk([&](Instruction& instruction) {
       if (instruction.is(Op::Allocate)) shape.local_bytes += sizeof(float) * scalar_count(instruction.type()->element);
       if (instruction.is(Op::Loop)) measure_loop(instruction, uniformity, shape);
-      shape.may_share_indices |= instruction.is(Op::Barrier);
+      shape.has_barrier |= instruction.is(Op::Barrier);
     });
   }
   return shape;
@@ -61,6 +66,12 @@ Shape shape_of(Module& module) {
 
 uint32_t choose_parts(Module& module, uint32_t width) {
   Shape shape = shape_of(module);
+  // Each packet of a group is a fiber, and pays for every barrier and for every sum into shared memory.
+  if (shape.has_barrier && shape.size <= largest_code) {
+    const auto& group = module.entry.group_size;
+    uint32_t lanes = std::min(std::bit_floor(group[0] * group[1] * group[2]), most_lanes_at_barriers);
+    return std::clamp(lanes / width, 1U, most_parts);
+  }
   // A gather keeps the processor busy by itself.
   if (shape.gathers && !shape.may_share_indices) return 1;
   auto fits = [&](uint32_t parts) {

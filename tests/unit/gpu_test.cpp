@@ -39,7 +39,7 @@ bool has_device() {
     make_program(*Parsed("form in_place\nentry @main compute\nfunc @main() {\n}\n").module);
     return true;
   } catch (const runtime::RunError& error) {
-    MESSAGE("skipped: ", error.what());
+    MESSAGE("skipped: ", std::string(error.what()));
     return false;
   }
 }

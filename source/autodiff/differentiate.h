@@ -12,7 +12,7 @@ struct DifferentiateOptions {
   bool growing_tapes = true;
   /// The bytes that one invocation should spend on a loop's tapes and checkpoints, where tapes cannot grow.
   uint32_t memory_budget = 768;
-  /// Such a loop that reads memory which it overwrites cannot be replayed, and gets a growing tape in a scratch buffer.
+  /// A loop that reads memory which it overwrites cannot be replayed, and gets a growing tape in a scratch buffer.
   /// If this is set and the loop has `[MaxIters]`, it gets a tape of that length, and NaN derivatives if it runs
   /// longer.
   bool trusts_max_iters = false;

@@ -42,7 +42,7 @@ std::optional<int64_t> value_in_thread(const Value* value, const Thread& thread,
 
 bool holds_in_every_thread(const Module& module, llvm::function_ref<bool(const Thread&)> holds) {
   const Thread& size = module.entry.group_size;
-  for (uint32_t number = 0; number < size[0] * size[1] * size[2]; ++number) {
+  for (uint32_t number = 0; number < module.entry.threads_in_group(); ++number) {
     if (!holds({number % size[0], number / size[0] % size[1], number / size[0] / size[1]})) return false;
   }
   return true;

@@ -13,11 +13,6 @@ namespace {
 /// A larger share would cost more registers than it saves.
 constexpr uint64_t most_scalars_in_share = 64;
 
-uint32_t thread_count(const Module& module) {
-  const auto& size = module.entry.group_size;
-  return size[0] * size[1] * size[2];
-}
-
 Value* thread_number(Builder& builder) {
   Module& module = builder.module();
   const auto& size = module.entry.group_size;
@@ -30,7 +25,7 @@ Value* thread_number(Builder& builder) {
 uint32_t element_count(const Type* type) { return type->is_array() ? type->length * element_count(type->element) : 1; }
 
 uint32_t elements_in_share(const Global& tile, const Module& module) {
-  return (element_count(tile.contents()) + thread_count(module) - 1) / thread_count(module);
+  return (element_count(tile.contents()) + module.entry.threads_in_group() - 1) / module.entry.threads_in_group();
 }
 
 Values path_of_element(Builder& builder, const Type* type, Value* number) {
@@ -56,7 +51,7 @@ void visit_primitives(Module& module, const Type* type, const Values& path,
 std::vector<TileWrite> own_element(Builder& builder, Global& tile, Value* round) {
   Module& module = builder.module();
   Value* last = module.u32(element_count(tile.contents()) - 1);
-  Value* number = builder.add(thread_number(builder), builder.mul(round, module.u32(thread_count(module))));
+  Value* number = builder.add(thread_number(builder), builder.mul(round, module.u32(module.entry.threads_in_group())));
   Value* exists = builder.apply(Op::Le, {number, last});
   Values path = path_of_element(builder, tile.contents(), builder.apply(Op::Min, {number, last}));
   std::vector<TileWrite> parts;

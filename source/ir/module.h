@@ -71,6 +71,8 @@ struct EntryPoint {
   /// Set for a mapped kernel: a uniform u32. The function runs once for each `element_index` below it, in any order and
   /// grouping, and the target keeps surplus invocations from running.
   Global* element_count = nullptr;
+
+  uint32_t threads_in_group() const { return group_size[0] * group_size[1] * group_size[2]; }
 };
 
 /// One program for one target: what its entry point reaches.

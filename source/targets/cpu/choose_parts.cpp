@@ -46,8 +46,7 @@ void measure_loop(Instruction& loop, const Uniformity& uniformity, Shape& shape)
 }
 
 Shape shape_of(Module& module) {
-  const auto& group = module.entry.group_size;
-  LaneModel model(module, group[0] * group[1] * group[2] % most_divergent_lanes == 0);
+  LaneModel model(module, module.entry.threads_in_group() % most_divergent_lanes == 0);
   Shape shape;
   for (Function* function : callees_first(module)) {
     Uniformity uniformity(*function, std::vector<bool>(function->parameters().size(), true), model);
@@ -68,8 +67,7 @@ uint32_t choose_parts(Module& module, uint32_t width) {
   Shape shape = shape_of(module);
   // Each packet of a group is a fiber, and pays for every barrier and for every sum into shared memory.
   if (shape.has_barrier && shape.size <= largest_code) {
-    const auto& group = module.entry.group_size;
-    uint32_t lanes = std::min(std::bit_floor(group[0] * group[1] * group[2]), most_lanes_at_barriers);
+    uint32_t lanes = std::min(std::bit_floor(module.entry.threads_in_group()), most_lanes_at_barriers);
     return std::clamp(lanes / width, 1U, most_parts);
   }
   // A gather keeps the processor busy by itself.

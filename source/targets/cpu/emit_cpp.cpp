@@ -54,8 +54,8 @@ bool is_racing_atomic(const Instruction& instruction) {
 }
 
 Kernel describe_launch(Module& module, uint32_t lanes) {
-  const auto& size = module.entry.group_size;
-  Kernel kernel{.lanes = lanes, .group_size = size[0] * size[1] * size[2], .cost = Costs().of(*module.entry.function)};
+  Kernel kernel{
+      .lanes = lanes, .group_size = module.entry.threads_in_group(), .cost = Costs().of(*module.entry.function)};
   kernel.has_barriers = has_instruction(module, [](const Instruction& barrier) { return barrier.is(Op::Barrier); });
   kernel.has_racing_atomics = has_instruction(module, is_racing_atomic);
   auto is_shared = [](const Global* global) { return global->space() == Space::Group && global->has_uses(); };

@@ -63,11 +63,12 @@ void print_in_order(const Workers& workers) {
 
 class CpuProgram final : public Program {
  public:
-  CpuProgram(cpu::Kernel kernel, const CompileCommand& command, bool is_deterministic)
+  CpuProgram(cpu::Kernel kernel, const CompileCommand& command, bool is_deterministic,
+             const std::shared_ptr<SlowNotice>& notice)
       : kernel_(std::move(kernel)),
         is_deterministic_(is_deterministic),
-        usual_(command, kernel_.source),
-        checked_(with_all_checks(command), kernel_.source) {
+        usual_(command, kernel_.source, notice),
+        checked_(with_all_checks(command), kernel_.source, notice) {
     usual_.prepare();
   }
 
@@ -189,12 +190,13 @@ uint32_t power_of_two_setting(const char* name, uint32_t least, uint32_t greates
 
 }  // namespace
 
-std::unique_ptr<Program> make_cpu_program(ir::Module& module, Bounds bounds, bool is_deterministic) {
+std::unique_ptr<Program> make_cpu_program(ir::Module& module, Bounds bounds, bool is_deterministic,
+                                          const std::shared_ptr<SlowNotice>& notice) {
   CompileCommand command = CompileCommand::for_host();
   CppOptions options{.reports_bad_indices = bounds == Bounds::Error,
                      .width = power_of_two_setting("OMBRE_CPU_WIDTH", 4, 16, host_vector_width()),
                      .parts = power_of_two_setting("OMBRE_CPU_PARTS", 1, 8, 0)};
-  return std::make_unique<CpuProgram>(emit_cpu_kernel(module, options), command, is_deterministic);
+  return std::make_unique<CpuProgram>(emit_cpu_kernel(module, options), command, is_deterministic, notice);
 }
 
 }  // namespace ombre::runtime

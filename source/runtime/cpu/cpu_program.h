@@ -4,6 +4,7 @@
 
 #include "ir/module.h"
 #include "runtime/program.h"
+#include "runtime/slow_notice.h"
 
 namespace ombre::runtime {
 
@@ -13,6 +14,7 @@ namespace ombre::runtime {
 /// A deterministic program rounds its sums of floats the same way in every run, with any number of threads.
 ///
 /// Requires: Form::Differentiated, optimised. The module is rewritten.
-std::unique_ptr<Program> make_cpu_program(ir::Module& module, Bounds bounds, bool is_deterministic = false);
+std::unique_ptr<Program> make_cpu_program(ir::Module& module, Bounds bounds, bool is_deterministic = false,
+                                          const std::shared_ptr<SlowNotice>& notice = {});
 
 }  // namespace ombre::runtime

@@ -24,11 +24,18 @@ const KernelFunctions& KernelLibrary::functions() {
   prepare();
   if (!handle_) {
     std::unique_ptr<Compilation> compilation = std::move(compilation_);
-    std::string bytes = compilation->finish();
+    std::string bytes;
+    auto wait = [&] { bytes = compilation->finish(); };
+    notice_ ? notice_->during("waiting for " + command_.compiler.filename().string(), wait) : wait();
     load(bytes);
     write_cache(cache_key(), bytes);
   }
   return functions_;
+}
+
+void* KernelLibrary::symbol(const char* name) {
+  functions();
+  return dlsym(handle_, name);
 }
 
 /// Loads a copy of its own, so that nothing that later happens to the cache can change code that is running.

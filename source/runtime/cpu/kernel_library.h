@@ -6,6 +6,7 @@
 
 #include "../prelude/targets/cpu_abi.h"
 #include "runtime/cpu/host_compiler.h"
+#include "runtime/slow_notice.h"
 
 namespace ombre::runtime {
 
@@ -18,8 +19,9 @@ struct KernelFunctions {
 /// A kernel's machine code, from the disk cache or else from the host's compiler.
 class KernelLibrary {
  public:
-  /// `source` must outlive it.
-  KernelLibrary(CompileCommand command, const std::string& source) : command_(std::move(command)), source_(source) {}
+  /// `source` must outlive it. A long wait for the compiler is reported through `notice`, if there is one.
+  KernelLibrary(CompileCommand command, const std::string& source, std::shared_ptr<SlowNotice> notice = {})
+      : command_(std::move(command)), source_(source), notice_(std::move(notice)) {}
   KernelLibrary(const KernelLibrary&) = delete;
   KernelLibrary& operator=(const KernelLibrary&) = delete;
   ~KernelLibrary();
@@ -28,6 +30,8 @@ class KernelLibrary {
   void prepare();
   /// Waits until it is loaded. After a failure, the next call tries again.
   const KernelFunctions& functions();
+  /// As `functions`, for source that is not a kernel. Null if it has no such name.
+  void* symbol(const char* name);
 
  private:
   std::string cache_key() const { return command_.identity() + source_; }
@@ -35,6 +39,7 @@ class KernelLibrary {
 
   CompileCommand command_;
   const std::string& source_;
+  std::shared_ptr<SlowNotice> notice_;
   std::mutex mutex_;
   std::unique_ptr<Compilation> compilation_;
   void* handle_ = nullptr;

@@ -20,3 +20,15 @@ def ombrec():
     program = shutil.which(os.environ.get("OMBREC") or "ombrec", path=folders)
     assert program, "ombrec is not installed: run 'make test', or set OMBREC"
     return Path(program).absolute()
+
+
+@pytest.fixture
+def builds(tmp_path, monkeypatch):
+    """Counts the runs of the host's compiler."""
+    compiler = shutil.which("clang++") or shutil.which("g++")
+    wrapper = tmp_path / "counting compiler"
+    wrapper.write_text(f'#!/bin/sh\necho >> "$0.log"\nexec "{compiler}" "$@"\n')
+    (tmp_path / "counting compiler.log").touch()
+    wrapper.chmod(0o700)
+    monkeypatch.setenv("OMBRE_CXX", str(wrapper))
+    return lambda: (tmp_path / "counting compiler.log").read_text().count("\n")

@@ -1,7 +1,6 @@
 """The host compiler, the disk cache, threads, groups and scratch memory of the CPU device."""
 
 import os
-import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -22,17 +21,6 @@ def cache(tmp_path, monkeypatch):
     folder = tmp_path / "my kernels" / "cache"
     monkeypatch.setenv("OMBRE_CACHE_DIR", str(folder))
     return folder
-
-
-@pytest.fixture
-def builds(tmp_path, monkeypatch):
-    """Counts the runs of the host's compiler."""
-    compiler = shutil.which("clang++") or shutil.which("g++")
-    wrapper = tmp_path / "counting compiler"
-    wrapper.write_text(f'#!/bin/sh\necho >> "$0.log"\nexec "{compiler}" "$@"\n')
-    wrapper.chmod(0o700)
-    monkeypatch.setenv("OMBRE_CXX", str(wrapper))
-    return lambda: (tmp_path / "counting compiler.log").read_text().count("\n")
 
 
 def test_the_cache_is_private_and_spares_the_compiler(cache, builds):

@@ -2,9 +2,53 @@
 
 #include <utility>
 
-#include "check/checker.h"
+#include "check/signatures.h"
 
 namespace ombre::check {
+namespace {
+
+struct RealsMemory {
+  std::unordered_map<const Type*, bool> holds_reals;
+};
+
+void for_each_expression_in(const Expr* expr, llvm::function_ref<void(const Expr&)> visit) {
+  if (!expr || expr->is(ExprKind::NoDiff)) return;
+  visit(*expr);
+  for (const Expr* operand : expr->operands) for_each_expression_in(operand, visit);
+}
+
+}  // namespace
+
+void for_each_expression(const Stmt* stmt, llvm::function_ref<void(const Expr&)> visit) {
+  for (; stmt; stmt = stmt->otherwise) {
+    for_each_expression_in(stmt->value, visit);
+    for_each_expression_in(stmt->step, visit);
+    for_each_expression(stmt->body, visit);
+    for (const Stmt* child : stmt->children) for_each_expression(child, visit);
+  }
+}
+
+Callee callee_of(const Expr* expr) {
+  return expr->is(ExprKind::Call) ? expr->callee : Callee{expr->property->getter, expr->arguments};
+}
+
+bool is_part(const Expr* place) {
+  return place->is(ExprKind::Field) || place->is(ExprKind::Index) || place->is(ExprKind::Swizzle) ||
+         place->is(ExprKind::Convert) || place->is(ExprKind::Open) || place->is(ExprKind::Each);
+}
+
+bool may_hold_reals(Checker& c, const Type* type) {
+  if (type->is(TypeKind::Scalar)) return is_float(type->scalar);
+  if (type->is_vector_or_matrix() || type->is(TypeKind::Array)) return may_hold_reals(c, type->element());
+  if (!type->is(TypeKind::Struct)) return type->is(TypeKind::Tuple) || type->is_interface() || type->is_abstract();
+  auto [entry, is_new] = c.memory<RealsMemory>().holds_reals.try_emplace(type, false);
+  bool& holds = entry->second;
+  if (!is_new) return holds;
+  Nesting nesting(c, type->decl->location);
+  return holds = llvm::any_of(fields_of(c, type), [&](Variable* field) {
+           return !field->is_no_diff && may_hold_reals(c, field_type(c, type, *field));
+         });
+}
 
 Flow FlowState::get(const Variable* variable) const {
   auto found = flows_.find(variable);

@@ -6,9 +6,19 @@
 #include <map>
 #include <unordered_map>
 
-#include "check/checked_tree.h"
+#include "check/checker.h"
 
 namespace ombre::check {
+
+/// Leaves out those under `no_diff`.
+void for_each_expression(const Stmt* stmt, llvm::function_ref<void(const Expr&)> visit);
+inline bool is_call(const Expr& expr) { return expr.is(ExprKind::Call) || expr.is(ExprKind::Accessor); }
+/// What a call or an accessor calls. An accessor that can only be set gives no function.
+Callee callee_of(const Expr* expr);
+/// Whether `place` lies inside its first operand.
+bool is_part(const Expr* place);
+/// Other than in fields that are marked `no_diff`.
+bool may_hold_reals(Checker& c, const Type* type);
 
 /// What a value has to do with derivatives.
 struct Flow {
@@ -17,6 +27,10 @@ struct Flow {
   const Expr* dropped_by = nullptr;
   /// Or a derivative went into a type that has none.
   const Expr* untracked_at = nullptr;
+  /// It holds the bits of a value that had a derivative, since this call.
+  const Expr* as_bits = nullptr;
+  /// Or a real number that was made from those bits.
+  const Expr* from_bits = nullptr;
 
   bool is_empty() const { return *this == Flow(); }
   bool operator==(const Flow&) const = default;
@@ -24,6 +38,8 @@ struct Flow {
     carries |= other.carries;
     if (!dropped_by) dropped_by = other.dropped_by;
     if (!untracked_at) untracked_at = other.untracked_at;
+    if (!as_bits) as_bits = other.as_bits;
+    if (!from_bits) from_bits = other.from_bits;
     return *this;
   }
 };

@@ -5,6 +5,7 @@
 #include "check/derivative_flow.h"
 #include "check/derivative_rules.h"
 #include "check/differentials.h"
+#include "check/hidden_paths.h"
 #include "check/signatures.h"
 #include "check/statements.h"
 
@@ -13,34 +14,9 @@ namespace {
 
 struct LossMemory {
   std::unordered_set<const Function*> lossy_lambdas;
-  std::unordered_map<const Type*, bool> holds_reals;
 };
 
 bool is_closure(const Decl* decl) { return decl && isa<TypeDecl>(decl) && cast<TypeDecl>(decl)->is_closure; }
-
-/// What a call or an accessor calls. An accessor that can only be set gives no function.
-Callee callee_of(const Expr* expr) {
-  return expr->is(ExprKind::Call) ? expr->callee : Callee{expr->property->getter, expr->arguments};
-}
-
-bool is_part(const Expr* place) {
-  return place->is(ExprKind::Field) || place->is(ExprKind::Index) || place->is(ExprKind::Swizzle) ||
-         place->is(ExprKind::Convert) || place->is(ExprKind::Open) || place->is(ExprKind::Each);
-}
-
-/// Other than in fields that are marked `no_diff`.
-bool may_hold_reals(Checker& c, const Type* type) {
-  if (type->is(TypeKind::Scalar)) return is_float(type->scalar);
-  if (type->is_vector_or_matrix() || type->is(TypeKind::Array)) return may_hold_reals(c, type->element());
-  if (!type->is(TypeKind::Struct)) return type->is(TypeKind::Tuple) || type->is_interface() || type->is_abstract();
-  auto [entry, is_new] = c.memory<LossMemory>().holds_reals.try_emplace(type, false);
-  bool& holds = entry->second;
-  if (!is_new) return holds;
-  Nesting nesting(c, type->decl->location);
-  return holds = llvm::any_of(fields_of(c, type), [&](Variable* field) {
-           return !field->is_no_diff && may_hold_reals(c, field_type(c, type, *field));
-         });
-}
 
 /// An `inout` that has no derivative is state, such as a random number generator: no input's derivative is meant for
 /// it.
@@ -49,25 +25,17 @@ bool receives_flow(const Parameter& parameter) {
          (parameter.direction == Direction::InOut && parameter.tracking != Tracking::Untracked);
 }
 
-void collect_calls(const Expr* expr, Body& body) {
-  if (!expr || expr->is(ExprKind::NoDiff)) return;
-  if (expr->is(ExprKind::Call) || expr->is(ExprKind::Accessor)) body.calls.push_back(expr);
-  for (const Expr* operand : expr->operands) collect_calls(operand, body);
-}
-
-void collect_calls(const Stmt* stmt, Body& body) {
-  for (; stmt; stmt = stmt->otherwise) {
-    collect_calls(stmt->value, body);
-    collect_calls(stmt->step, body);
-    collect_calls(stmt->body, body);
-    for (const Stmt* child : stmt->children) collect_calls(child, body);
-  }
+/// A comparison or a numeric conversion makes something else of bits.
+bool can_hold_bits(const Type* type) {
+  if (type->is_vector_or_matrix()) return can_hold_bits(type->element());
+  return !type->is(TypeKind::Scalar) || is_integer(type->scalar);
 }
 
 /// Follows derivatives forwards from the parameters of one differentiable function.
 class LossSearch : public FlowWalk {
  public:
-  LossSearch(Checker& c, Function& function, Body& body) : c_(c), function_(function), body_(body) {}
+  LossSearch(Checker& c, Function& function, Body& body, const HiddenPaths* hidden = nullptr)
+      : c_(c), function_(function), body_(body), hidden_(hidden) {}
 
  private:
   bool holds_derivative(const Type* type) { return is_closure(type->decl) || tracking_of(c_, type) == Tracking::Value; }
@@ -89,6 +57,7 @@ class LossSearch : public FlowWalk {
   Flow flow_of(const Expr* expr) override {
     if (!expr) return {};
     Flow flow = unfiltered_flow_of(expr);
+    if (flow.as_bits && !can_hold_bits(expr->type)) flow.as_bits = nullptr;
     return flow.is_empty() || holds_derivative(expr->type) ? flow : untrack(flow, expr);
   }
 
@@ -96,8 +65,11 @@ class LossSearch : public FlowWalk {
 
   /// What is left of `flow` once `value` has no derivative. An integer never had one to lose.
   Flow untrack(Flow flow, const Expr* value) {
-    if (flow.is_empty() || !may_hold_reals(c_, value->type)) return {};
-    return {.untracked_at = flow.untracked_at ? flow.untracked_at : value};
+    Flow left = {.as_bits = flow.as_bits};
+    if (flow == left || !may_hold_reals(c_, value->type)) return left;
+    left.from_bits = flow.from_bits;
+    if (flow != left) left.untracked_at = flow.untracked_at ? flow.untracked_at : value;
+    return left;
   }
 
   Flow unfiltered_flow_of(const Expr* expr) {
@@ -114,7 +86,8 @@ class LossSearch : public FlowWalk {
       case ExprKind::Field:
         flow = flow_of(operands[0]);
         if (flow.is_empty() || passes(expr)) return flow;
-        return {.untracked_at = expr->variable->is_no_diff ? nullptr : flow.untracked_at};
+        if (expr->variable->is_no_diff) return {};
+        return {.untracked_at = flow.untracked_at, .as_bits = flow.as_bits, .from_bits = flow.from_bits};
       case ExprKind::Construct: return flow_of_constructed(expr);
       case ExprKind::Try:
         flow = flow_of(operands[0]);
@@ -187,7 +160,21 @@ class LossSearch : public FlowWalk {
     if (callee.function->is_in_prelude() && callee.function->name == "detach") return {};
     Signature signature = signature_of(c_, callee);
     flows.resize(std::min(flows.size(), signature.parameters.size()));
-    return can_differentiate(*callee.function) ? pass_through(call, signature, flows) : drop(call, signature, flows);
+    Flow decoded = hidden_ && hidden_->casts_bits(*callee.function) ? cast_bits(call, signature, flows) : Flow();
+    Flow result =
+        can_differentiate(*callee.function) ? pass_through(call, signature, flows) : drop(call, signature, flows);
+    return result |= decoded;
+  }
+
+  /// Marks the arguments that may come back as bits, and gives what the result may be made of.
+  Flow cast_bits(const Expr* call, const Signature& signature, std::vector<Flow>& flows) {
+    Flow result;
+    for (auto [flow, parameter] : llvm::zip(flows, signature.parameters)) {
+      if (parameter.direction == Direction::Out || parameter.tracking == Tracking::Detached) continue;
+      if (signature.result_tracking != Tracking::Detached) result |= {.from_bits = flow.as_bits};
+      if (flow.carries && !may_hold_reals(c_, call->type)) flow.as_bits = call;
+    }
+    return result;
   }
 
   Flow pass_through(const Expr* call, const Signature& signature, const std::vector<Flow>& flows) {
@@ -244,7 +231,12 @@ class LossSearch : public FlowWalk {
     for (size_t i = 0; i < flows.size(); ++i) {
       const Parameter& parameter = signature.parameters[i];
       if (parameter.direction == Direction::Out || parameter.tracking == Tracking::Detached) continue;
-      result |= {.dropped_by = flows[i].carries ? call : flows[i].dropped_by, .untracked_at = flows[i].untracked_at};
+      Flow flow = flows[i];
+      if (std::exchange(flow.carries, false)) flow.dropped_by = call;
+      result |= flow;
+    }
+    if (hidden_ && result.dropped_by) {
+      if (const Expr* global = hidden_->global_set_by(*call)) warn_of_global(call->location, *global);
     }
     for (size_t i = 0; i < flows.size(); ++i) {
       const Parameter& parameter = signature.parameters[i];
@@ -275,6 +267,9 @@ class LossSearch : public FlowWalk {
            fmt::format("'{}' cannot hold a derivative, so this assignment loses one",
                        (barrier ? barrier : root)->variable->name),
            "assign 'detach(value)' if that is what you want");
+    }
+    if (variable.storage == typed::Storage::Static && !variable.is_no_diff && !flow.carries && flow.dropped_by) {
+      warn_of_global(place->location, *root);
     }
     if (!variable.is_local() || variable.is_no_diff || (barrier && barrier->variable->is_no_diff)) return;
     if (barrier) flow = flow.carries ? Flow() : untrack(flow, place);
@@ -315,7 +310,22 @@ class LossSearch : public FlowWalk {
         .help("make that type, interface or generic parameter IDifferentiable, or write 'detach' or 'no_diff'");
   }
 
+  void warn_of_global(Location location, const Expr& global) {
+    if (is_closure(function_.parent)) return;
+    c_.report(Severity::Warning, location, "lost-derivative",
+              fmt::format("a derivative is lost here, as it goes into the global variable '{}'", global.variable->name))
+        .note(global.location, "it is set here, and what is read from it later is a constant")
+        .help("pass the value as an argument or a result, or write 'detach' or 'no_diff'");
+  }
+
+  void warn_of_bits(const Expr& cast) {
+    c_.report(Severity::Warning, cast.location, "lost-derivative",
+              "a derivative is lost here: the value turns into bits, and a number made from those is a constant")
+        .help("give this function a custom derivative, or write 'detach' or 'no_diff'");
+  }
+
   void require_kept(Flow flow) {
+    if (flow.from_bits) warn_of_bits(*flow.from_bits);
     if (flow.untracked_at) warn_of_untracked(*flow.untracked_at);
     if (!flow.dropped_by) return;
     const Function& callee = *callee_of(flow.dropped_by).function;
@@ -337,7 +347,21 @@ class LossSearch : public FlowWalk {
   Checker& c_;
   Function& function_;
   Body& body_;
+  /// Null in the first search, when the bodies of the callees may not have been checked.
+  const HiddenPaths* hidden_;
 };
+
+/// Slang accepts these losses in silence, so they are warnings.
+void check_hidden_paths(Checker& c) {
+  HiddenPaths hidden(c);
+  for (Function* function : std::vector(c.checked_functions)) {
+    if (!hidden.concerns(*function) || !has_differentiable_body(*function) || is_closure(function->parent)) continue;
+    Enter enter(c, *function);
+    auto has_rule = [&](RuleKind kind) { return find_rule(c, {function, identity_arguments(*function)}, kind); };
+    if (has_rule(RuleKind::Forward) || has_rule(RuleKind::Backward) || has_rule(RuleKind::Substitute)) continue;
+    LossSearch(c, *function, *function->body, &hidden).run(*function->body->block);
+  }
+}
 
 /// Visits the functions whose bodies the source's own `fwd_diff` and `bwd_diff` differentiate.
 class DifferentiatedCalls {
@@ -394,7 +418,9 @@ class DifferentiatedCalls {
 }  // namespace
 
 void check_lost_derivatives(Checker& c, Function& function, Body& body) {
-  collect_calls(body.block, body);
+  for_each_expression(body.block, [&](const Expr& expr) {
+    if (is_call(expr)) body.calls.push_back(&expr);
+  });
   if (has_differentiable_body(function)) LossSearch(c, function, body).run(*body.block);
 }
 
@@ -410,6 +436,7 @@ void check_differentiated_calls(Checker& c) {
       if (!call->callee.derivatives.empty()) search.start_from(*call);
     }
   }
+  check_hidden_paths(c);
 }
 
 }  // namespace ombre::check

@@ -13,7 +13,8 @@ void check_lost_derivatives(Checker& c, Function& function, Body& body);
 bool is_lossy_lambda(Checker& c, const Function& function);
 
 /// Follows each `fwd_diff` and `bwd_diff` in the source through the functions that it differentiates, for the faults
-/// that depend on the use: `bwd_diff` inside `bwd_diff`, and a derivative that is written to a buffer.
+/// that depend on the use: `bwd_diff` inside `bwd_diff`, and a derivative that is written to a buffer. Then warns of
+/// the losses that depend on the bodies of callees; see check/hidden_paths.h.
 void check_differentiated_calls(Checker& c);
 
 }  // namespace ombre::check

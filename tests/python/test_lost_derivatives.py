@@ -23,6 +23,15 @@ Hit trace(float t) { return {int(t), t}; }
 [Differentiable] float areaOf<T : IShape>(T shape) { return shape.area(); }
 [Differentiable] void exchange<T>(inout T a, inout T b) { T c = a; a = b; b = c; }
 [Differentiable] float jitter<T>(float v, inout T state) { return v; }
+uint encode(float v) { return packHalf2x16(float2(v, 1)); }
+float decode(uint bits) { return unpackHalf2x16ToFloat(bits).x; }
+static float kept;
+static Ray keptRay;
+static int calls;
+void keep(float v) { kept = 2 * v; }
+void keepLater(float v) { if (v > 0) keep(v); }
+void aim(inout Ray ray, float v) { ray.t = v; }
+void count(float v) { if (v > 0) calls++; kept += 1; }
 """
 
 CHAIN = "".join(f"v{i + 1} = v{i}; " for i in reversed(range(30)))
@@ -69,8 +78,36 @@ def test_a_type_that_loses_a_derivative_is_a_warning(body):
 
 
 @pytest.mark.parametrize(
+    "body, message",
+    [
+        ("return asfloat(asuint(x));", "turns into bits"),
+        ("int i = asint(x); i = 0x5f3759df - (i >> 1); float y = asfloat(i); return y * x;", "turns into bits"),
+        ("return bit_cast<float2>(bit_cast<uint2>(float2(x, 1))).x;", "turns into bits"),
+        ("return f16tof32(f32tof16(x));", "turns into bits"),
+        ("uint low, high; asuint(double(x), low, high); return float(asdouble(low, high));", "turns into bits"),
+        ("return decode(encode(x));", "turns into bits"),
+        ("Random held = {asuint(x)}; return asfloat(held.state);", "turns into bits"),
+        ("keep(x); return kept;", "global variable 'kept'"),
+        ("keepLater(x + 1); return kept;", "global variable 'kept'"),
+        ("kept = plain(x); return kept;", "global variable 'kept'"),
+        ("aim(keptRay, x); return keptRay.t;", "global variable 'keptRay'"),
+    ],
+)
+def test_bits_and_global_variables_that_lose_a_derivative_are_a_warning(body, message):
+    with pytest.warns(RuntimeWarning, match=message):
+        module = load(source(body))
+    assert [each.line for each in module.diagnostics] == [COMMON.count("\n") + 1]
+
+
+@pytest.mark.parametrize(
     "body",
     [
+        "return asfloat(asuint(detach(x))) * x;",
+        "return x + detach(decode(encode(x)) - x);",
+        "return asuint(x) >> 31 == 0 ? x : asfloat(0x3f800000);",
+        "return x * float(asuint(x) >> 23);",
+        "keep(detach(x)); return kept * x;",
+        "count(x); return kept * x;",
         "Ray ray = {detach(x)}; return ray.t * x;",
         "return (no_diff makeRay(x)).t * x;",
         "return makeRay(x).t > 0 ? x : 0;",

@@ -2,6 +2,9 @@
 
 import os
 import stat
+import subprocess
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -61,6 +64,67 @@ def test_builders_may_race_and_leave_nothing_behind(cache, tmp_path, monkeypatch
         list(pool.map(lambda _: run_afresh(), range(3)))
     assert len(list(cache.iterdir())) == 1
     assert not list(scratch.iterdir())
+
+
+def old_file(path, contents, age):
+    path.write_bytes(contents)
+    path.chmod(0o600)
+    os.utime(path, (time.time() - age,) * 2)
+    return path
+
+
+def test_the_cache_evicts_only_its_own_files_and_the_least_used_first(cache, builds, monkeypatch):
+    monkeypatch.setenv("OMBRE_CACHE_MIB", "1")
+    run_afresh()
+    (used,) = cache.iterdir()
+    os.utime(used, (0, 0))
+    entry = b"ombre cache 1\n".ljust(400_000)
+    evicted = [old_file(cache / ("a" * 16), entry, 300), old_file(cache / "ombre-killed", entry[:20], 4000)]
+    kept = [
+        used,
+        old_file(cache / ("b" * 16), entry, 200),
+        old_file(cache / ("c" * 16), entry, 100),
+        old_file(cache / "ombre-active", entry[:20], 5),
+        old_file(cache / ("d" * 16), b"the user's own", 9000),
+        old_file(cache / "ombre-readme", b"the user's own", 9000),
+    ]
+    run_afresh()
+    assert ombre.compile("float thrice(float x) { return 3.0 * x; }", device="cpu").thrice(2) == 6
+    assert all(path.exists() for path in kept) and not any(path.exists() for path in evicted)
+    assert builds() == 2
+
+
+@pytest.mark.slow
+def test_another_compiler_gets_entries_of_its_own(cache, builds):
+    run_afresh()
+    with open(os.environ["OMBRE_CXX"], "a") as compiler:
+        compiler.write("# upgraded\n")
+    run_afresh()
+    assert builds() == 2
+
+
+@pytest.mark.slow
+def test_a_cache_that_fills_up_in_a_write_is_no_error(cache):
+    # This limit on the size of a file lets the source and the library through, but not the entry that holds both.
+    script = f"""if True:
+        import pathlib, resource, ombre
+        assert ombre.compile({DOUBLE!r}, device="cpu").twice(2) == 4
+        (entry,) = pathlib.Path({str(cache)!r}).iterdir()
+        size = entry.stat().st_size
+        entry.unlink()
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size - 1, size - 1))
+        assert ombre.compile({DOUBLE!r}, device="cpu").twice(3) == 6
+        """
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert not list(cache.iterdir())
+
+
+@pytest.mark.slow
+def test_a_kernel_is_built_where_there_is_no_temporary_folder(cache, tmp_path, monkeypatch):
+    cache.mkdir(parents=True)
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "missing"))
+    run_afresh()
+    assert len(list(cache.iterdir())) == 1
 
 
 def test_a_missing_compiler_says_what_to_install(tmp_path, monkeypatch):

@@ -1,11 +1,15 @@
 #include "runtime/cache/disk_cache.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
-#include <cstdlib>
+#include <ctime>
+#include <tuple>
+#include <vector>
 
 #include "runtime/cache/files.h"
 
@@ -16,6 +20,10 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr size_t digest_length = 16;
+constexpr std::string_view entry_mark = "ombre cache ";
+constexpr uint64_t default_cache_mib = 512;
+/// No living writer takes this long.
+constexpr time_t draft_seconds = 3600;
 
 /// FNV-1a, in hex.
 std::string digest(std::string_view bytes) {
@@ -24,10 +32,9 @@ std::string digest(std::string_view bytes) {
   return fmt::format("{:016x}", hash);
 }
 
-std::string header_for(std::string_view key) { return fmt::format("ombre cache 1\n{}\n{}", key.size(), key); }
+std::string header_for(std::string_view key) { return fmt::format("{}1\n{}\n{}", entry_mark, key.size(), key); }
 
-bool is_private_file(const fs::path& path) {
-  struct stat status {};
+bool is_private_file(const fs::path& path, struct stat& status) {
   return lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
          (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
@@ -35,6 +42,33 @@ bool is_private_file(const fs::path& path) {
 void make_private_directories(const fs::path& directory) {
   fs::path partial;
   for (const fs::path& name : directory) mkdir((partial /= name).c_str(), S_IRWXU);
+}
+
+/// The folder may hold the user's own files too, so a name is not proof enough.
+bool remove_if_ours(const fs::path& path) {
+  return read_file(path).starts_with(entry_mark) && unlink(path.c_str()) == 0;
+}
+
+/// Removes the drafts of writers that were killed, then the entries that have gone unused for longest.
+void trim(const fs::path& directory, uint64_t limit) {
+  std::vector<std::tuple<time_t, long, uint64_t, fs::path>> entries;
+  uint64_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator each(directory, error), end; !error && each != end; each.increment(error)) {
+    std::string name = each->path().filename();
+    struct stat status {};
+    if (!is_private_file(each->path(), status)) continue;
+    if (name.starts_with("ombre-") && status.st_mtime + draft_seconds < std::time(nullptr)) remove_if_ours(*each);
+    if (name.size() != digest_length || name.find_first_not_of("0123456789abcdef") != std::string::npos) continue;
+    entries.emplace_back(status.st_mtime, status.st_mtim.tv_nsec, status.st_size, each->path());
+    total += status.st_size;
+  }
+  std::sort(entries.begin(), entries.end());
+  for (const auto& [seconds, nanoseconds, size, path] : entries) {
+    if (total <= limit) break;
+    // Another process may be trimming too.
+    if (remove_if_ours(path) || !fs::exists(path, error)) total -= size;
+  }
 }
 
 }  // namespace
@@ -49,24 +83,27 @@ fs::path cache_directory() {
 std::optional<std::string> read_cache(std::string_view key) {
   fs::path directory = cache_directory();
   fs::path path = directory / digest(key);
-  if (directory.empty() || !is_private_file(path)) return std::nullopt;
+  struct stat status {};
+  if (directory.empty() || !is_private_file(path, status)) return std::nullopt;
   std::string entry = read_file(path);
   std::string header = header_for(key);
   if (!entry.starts_with(header) || entry.size() < header.size() + digest_length) return std::nullopt;
   std::string bytes = entry.substr(header.size() + digest_length);
   if (entry.compare(header.size(), digest_length, digest(bytes)) != 0) return std::nullopt;
+  utimensat(AT_FDCWD, path.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);  // so that it counts as recently used
   return bytes;
 }
 
 void write_cache(std::string_view key, std::string_view bytes) {
   fs::path directory = cache_directory();
+  uint64_t limit = environment_number("OMBRE_CACHE_MIB", UINT32_MAX).value_or(default_cache_mib) << 20;
   if (directory.empty()) return;
   make_private_directories(directory);
   std::optional<fs::path> draft = write_new_file(directory, header_for(key) + digest(bytes) + std::string(bytes));
-  if (!draft) return;
   std::error_code error;
-  fs::rename(*draft, directory / digest(key), error);
+  if (draft) fs::rename(*draft, directory / digest(key), error);
   if (error) fs::remove(*draft, error);
+  trim(directory, limit);
 }
 
 }  // namespace ombre::runtime

@@ -16,7 +16,8 @@ std::filesystem::path cache_directory();
 /// user could have written, since it is code.
 std::optional<std::string> read_cache(std::string_view key);
 
-/// Readers see the whole entry or none of it. Does nothing if the folder cannot be written.
+/// Readers see the whole entry or none of it. Stores nothing if the folder cannot be written.
+/// Afterwards, evicts the entries that were used least recently until the rest fit in `OMBRE_CACHE_MIB`.
 void write_cache(std::string_view key, std::string_view bytes);
 
 }  // namespace ombre::runtime

@@ -10,6 +10,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -30,22 +31,37 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr size_t longest_quoted_log = 4000;
+constexpr uint64_t bytes_for_a_build = 16 << 20;
 
 bool is_program(const fs::path& path) {
   std::error_code error;
   return fs::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0;
 }
 
-/// Empty if there is none. Never looks in the current folder unless `name` says so.
-fs::path find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) return is_program(name) ? name : "";
+/// In the order of the path. Never looks in the current folder.
+std::vector<fs::path> programs_named(const fs::path& name) {
+  std::vector<fs::path> programs;
   std::string folders = environment_variable("PATH").value_or("/usr/bin:/bin");
   for (size_t start = 0, end = 0; start < folders.size(); start = end + 1) {
     end = std::min(folders.find(':', start), folders.size());
     fs::path candidate = fs::path(folders.substr(start, end - start)) / name;
-    if (candidate.is_absolute() && is_program(candidate)) return candidate;
+    if (candidate.is_absolute() && is_program(candidate)) programs.push_back(candidate);
   }
-  return {};
+  return programs;
+}
+
+/// Empty if there is none.
+fs::path find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return is_program(name) ? name : "";
+  std::vector<fs::path> programs = programs_named(name);
+  return programs.empty() ? "" : programs.front();
+}
+
+std::string program_identity(const fs::path& program) {
+  struct stat status {};
+  stat(program.c_str(), &status);
+  std::error_code ignored;
+  return fmt::format("{} {} {}\n", fs::canonical(program, ignored).string(), status.st_size, status.st_mtime);
 }
 
 fs::path find_compiler() {
@@ -67,9 +83,10 @@ fs::path find_compiler() {
 std::string processor_identity() {
 #if defined(__x86_64__)
   std::string text;
-  for (unsigned leaf : {1U, 7U, 0x80000001U}) {
+  // The maker, the model, extensions, and the registers that can be saved.
+  for (auto [leaf, part] : {std::pair(0U, 0U), {1, 0}, {7, 0}, {7, 1}, {13, 0}, {0x80000001, 0}}) {
     unsigned a = 0, b = 0, c = 0, d = 0;
-    __get_cpuid_count(leaf, 0, &a, &b, &c, &d);
+    __get_cpuid_count(leaf, part, &a, &b, &c, &d);
     // Leaf 1 has the number of the current core in `b`.
     text += fmt::format("{:x} {:x} {:x} {:x} ", a, leaf == 1 ? 0 : b, c, d);
   }
@@ -84,13 +101,21 @@ std::string processor_identity() {
 fs::path make_scratch_directory() {
   for (const fs::path& parent : scratch_directories()) {
     std::string path = fs::absolute(parent) / "ombre-XXXXXX";
-    if (mkdtemp(path.data())) return path;
+    std::error_code error;
+    if (fs::space(parent, error).available >= bytes_for_a_build && mkdtemp(path.data())) return path;
   }
-  throw RunError("there is no folder in which to build a kernel; set TMPDIR to one that can be written");
+  throw RunError("there is no folder in which to build a kernel; set TMPDIR to one that has room");
 }
 
-/// Returns an error number, or zero.
-int spawn(pid_t& child, std::vector<std::string> words, const fs::path& log) {
+/// The child's log and temporary files go in `directory`. Returns an error number, or zero.
+int spawn(pid_t& child, std::vector<std::string> words, const fs::path& directory) {
+  fs::path log = directory / "log";
+  std::string temporary = "TMPDIR=" + directory.string();
+  std::vector<char*> variables = {temporary.data()};
+  for (char** each = environ; *each; ++each) {
+    if (!std::string_view(*each).starts_with("TMPDIR=")) variables.push_back(*each);
+  }
+  variables.push_back(nullptr);
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
@@ -98,7 +123,7 @@ int spawn(pid_t& child, std::vector<std::string> words, const fs::path& log) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  int error = posix_spawn(&child, arguments.front(), &actions, nullptr, arguments.data(), environ);
+  int error = posix_spawn(&child, arguments.front(), &actions, nullptr, arguments.data(), variables.data());
   posix_spawn_file_actions_destroy(&actions);
   return error;
 }
@@ -116,6 +141,7 @@ uint32_t host_vector_width() {
 std::vector<fs::path> scratch_directories() {
   std::vector<fs::path> directories = {environment_variable("TMPDIR").value_or("/tmp")};
   if (fs::path cache = cache_directory(); !cache.empty()) directories.push_back(cache);
+  directories.emplace_back("/dev/shm");
   return directories;
 }
 
@@ -132,10 +158,10 @@ CompileCommand CompileCommand::for_host() {
 }
 
 std::string CompileCommand::identity() const {
-  struct stat status {};
-  stat(compiler.c_str(), &status);
-  return fmt::format("{} {} {}\n{}\n{}\n", compiler.string(), status.st_size, status.st_mtime, fmt::join(flags, " "),
-                     processor_identity());
+  std::string programs = program_identity(compiler);
+  // A wrapper such as ccache runs the next program of its own name.
+  for (const fs::path& each : programs_named(compiler.filename())) programs += program_identity(each);
+  return fmt::format("{}\n{}{}\n{}\n", compiler.string(), programs, fmt::join(flags, " "), processor_identity());
 }
 
 Compilation::Compilation(const CompileCommand& command, const std::string& source)
@@ -146,7 +172,7 @@ Compilation::Compilation(const CompileCommand& command, const std::string& sourc
     std::vector<std::string> words = {compiler_};
     words.insert(words.end(), command.flags.begin(), command.flags.end());
     words.insert(words.end(), {"-x", "c++", *input, "-o", directory_ / "kernel.so", "-lm", "-lc"});
-    error = spawn(child_, std::move(words), directory_ / "log");
+    error = spawn(child_, std::move(words), directory_);
     if (error == 0) return;
   }
   std::error_code ignored;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "autodiff/final_elements.h"
+#include "autodiff/kept_tapes.h"
 #include "autodiff/linearity.h"
 #include "autodiff/staging.h"
 #include "autodiff/tapes.h"
@@ -305,6 +306,7 @@ class FunctionSplitter {
       if (!restored[value]->has_uses()) restored[value]->definition()->erase();
     }
     if (may_overrun) tapes.poison_on_overrun();
+    if (storage.kept) keep_first_tapes(loop, twin, tapes.recorded(), *storage.kept, policy_->replayer());
   }
 
   void provide_by_replay(Loop loop, Loop twin, const Values& needed) {

@@ -1,5 +1,7 @@
 #include "autodiff/storage_policy.h"
 
+#include <llvm/Support/SaveAndRestore.h>
+
 #include <algorithm>
 
 #include "analysis/ranges.h"
@@ -14,6 +16,8 @@ namespace {
 // Costs are in additions. A word on a CPU's tape costs a store and a load that mostly hit the cache. A GPU's tape is
 // in slow memory, and so is a tape of arrays on either.
 constexpr double cheap_word_cost = 4;
+/// A word that is kept across the trips of an outer loop has left the first cache by the time that it is read.
+constexpr double kept_word_cost = 12;
 constexpr double dear_word_cost = 32;
 constexpr double cost_of_hinted_store = 1e6;
 
@@ -26,9 +30,13 @@ constexpr int64_t longest_gpu_tape = 1 << 16;
 /// With fewer checkpoints than this, replay takes nearly quadratic time, so a large state may exceed the budget.
 constexpr uint64_t fewest_slots = 4;
 
+/// Of one invocation, for one inner loop. With more, a group's rows fall out of the cache, and recomputing is as quick.
+constexpr uint64_t most_kept_bytes = 16 << 10;
+constexpr uint32_t kept_length_of_growing_tape = 256;
+
 int64_t capacity_of(double cost) { return static_cast<int64_t>(std::min(cost, 1e12) * 64); }
 
-const Instruction* innermost_loop(const Region* region) {
+Instruction* innermost_loop(const Region* region) {
   while (region->parent() && !region->parent()->is(Op::Loop)) region = region->outer();
   return region->parent();
 }
@@ -54,12 +62,17 @@ uint64_t bytes_of(const Values& values) {
   return bytes;
 }
 
+StoragePolicy::StoragePolicy(const DifferentiateOptions& options, std::vector<Global*> written)
+    : options_(options),
+      replayer_(std::move(written)),
+      word_cost_(options.growing_tapes ? cheap_word_cost : dear_word_cost) {}
+
 double StoragePolicy::cost_to_save(const Value* value, const Region& region) const {
   double words = static_cast<double>(bytes_of(value->type())) / 4;
-  double word_cost = options_.growing_tapes ? cheap_word_cost : dear_word_cost;
-  if (value->type()->is_primitive()) return words * word_cost;
+
+  if (value->type()->is_primitive()) return words * word_cost_;
   // Outside loops an array is only kept alive, not copied.
-  return innermost_loop(&region) ? words * dear_word_cost : 2 * word_cost;
+  return innermost_loop(&region) ? words * dear_word_cost : 2 * word_cost_;
 }
 
 // A guess at what a value from outside will cost the region that has to provide it.
@@ -152,14 +165,45 @@ std::optional<uint64_t> StoragePolicy::replay_state_bytes(Loop loop, const Value
   return bytes;
 }
 
+std::optional<KeptRows> StoragePolicy::choose_kept_rows(Loop inner, const Values& saved,
+                                                        std::optional<uint32_t> capacity) {
+  if (saved.empty() || !llvm::all_of(saved, [](const Value* value) { return value->type()->is_primitive(); }))
+    return {};
+  double words = static_cast<double>(bytes_of(saved)) / 4;
+  double replay_cost = costs_.of(inner.instruction());
+  // The outer loop saves the tapes of a still dearer loop whole.
+  double cost_to_save_all = words * dear_word_cost * capacity.value_or(Costs::assumed_trips);
+  if (costs_.of(inner.body()) < words * kept_word_cost || replay_cost > cost_to_save_all) return {};
+
+  Loop outer(*innermost_loop(inner.instruction().parent()));
+  uint32_t length = capacity.value_or(kept_length_of_growing_tape);
+  int64_t count = std::min<int64_t>(most_kept_bytes / (length * bytes_of(saved)), most_trips(outer));
+  bool gains_little = outer.is_counted() && constant_integer(outer.count()) > 4 * count;
+  if (count == 0 || gains_little) return {};
+  return KeptRows{outer, static_cast<uint32_t>(count), length};
+}
+
+LoopStorage StoragePolicy::choose_cpu_storage(Loop loop, const Values& needed, const Values& given) {
+  LoopStorage storage;
+  if (most_trips(loop) <= longest_fixed_cpu_tape) storage.capacity = most_trips(loop);
+  // A loop that makes an array is likely to run again for that in any case.
+  auto is_used_array = [](const Value* result) { return result->type()->is_array_or_tape() && result->has_uses(); };
+  Instruction& instruction = loop.instruction();
+  if (innermost_loop(instruction.parent()) && llvm::none_of(instruction.results(), is_used_array) &&
+      replayer_.can_replay(instruction)) {
+    llvm::SaveAndRestore<double> dearer(word_cost_, kept_word_cost);
+    storage.saved = choose_saved(loop.body(), needed, given);
+    storage.kept = choose_kept_rows(loop, storage.saved, storage.capacity);
+  }
+  if (!storage.kept) storage.saved = choose_saved(loop.body(), needed, given);
+  return storage;
+}
+
 LoopStorage StoragePolicy::choose_storage(Loop loop, const Values& needed, const Values& given) {
+  if (options_.growing_tapes) return choose_cpu_storage(loop, needed, given);
   LoopStorage storage{.saved = choose_saved(loop.body(), needed, given)};
   int64_t trips = most_trips(loop);
   if (storage.saved.empty()) return storage;
-  if (options_.growing_tapes) {
-    if (trips <= longest_fixed_cpu_tape) storage.capacity = trips;
-    return storage;
-  }
 
   std::optional<uint64_t> state_bytes = replay_state_bytes(loop, needed);
   uint64_t allowed = std::max<uint64_t>(options_.memory_budget, fewest_slots * state_bytes.value_or(0));

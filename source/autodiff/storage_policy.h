@@ -8,6 +8,13 @@
 
 namespace ombre::autodiff {
 
+/// Room for an inner loop's tapes: a row of `length` elements for each of the first `count` trips of `outer`.
+struct KeptRows {
+  ir::Loop outer;
+  uint32_t count;
+  uint32_t length;
+};
+
 /// How a loop's backward sweep gets the values of each trip.
 struct LoopStorage {
   enum class Kind : uint8_t {
@@ -19,6 +26,8 @@ struct LoopStorage {
   Kind kind = Kind::Tapes;
   ir::Values saved;
   std::optional<uint32_t> capacity;
+  /// Of an inner loop, whose tapes would otherwise all be recorded again.
+  std::optional<KeptRows> kept;
 };
 
 /// Decides what the forward sweep saves and what the backward sweep computes again. `split` carries it out.
@@ -29,8 +38,7 @@ struct LoopStorage {
 class StoragePolicy {
  public:
   /// `written` lists the globals that may change between a read in the forward sweep and its repetition.
-  StoragePolicy(const DifferentiateOptions& options, std::vector<ir::Global*> written)
-      : options_(options), replayer_(std::move(written)) {}
+  StoragePolicy(const DifferentiateOptions& options, std::vector<ir::Global*> written);
 
   Replayer& replayer() { return replayer_; }
 
@@ -46,12 +54,16 @@ class StoragePolicy {
   double cost_to_save(const ir::Value* value, const ir::Region& region) const;
   double cost_to_capture(const ir::Value* value, const ir::Region& region) const;
   std::optional<double> cost_to_recompute(const ir::Instruction& instruction);
+  LoopStorage choose_cpu_storage(ir::Loop loop, const ir::Values& needed, const ir::Values& given);
+  std::optional<KeptRows> choose_kept_rows(ir::Loop inner, const ir::Values& saved, std::optional<uint32_t> capacity);
   /// The bytes of state that replaying `loop` would carry, if it can be replayed.
   std::optional<uint64_t> replay_state_bytes(ir::Loop loop, const ir::Values& needed);
 
   const DifferentiateOptions& options_;
   Replayer replayer_;
   Costs costs_;
+  /// Of a scalar that is saved.
+  double word_cost_;
 };
 
 /// For one invocation. A growing tape counts for a typical length.

@@ -47,6 +47,7 @@ size_t Tapes::add_tape(const Type* element, const std::string& name) {
   const Type* type = capacity_ ? before.types().array(element, *capacity_) : before.types().unsized(element);
   size_t number = recorder_.add_carried(before.value(Op::Undefined, type));
   recorder_.initial(number)->name = recorder_.result(number)->name = name.empty() ? "tape" : name + "_tape";
+  recorded_.push_back(recorder_.result(number));
   return number;
 }
 

@@ -19,6 +19,9 @@ class Tapes {
   /// Records `value`, of the recorder's body, and reads it back with `in_reader`.
   ir::Value* carry(ir::Builder& in_reader, ir::Value* value);
 
+  /// The tapes that have an element for each trip, as results of the recorder.
+  const ir::Values& recorded() const { return recorded_; }
+
   /// Makes every derivative that passes the loop NaN if it did overrun.
   void poison_on_overrun();
 
@@ -31,6 +34,7 @@ class Tapes {
   ir::Loop reader_;
   std::optional<uint32_t> capacity_;
   bool may_overrun_;
+  ir::Values recorded_;
 };
 
 /// What a branch yields in place of a value that only another branch has.

@@ -5,6 +5,7 @@
 #include "passes/count_loops.h"
 #include "passes/inline_calls.h"
 #include "passes/rewrite.h"
+#include "passes/rotate_loops.h"
 #include "passes/simplify.h"
 #include "passes/sink_into_arms.h"
 #include "passes/split_small_arrays.h"
@@ -38,7 +39,7 @@ Limits limits_for(int level) {
 bool optimize_function(Function& function, UnrollLimits limits, Effects& effects) {
   bool changed = simplify(function, effects);
   for (int round = 0; round < max_loop_rounds; ++round) {
-    if (!count_loops(function) && !unroll_loops(function, limits)) break;
+    if (!count_loops(function) && !unroll_loops(function, limits) && !rotate_loops(function)) break;
     simplify(function, effects);
     changed = true;
   }

@@ -1,8 +1,14 @@
 cmake_minimum_required(VERSION 3.22)
-project(ombre VERSION 0.1.0 LANGUAGES CXX)
+project(ombre VERSION 0.1.0 LANGUAGES NONE)
 
 option(OMBRE_BUILD_TESTS "Build the unit tests" OFF)
 option(OMBRE_BUILD_PYTHON "Build the Python module" ON)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build")
+endif()
+include(cmake/dependencies.cmake)
+include(GNUInstallDirs)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,18 +19,6 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_BINARY_DIR}")
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}") # no slower, and built sooner
-
-# Names the package that is missing, which CMake's own message would not.
-function(require found package)
-  if(NOT found)
-    message(FATAL_ERROR "ombre needs the package that Debian calls ${package}. 'make' installs all that it needs.")
-  endif()
-endfunction()
-
-function(find_header variable header package)
-  find_path(${variable} ${header} ${ARGN})
-  require("${${variable}}" ${package})
-endfunction()
 
 # Under CMAKE_UNITY_BUILD, compiles a few files of one folder at a time, since most of a file's time goes into headers.
 # The private names of a folder's files must therefore differ.
@@ -40,15 +34,6 @@ function(group_by_folder target)
   endforeach()
 endfunction()
 
-find_package(fmt QUIET)
-require("${fmt_FOUND}" libfmt-dev)
-find_package(Threads REQUIRED)
-file(GLOB llvm_hints /usr/lib/llvm-*/include)
-find_header(LLVM_ADT_DIR llvm/ADT/simple_ilist.h llvm-dev HINTS ${llvm_hints})
-find_header(SPIRV_HEADERS_DIR spirv/unified1/spirv.hpp11 spirv-headers)
-find_header(VULKAN_HEADERS_DIR vulkan/vulkan_core.h libvulkan-dev)
-find_header(JSON_HEADERS_DIR nlohmann/json.hpp nlohmann-json3-dev)
-
 # Every file of prelude/ becomes a string in the library; see source/base/embedded.h.
 file(GLOB_RECURSE prelude_files CONFIGURE_DEPENDS prelude/*)
 add_custom_command(
@@ -59,17 +44,21 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS source/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/source/(cli|python)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/source/(cli|library|python)/[^/]*$")
 add_library(ombre STATIC ${library_sources} embedded.cpp)
 target_include_directories(ombre PUBLIC source)
 target_include_directories(ombre SYSTEM PUBLIC "${LLVM_ADT_DIR}" "${SPIRV_HEADERS_DIR}" "${VULKAN_HEADERS_DIR}"
                                                "${JSON_HEADERS_DIR}")
 target_compile_definitions(ombre PUBLIC LLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1)
 target_compile_options(ombre PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
-target_link_libraries(ombre PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+# A wheel may go to a machine that has no libfmt. Other builds link it, which compiles sooner.
+target_link_libraries(ombre PUBLIC $<IF:$<BOOL:${SKBUILD}>,fmt::fmt-header-only,fmt::fmt> Threads::Threads ${CMAKE_DL_LIBS})
 group_by_folder(ombre ${library_sources})
 
 add_subdirectory(source/cli)
+if(NOT SKBUILD)
+  add_subdirectory(source/library)
+endif()
 if(OMBRE_BUILD_PYTHON)
   add_subdirectory(source/python)
 endif()
@@ -77,7 +66,8 @@ endif()
 if(OMBRE_BUILD_TESTS)
   file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
   add_executable(unit_tests ${unit_test_sources})
-  target_link_libraries(unit_tests PRIVATE ombre)
+  target_link_libraries(unit_tests PRIVATE ombre ombre::ombre)
+  target_include_directories(unit_tests SYSTEM PRIVATE "${DOCTEST_HEADERS_DIR}")
   set_target_properties(unit_tests PROPERTIES UNITY_BUILD OFF)
   target_compile_options(unit_tests PRIVATE -O0) # their time goes into compiling them, and into the library
 endif()

@@ -6,15 +6,18 @@ PYTHON := .venv/bin/python
 override IMAGE := $(value IMAGE)
 export IMAGE
 
-.PHONY: all demo demo-3d test bench gpu-kit lint format clean
+# Kernels stay between runs of the tests, but out of the user's own cache.
+check test: export OMBRE_CACHE_DIR ?= $(CURDIR)/build/test-kernels
+
+.PHONY: all demo demo-3d demo-cpp check test packages bench gpu-kit lint format clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
 all:
 	@scripts/set-up build
-	@scripts/build $(BUILD) ombrec _native
+	@scripts/build $(BUILD) ombrec ombre_library _native
 
-demo demo-3d: all
+demo demo-3d demo-cpp: all
 
 demo:
 	@scripts/set-up demo
@@ -24,11 +27,27 @@ demo-3d:
 	@scripts/set-up demo
 	@$(PYTHON) examples/fit_scene.py
 
+demo-cpp:
+	@cmake --install $(BUILD) --prefix build/installed >/dev/null
+	@cmake -S examples/native -B build/native -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$$PWD/build/installed"
+	@cmake --build build/native
+	@build/native/fit_relief build/fit_relief.bmp
+
+check:
+	@scripts/set-up build check
+	@scripts/build $(BUILD) all
+	$(BUILD)/unit_tests
+	$(PYTHON) -m pytest -q -n auto -m "not slow" $(ARGS)
+
 test:
-	@scripts/set-up build test
+	@scripts/set-up build check test
 	@scripts/build $(BUILD) all
 	$(BUILD)/unit_tests
 	$(PYTHON) -m pytest -q -n auto $(ARGS)
+
+packages:
+	@scripts/set-up build
+	@scripts/check-packages
 
 bench: all
 	@scripts/set-up bench
@@ -40,14 +59,14 @@ gpu-kit:
 	@scripts/pack-gpu-kit $(BUILD)
 
 lint:
-	@scripts/set-up build test lint
+	@scripts/set-up build check lint
 	@scripts/build $(BUILD) all
 	@scripts/lint $(BUILD)
 
 format:
 	@scripts/set-up lint
-	find source tests -name '*.cpp' -o -name '*.h' | xargs clang-format -i
+	find examples include source tests -name '*.cpp' -o -name '*.h' | xargs clang-format -i
 	.venv/bin/ruff format
 
 clean:
-	rm -rf $(BUILD) build/wheel
+	rm -rf $(BUILD) build/installed build/native build/wheel

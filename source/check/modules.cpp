@@ -55,6 +55,22 @@ void add_visible(Module& module, const Module& imported) {
   for (const Module* exported : imported.exported_imports) add_visible(module, *exported);
 }
 
+/// Parsed once, for all the shaders of the process. They are never freed, as other threads may outlive `main`.
+const std::vector<const syntax::Tree*>& prelude_trees() {
+  static const auto* const trees = [] {
+    auto* parsed = new std::vector<const syntax::Tree*>;
+    Diagnostics diagnostics;
+    for (auto [path, text] : embedded_files()) {
+      if (!path.ends_with(extension)) continue;
+      auto file = std::make_unique<SourceFile>("prelude/" + std::string(path), std::string(text), true);
+      parsed->push_back(syntax::parse(std::move(file), {}, diagnostics).release());
+    }
+    diagnostics.throw_if_errors();
+    return parsed;
+  }();
+  return *trees;
+}
+
 class Loader {
  public:
   explicit Loader(Checker& c) : c_(c) {
@@ -66,11 +82,7 @@ class Loader {
     Module& prelude = c_.modules.emplace_back(Module{.name = "prelude", .is_prelude = true});
     c_.root.module = &prelude;
     c_.root.scope = c_.make_scope(nullptr, &c_.root);
-    for (auto [path, text] : embedded_files()) {
-      if (!path.ends_with(extension)) continue;
-      auto file = std::make_unique<SourceFile>("prelude/" + std::string(path), std::string(text), true);
-      prelude.trees.push_back(parse(std::move(file), {}));
-    }
+    prelude.trees = prelude_trees();
     finished_.push_back(&prelude);
   }
 
@@ -91,13 +103,9 @@ class Loader {
   }
 
  private:
-  const syntax::Tree* parse(std::unique_ptr<SourceFile> file, const syntax::Options& options) {
-    return c_.trees.emplace_back(syntax::parse(std::move(file), options, c_.diagnostics)).get();
-  }
-
   const syntax::Tree& add_file(Module& module, std::unique_ptr<SourceFile> file) {
     owners_[identity_of(file->path())] = &module;
-    const syntax::Tree& tree = *parse(std::move(file), options_);
+    const syntax::Tree& tree = *c_.trees.emplace_back(syntax::parse(std::move(file), options_, c_.diagnostics));
     if (module.trees.empty()) module.language_version = tree.language_version;
     module.trees.push_back(&tree);
     for (const syntax::Decl* decl : tree.decls) {

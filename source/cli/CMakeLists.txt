@@ -1,4 +1,4 @@
-add_executable(ombrec main.cpp command_line.cpp files.cpp)
+add_executable(ombrec main.cpp allocator.cpp command_line.cpp files.cpp)
 target_link_libraries(ombrec PRIVATE ombre)
 target_compile_definitions(ombrec PRIVATE OMBRE_VERSION="${PROJECT_VERSION}")
 

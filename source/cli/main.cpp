@@ -5,6 +5,7 @@
 #include "base/diagnostics.h"
 #include "cli/command_line.h"
 #include "cli/files.h"
+#include "compiler/active_globals.h"
 #include "compiler/entry_derivative.h"
 #include "compiler/large_stack.h"
 #include "compiler/reflection.h"
@@ -18,29 +19,13 @@ enum ExitStatus { Success = 0, SourceError = 1, WrongCommandLine = 2, Fault = 3 
 
 void print_to(std::FILE* stream, std::string_view text) { std::fwrite(text.data(), 1, text.size(), stream); }
 
-bool holds_reals(const ir::Type* type) {
-  auto is_real = [](const ir::Field& field) { return holds_reals(field.type); };
-  return type->innermost()->is_float() || llvm::any_of(type->innermost()->fields, is_real);
-}
-
-bool can_have_derivative(const ir::Global& global) {
-  return !ir::is_texture(global.space()) && holds_reals(global.contents());
-}
-
-std::vector<bool> active_globals(const ir::Module& module, const CommandLine& line) {
-  std::vector<ir::Global*> globals = host_globals(module);
-  std::vector<bool> active;
-  for (const ir::Global* global : globals) {
-    bool is_wanted = line.wrt ? llvm::is_contained(*line.wrt, global->name) : global->is_differentiable;
-    // A derivative may pass through any buffer that is written, so each needs its own.
-    active.push_back(can_have_derivative(*global) && (is_wanted || ir::is_writable(global->space())));
-  }
+std::vector<bool> choose_active(const ir::Module& module, const CommandLine& line) {
   for (const std::string& name : line.wrt.value_or(std::vector<std::string>())) {
     auto is_it = [&](const ir::Global* global) { return global->name == name && can_have_derivative(*global); };
-    if (llvm::none_of(globals, is_it))
+    if (llvm::none_of(host_globals(module), is_it))
       throw UsageError(fmt::format("-wrt: no differentiable parameter is named '{}'", name));
   }
-  return active;
+  return active_globals(module, line.wrt);
 }
 
 gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
@@ -49,7 +34,7 @@ gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
   if (!module.entry.function && (line.target != Target::Ir || line.mode != Mode::Primal)) {
     fail({}, "no-entry-point", "the IR has no entry point");
   }
-  if (line.mode != Mode::Primal) differentiate_entry_point(module, line.mode, active_globals(module, line));
+  if (line.mode != Mode::Primal) differentiate_entry_point(module, line.mode, choose_active(module, line));
   // An engine that runs a shader written for slangc binds no scratch buffer.
   options.differentiation.trusts_max_iters = line.mode == Mode::Primal;
   if (line.reports_checkpoints) options.differentiation.report = &report;

@@ -44,10 +44,14 @@ std::optional<Target> find_target_by_extension(std::string_view extension) {
   return find_by(&Spelling::extension, extension);
 }
 
-gpu::Kernel compile_for(Target target, ir::Module& module, PipelineOptions options, const gpu::Options& gpu_options) {
+PipelineOptions options_for(Target target, PipelineOptions options) {
   options.differentiation.growing_tapes = !is_gpu(target);
   if (target == Target::Cpp) options.optimization.largest_array_in_registers = cpu::largest_array_in_registers;
-  run_pipeline(module, options);
+  return options;
+}
+
+gpu::Kernel compile_for(Target target, ir::Module& module, PipelineOptions options, const gpu::Options& gpu_options) {
+  run_pipeline(module, options_for(target, std::move(options)));
   switch (target) {
     case Target::Spirv: return emit_spirv(module, gpu_options);
     case Target::Hlsl: return emit_hlsl(module, gpu_options);

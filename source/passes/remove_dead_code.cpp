@@ -1,8 +1,8 @@
 #include "passes/remove_dead_code.h"
 
-#include <unordered_set>
 #include <vector>
 
+#include "base/pointer_set.h"
 #include "passes/rewrite.h"
 
 namespace ombre {
@@ -35,7 +35,7 @@ class Liveness {
   }
 
   void mark(Instruction& instruction) {
-    if (!live_.insert(&instruction).second) return;
+    if (!live_.insert(&instruction)) return;
     if (instruction.is(Op::Loop)) {
       mark(Loop(instruction).count());
       mark(Loop(instruction).again());
@@ -50,12 +50,12 @@ class Liveness {
     if (!source) return;
     mark(*source);
     size_t index = value->index();
-    if (!source->has(Structured) || !live_.insert(source->result(index)).second) return;
+    if (!source->has(Structured) || !live_.insert(source->result(index))) return;
     if (source->is(Op::Loop)) mark(source->operand(index));
     for (Region* region : source->regions()) mark(region->terminator().operand(index));
   }
 
-  std::unordered_set<const void*> live_;
+  PointerSet live_;
   Values pending_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "analysis/addresses.h"
 #include "analysis/ranges.h"
+#include "base/pointer_set.h"
 #include "passes/rewrite.h"
 
 namespace ombre {
@@ -35,17 +36,12 @@ struct Computation {
 };
 
 struct ComputationHash {
-  static size_t scramble(const void* pointer) {
-    size_t product = reinterpret_cast<uintptr_t>(pointer) * 0x9E3779B97F4A7C15;
-    return product ^ product >> 29;
-  }
-
   size_t operator()(const Computation& computation) const {
     const Instruction& instruction = *computation.instruction;
-    size_t hash = scramble(computation.scope) + 3 * scramble(instruction.attributes.callee);
+    size_t hash = hash_pointer(computation.scope) + 3 * hash_pointer(instruction.attributes.callee);
     size_t weight = instruction.has(Commutative) ? 1 : 31;
     for (size_t index = 0; index < instruction.operand_count(); ++index) {
-      hash = hash * weight + scramble(instruction.operand(index));
+      hash = hash * weight + hash_pointer(instruction.operand(index));
     }
     return hash + static_cast<size_t>(instruction.op());
   }

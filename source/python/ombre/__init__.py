@@ -1,9 +1,11 @@
 """A differentiable Slang compiler: write the forward shader, and call it and its gradient like a NumPy function."""
 
+import importlib
+import typing
+
 from ._autodiff import jvp, vjp
 from ._errors import CompileError, Diagnostic, GradientError
 from ._function import Function
-from ._gradcheck import gradcheck
 from ._kernel import Kernel
 from ._module import Module, compile, load
 from ._native import __version__
@@ -22,3 +24,18 @@ __all__ = [
     "load",
     "vjp",
 ]
+
+#: The names that loading and calling a shader do not need, and the modules that are imported on their first use.
+_LAZY = {"gradcheck": "._gradcheck"}
+
+if typing.TYPE_CHECKING:
+    from ._gradcheck import gradcheck
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'ombre' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY} - {"importlib", "typing"})

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 
 MIN_MARGIN = 2e-3
 MAX_VALUE = 200.0
@@ -17,7 +16,7 @@ class Dual:
     __slots__ = ("gradient", "value")
 
     def __init__(self, value, gradient=0.0):
-        if abs(value) > MAX_VALUE or np.dot(gradient, gradient) > MAX_SLOPE**2:
+        if abs(value) > MAX_VALUE or (type(gradient) is not float and gradient.dot(gradient) > MAX_SLOPE**2):
             raise Fragile
         self.value = value
         self.gradient = gradient

@@ -1,11 +1,12 @@
 """Random expressions with no side effects. Integers stay small and are never negative."""
 
+import functools
 import operator
 from dataclasses import dataclass
 
 from . import dual
 from .dual import Dual
-from .program import BUFFER, BUFFER_LENGTH, FLOAT, INT, MATRIX, VECTOR, Expression, Place, Type
+from .program import BUFFER, BUFFER_LENGTH, FLOAT, INT, MATRIX, ROW, VECTOR, Expression, Place, Type
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 UNARY = {
@@ -36,6 +37,22 @@ def elementwise(function):
 
 def dot(a, b):
     return dual.total(map(operator.mul, a, b))
+
+
+def ripple(n, k, x):
+    return dual.sin(k[n % 3] * x) + k[0]
+
+
+def dispatched(n, by, k, x):
+    return ripple(n, k, x) if n % 2 else by * x
+
+
+def chained(n, by, k, x):
+    return ripple(n, k, by * ripple(n, k, by * x))
+
+
+def horner(coefficients, x):
+    return functools.reduce(lambda total, term: total * dual.cos(x) + term, coefficients, Dual(0.0))
 
 
 def combine(template, function, *operands):
@@ -150,8 +167,12 @@ class Expressions:
         return combine(template, elementwise(function), *(self.value(wanted, depth) for _ in range(count)))
 
     def scalar_operation(self, depth):
+        with_rows = [("horner({0}, cos({1}))", horner, [ROW, FLOAT])] if self.place(ROW) else []
         template, function, types = self.random.choice(
             [
+                *with_rows,
+                ("choose({0}, {1}, {2}).apply({3})", dispatched, [INT, FLOAT, VECTOR, FLOAT]),
+                ("chained({0}, {1}, {2}, {3})", chained, [INT, FLOAT, VECTOR, FLOAT]),
                 ("dot({0}, {1})", dot, [VECTOR, VECTOR]),
                 ("mul({0}, {1}).y", lambda m, v: dot(m[1], v), [MATRIX, VECTOR]),
                 ("lerp({0}, {1}, {2})", lambda a, b, t: a + (b - a) * t, [FLOAT] * 3),

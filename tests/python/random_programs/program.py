@@ -3,6 +3,7 @@
 In Python a float is a `Dual`, and any aggregate a list. A frame maps the names of variables to their values.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -19,6 +20,7 @@ class Type:
     def declare(self, variable):
         return self.parts[0].declare(f"{variable}[{len(self.parts)}]") if self.is_array else f"{self.name} {variable}"
 
+    @functools.cache  # noqa: B019 - the types live as long as the process
     def holds(self, other):
         return self == other or any(part.holds(other) for part in set(self.parts))
 
@@ -48,6 +50,26 @@ struct Outer : IDifferentiable { Inner inner[2]; float w; }
 [ForwardDerivative(steep_forward)] [BackwardDerivative(steep_backward)] float steep(float x) { return 0.5 * x; }
 DifferentialPair<float> steep_forward(DifferentialPair<float> x) { return diffPair(0.5 * x.p, cos(x.p) * x.d); }
 void steep_backward(inout DifferentialPair<float> x, float d) { x = diffPair(x.p, cos(x.p) * d); }
+interface IMap : IDifferentiable { [Differentiable] float apply(float x); }
+struct Scale : IMap { float by; [Differentiable] float apply(float x) { return by * x; } }
+struct Ripple : IMap { float3 k; int n; [Differentiable] float apply(float x) { return sin(k[n] * x) + k.x; } }
+struct Then<A : IMap, B : IMap> : IMap { A a; B b; [Differentiable] float apply(float x) { return b.apply(a.apply(x)); } }
+[Differentiable] float twice<M : IMap>(M map, float x) { return map.apply(map.apply(x)); }
+[Differentiable] IMap choose(int n, float by, float3 k) {
+  Scale scale = {by};
+  Ripple ripple = {k, n % 3};
+  if (n % 2 == 0) return scale;
+  return ripple;
+}
+[Differentiable] float chained(int n, float by, float3 k, float x) {
+  Then<Scale, Ripple> both = {{by}, {k, n % 3}};
+  return twice(both, x);
+}
+[Differentiable] float horner<let N : int>(float c[N], float x) {
+  float sum = 0;
+  for (int i = 0; i < N; i++) sum = sum * x + c[i];
+  return sum;
+}
 """
 
 # In a kernel, each invocation also owns one element of `state` and one of `tile`, which all its functions may change.

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from timing import best_seconds, problem
+from timing import best_in_turns, problem
 
 import ombre
 
@@ -44,7 +44,7 @@ def main() -> None:
     error = max(np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(generated(), written(), strict=True))
     if not error < 1e-3:
         raise SystemExit(f"the two kernels disagree by {error:.1e}")
-    ours, theirs = best_seconds(generated), best_seconds(written)
+    ours, theirs = best_in_turns(generated, written, budget=2.0)
     print(f"staged_splats backward on {device}: generated {ours * 1e3:.1f} ms, by hand {theirs * 1e3:.1f} ms,", end=" ")
     print(f"ratio {ours / theirs:.2f}; they differ by {error:.0e}")
 

@@ -24,3 +24,9 @@ def best_seconds(step: Callable[[], object], budget: float = 1.0) -> float:
         step()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def best_in_turns(*steps: Callable[[], object], budget: float = 1.0, turns: int = 6) -> list[float]:
+    """`best_seconds` of each step. They take turns, so that a slow spell of the machine does not decide their ratio."""
+    rounds = [[best_seconds(step, budget / turns) for step in steps] for _ in range(turns)]
+    return [min(times) for times in zip(*rounds, strict=True)]

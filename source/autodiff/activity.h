@@ -82,6 +82,9 @@ class ActivityAnalysis {
   /// Plans a call to `request.function` with arguments as active as `request.parameters`.
   CallPlan plan_call(Request request);
 
+  /// Whether the code is itself a derivative through memory, in which the user's atomics have been checked.
+  bool is_over_derivative = false;
+
  private:
   CallPlan plan_rule(const Request& request);
 

@@ -24,6 +24,8 @@ class Differentiator {
   Differentiator(Module& module, const DifferentiateOptions& options)
       : module_(module), splitter_(options, reverse_signatures_) {}
 
+  void mark_as_outer() { activities_.is_over_derivative = true; }
+
   /// Removes the derivative calls in `function` and in all that it calls, innermost first.
   void prepare(Function& function) {
     if (auto found = is_prepared_.find(&function); found != is_prepared_.end()) {
@@ -180,13 +182,44 @@ void finish(Module& module, const std::vector<Function*>& roots) {
   module.form = Form::Differentiated;
 }
 
+/// Expands the derivative inside the entry point's own, and changes to the shadows of the outer one. Returns the
+/// shadows that the inner one had.
+std::vector<Global*> expand_inner_derivative(Module& module, const DifferentiateOptions& options) {
+  Differentiator inner(module, options);
+  module.entry.function->body().walk([&](Instruction& instruction) {
+    if (instruction.attributes.through_memory) inner.prepare(*instruction.attributes.callee);
+  });
+  std::vector<Global*> inner_shadows;
+  for (Global* global : module.globals()) {
+    if (global->shadow) inner_shadows.push_back(std::exchange(global->shadow, nullptr));
+  }
+  for (auto [memory, shadow] : *options.outer_shadows) memory->shadow = shadow;
+  return inner_shadows;
+}
+
+/// A kernel for a second derivative does not give the first.
+void drop_unread_writes(const std::vector<Global*>& shadows) {
+  for (Global* shadow : shadows) {
+    if (is_read_back(*shadow)) continue;
+    for (Use* use : std::vector(shadow->uses())) {
+      if (use->user()->has(Writes)) use->user()->erase();
+    }
+  }
+}
+
 }  // namespace
 
 bool differentiate(Module& module, const DifferentiateOptions& options) {
   std::vector<Function*> roots = module.entry.function ? std::vector{module.entry.function} : module.functions();
   Differentiator differentiator(module, options);
+  std::vector<Global*> inner_shadows;
+  if (options.outer_shadows) {
+    inner_shadows = expand_inner_derivative(module, options);
+    differentiator.mark_as_outer();
+  }
   for (Function* root : roots) differentiator.prepare(*root);
   finish(module, roots);
+  drop_unread_writes(inner_shadows);
   return true;
 }
 

@@ -1,11 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "autodiff/checkpoint_report.h"
 #include "ir/module.h"
 
 namespace ombre {
+
+/// Pairs of a global and the shadow that it has in the outer derivative.
+using OuterShadows = std::vector<std::pair<ir::Global*, ir::Global*>>;
 
 struct DifferentiateOptions {
   /// Whether the target can grow a tape as a loop runs. Where it cannot, long loops are replayed from checkpoints.
@@ -18,6 +24,9 @@ struct DifferentiateOptions {
   bool trusts_max_iters = false;
   /// Where to record what the backward sweeps save and recompute, if anywhere.
   CheckpointReport* report = nullptr;
+  /// Set if the entry point's derivative call is forward mode over another derivative through memory. The inner one
+  /// then has the module's own shadows, and the outer one has these.
+  std::optional<OuterShadows> outer_shadows;
 };
 
 /// Replaces each `forward_call` and `backward_call` with a call to derivative code.

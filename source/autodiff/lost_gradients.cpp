@@ -108,7 +108,9 @@ void diagnose_lost_gradients(ActivityAnalysis& activities, const Activity& activ
     if (instruction.has(GpuOnly)) check_hardware_op(activity, instruction);
     if (!activity.request.through_memory) return;
     if (instruction.is(Op::Untrack)) check_untrack(activity, instruction);
-    if (is_memory_access(instruction)) check_access(activity, instruction);
+    // A backward sweep claims a cotangent by exchanging it for zero, and its tangent is claimed in the same way.
+    bool is_claim = activities.is_over_derivative && instruction.is(Op::AtomicExchange);
+    if (is_memory_access(instruction) && !is_claim) check_access(activity, instruction);
     if (instruction.is(Op::Call)) {
       diagnose_rule_over_memory(activities, activity.calls.at(&instruction), instruction.location);
     }

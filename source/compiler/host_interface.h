@@ -25,7 +25,9 @@ struct Slot {
     OutputDerivative,  ///< A tangent to write, or a cotangent to read.
     ElementCount,
     AxisSize,
-    TextureShape,  ///< Four i32: the lengths of the array that is an input.
+    TextureShape,      ///< Four i32: the lengths of the array that is an input.
+    Variation,         ///< The direction in which a second derivative varies an input; see second_derivative.h.
+    SecondDerivative,  ///< The rate at which that changes an input's gradient, or the tangent of a written buffer.
   };
 
   ir::Global* global;

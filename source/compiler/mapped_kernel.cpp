@@ -83,6 +83,21 @@ Values take_apart(Builder& builder, Value* value) {
 
 bool holds_matrix(const Type* type) { return type->is_matrix || (type->is_array() && holds_matrix(type->element)); }
 
+const char* prefix_for(Role role) {
+  switch (role) {
+    case Role::InputDerivative:
+    case Role::OutputDerivative: return "d_";
+    case Role::Variation: return "v_";
+    case Role::SecondDerivative: return "v_d_";
+    default: return "";
+  }
+}
+
+const Values& derivative_call(Builder& builder, Op op, Function& callee, const Values& operands,
+                              const TypeList& results) {
+  return builder.create(op, operands, results, {.callee = &callee, .through_memory = true}).results();
+}
+
 class KernelBuilder {
  public:
   KernelBuilder(Function& function, const Mapping& mapping)
@@ -166,8 +181,7 @@ class KernelBuilder {
     if (needs_own_layout(item)) {
       item = module_.types.structure("Rows", {{.name = "rows", .type = item, .matrix_layout = MatrixLayout::RowMajor}});
     }
-    bool is_derivative = role == Role::InputDerivative || role == Role::OutputDerivative;
-    return add_slot((is_derivative ? "d_" : "") + leaf.name, space, module_.types.unsized(item), role, index);
+    return add_slot(prefix_for(role) + leaf.name, space, module_.types.unsized(item), role, index);
   }
 
   Values path_to(const Leaf& leaf, Value* index) {
@@ -217,8 +231,10 @@ class KernelBuilder {
         buffers_.push_back(add_global(leaf.name, leaf.type->space, leaf.type->element));
         bind_memory(*buffers_.back(), number);
       } else {
-        operands_.push_back({number, index_in(mapping_.inputs[number].axes)});
-        arguments_.push_back(read(leaf, Role::Input, number, operands_.back().index));
+        const InputUse& use = mapping_.inputs[number];
+        operands_.push_back({number, index_in(use.axes)});
+        Value* stored_at = use.repeated_axes ? index_in(use.axes & ~use.repeated_axes) : operands_.back().index;
+        arguments_.push_back(read(leaf, Role::Input, number, stored_at));
       }
     }
   }
@@ -258,22 +274,51 @@ class KernelBuilder {
     for (uint32_t leaf = 0; leaf < outputs_.size(); ++leaf) write(outputs_[leaf], Role::Output, leaf, results[leaf]);
   }
 
-  const Values& derivative_call(Op op, Function& body, const Values& derivatives, const TypeList& results) {
-    return builder_.create(op, concat(arguments_, derivatives), results, {.callee = &body, .through_memory = true})
-        .results();
+  /// For each operand, its array of this role if `has_one` is set for it, else zero.
+  Values read_directions(Role role, bool InputUse::*has_one) {
+    Values directions;
+    for (auto [leaf, index] : operands_) {
+      directions.push_back(mapping_.inputs[leaf].*has_one ? read(inputs_[leaf], role, leaf, index)
+                                                          : module_.zero(inputs_[leaf].type));
+    }
+    return directions;
+  }
+
+  /// Emits a derivative from the arguments and the tangents or cotangents, and returns what it gives.
+  using FirstDerivative = llvm::function_ref<Values(Builder&, const Values&)>;
+
+  /// What `first` gives for `seeds` or, in a kernel of second order, its rate of change.
+  Values derive(const Values& seeds, FirstDerivative first) {
+    Values operands = concat(arguments_, seeds);
+    if (!mapping_.is_second_order) return first(builder_, operands);
+
+    Function& inner = module_.add_function(function_.name + "_derivative", types_of(operands));
+    inner.location = function_.location;
+    Builder inside(inner.body(), function_.location);
+    Values passed = inner.parameters();
+    for (size_t at = arguments_.size(); at < passed.size(); ++at) {
+      if (is_zero(operands[at])) passed[at] = operands[at];  // so that it stays symbolic
+    }
+    Values results = first(inside, passed);
+    inside.yield(results);
+    inner.result_types = types_of(results);
+
+    llvm::append_range(operands, read_directions(Role::Variation, &InputUse::is_varied));
+    for (const Value* seed : seeds) operands.push_back(module_.zero(seed->type()));
+    const Values& duals =
+        derivative_call(builder_, Op::ForwardCall, inner, operands, types_of(concat(results, results)));
+    return ArrayRef<Value*>(duals).drop_front(results.size()).vec();
   }
 
   void add_forward_call() {
-    Values tangents;
-    for (auto [leaf, index] : operands_) {
-      tangents.push_back(mapping_.inputs[leaf].is_active ? read(inputs_[leaf], Role::InputDerivative, leaf, index)
-                                                         : module_.zero(inputs_[leaf].type));
-    }
+    Values tangents = read_directions(Role::InputDerivative, &InputUse::is_active);
     Function& body = make_body();
     TypeList types = body.result_types;
     llvm::append_range(types, body.result_types);
-    const Values& results = derivative_call(Op::ForwardCall, body, tangents, types);
-    write_outputs(results);
+    Values results = derive(tangents, [&](Builder& builder, const Values& operands) {
+      return derivative_call(builder, Op::ForwardCall, body, operands, types);
+    });
+    if (!mapping_.is_second_order) write_outputs(results);
     for (uint32_t leaf = 0; leaf < outputs_.size(); ++leaf) {
       if (!mapping_.active_outputs[leaf]) continue;
       write(outputs_[leaf], Role::OutputDerivative, leaf, results[outputs_.size() + leaf]);
@@ -286,16 +331,33 @@ class KernelBuilder {
       cotangents.push_back(mapping_.active_outputs[leaf] ? read(outputs_[leaf], Role::OutputDerivative, leaf, element_)
                                                          : module_.zero(outputs_[leaf].type));
     }
+    Function& body = make_body();
+    write_gradients(derive(cotangents, [&](Builder& builder, const Values& operands) {
+      return active_gradients(builder, body, operands);
+    }));
+  }
+
+  Values active_gradients(Builder& builder, Function& body, const Values& operands) {
     // A result that is left unused makes its argument inactive.
-    const Values& gradients = derivative_call(Op::BackwardCall, make_body(), cotangents, types_of(arguments_));
-    for (size_t at = 0; at < operands_.size(); ++at) {
-      auto [leaf, index] = operands_[at];
+    const Values& gradients = derivative_call(builder, Op::BackwardCall, body, operands, types_of(arguments_));
+    Values active;
+    for (auto [operand, gradient] : llvm::zip(operands_, gradients)) {
+      if (mapping_.inputs[operand.leaf].is_active) active.push_back(gradient);
+    }
+    return active;
+  }
+
+  /// Takes one for each active operand.
+  void write_gradients(const Values& gradients) {
+    Role role = mapping_.is_second_order ? Role::SecondDerivative : Role::InputDerivative;
+    auto gradient = gradients.begin();
+    for (auto [leaf, index] : operands_) {
       if (!mapping_.inputs[leaf].is_active) continue;
       if (spans_batch(mapping_.inputs[leaf].axes)) {
-        write(inputs_[leaf], Role::InputDerivative, leaf, gradients[at]);
+        write(inputs_[leaf], role, leaf, *gradient++);
       } else {
-        Global* sums = add_array(inputs_[leaf], Space::RWBuffer, Role::InputDerivative, leaf);
-        builder_.accumulate(sums, gradients[at], path_to(inputs_[leaf], index));
+        Global* sums = add_array(inputs_[leaf], Space::RWBuffer, role, leaf);
+        builder_.accumulate(sums, *gradient++, path_to(inputs_[leaf], index));
       }
     }
   }

@@ -21,6 +21,10 @@ struct InputUse {
   uint32_t axes = 0;
   /// Whether it has a tangent, or is to get a gradient.
   bool is_active = false;
+  /// Those of `axes` along which its items are all the same, and are stored once. Its derivatives still span them.
+  uint32_t repeated_axes = 0;
+  /// Whether a second derivative varies it.
+  bool is_varied = false;
 };
 
 /// All that distinguishes one kernel of a function from another. Sizes are no part of it.
@@ -34,6 +38,9 @@ struct Mapping {
   std::vector<InputUse> inputs;
   /// For each leaf of the results, whether it gives a tangent or takes a cotangent.
   std::vector<bool> active_outputs;
+  /// Whether the kernel gives only the derivative of what `mode` gives; see second_derivative.h. In place of gradients
+  /// it has `Role::SecondDerivative`, and in place of the results' tangents, their rates of change.
+  bool is_second_order = false;
 };
 
 /// The types of the leaves of `type`. Fails at `location` if the host cannot pass one.

@@ -71,6 +71,25 @@ Json describe_place(Location location) {
   return {location.file->path(), location.file->position(location.offset).line};
 }
 
+/// As if `function` took and gave nothing, like an entry point.
+Json describe_root(ir::Function& function) {
+  Json suspects = Json::array();
+  Json custom_rules = Json::array();
+  for (const Suspect& suspect : find_suspects(function.module())) {
+    suspects.push_back(describe_place(suspect.location));
+    suspects.back().push_back(suspect.what);
+    if (suspect.with_rules) custom_rules.push_back(suspects.back());
+  }
+  return {{"name", function.name},
+          {"place", describe_place(function.location)},
+          {"is_differentiable", true},
+          {"parameters", Json::array()},
+          {"globals", describe_globals(function.module())},
+          {"results", Json::array()},
+          {"suspects", suspects},
+          {"custom_rules", custom_rules}};
+}
+
 }  // namespace
 
 std::string describe_diagnostics(const std::vector<Diagnostic>& diagnostics) {
@@ -100,22 +119,15 @@ std::string describe_function(const LoweredFunction& lowered) {
     if (parameter.direction != typed::Direction::Out) parameters.push_back(json);
     if (parameter.direction != typed::Direction::In) results.push_back(json);
   }
-  Json suspects = Json::array();
-  for (const Suspect& suspect : find_suspects(module)) {
-    suspects.push_back(describe_place(suspect.location));
-    suspects.back().push_back(suspect.what);
-  }
-  return dump({{"name", function.name},
-               {"place", describe_place(function.location)},
-               {"is_differentiable", host.is_differentiable},
-               {"parameters", parameters},
-               {"globals", describe_globals(module)},
-               {"results", results},
-               {"suspects", suspects}});
+  Json json = describe_root(function);
+  json.update({{"is_differentiable", host.is_differentiable}, {"parameters", parameters}, {"results", results}});
+  return dump(json);
 }
 
-std::string describe_entry_point(const ir::Module& module) {
-  return dump({{"group_size", module.entry.group_size}, {"parameters", describe_globals(module)}});
+std::string describe_entry_point(ir::Module& module) {
+  Json json = describe_root(*module.entry.function);
+  json["group_size"] = module.entry.group_size;
+  return dump(json);
 }
 
 std::vector<std::string> result_names(const HostFunction& function) {

@@ -15,8 +15,8 @@ std::string describe_diagnostics(const std::vector<Diagnostic>& diagnostics);
 /// Its parameters, globals and results, and the suspects for gradient checking. Fails if the host cannot call it.
 std::string describe_function(const LoweredFunction& function);
 
-/// Its group size and what the host supplies.
-std::string describe_entry_point(const ir::Module& module);
+/// The same, where all that the host supplies is a global; and its group size.
+std::string describe_entry_point(ir::Module& module);
 
 /// A name for each result: "result" for the return value, then those of the `out` and `inout` parameters.
 std::vector<std::string> result_names(const HostFunction& function);

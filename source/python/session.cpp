@@ -8,6 +8,7 @@
 #include "compiler/entry_derivative.h"
 #include "compiler/large_stack.h"
 #include "compiler/reflection.h"
+#include "compiler/second_derivative.h"
 #include "compiler/suspects.h"
 #include "python/describe.h"
 #include "runtime/cpu/cpu_program.h"
@@ -20,13 +21,18 @@ namespace ombre::python {
 namespace {
 
 Mapping mapping_for(const HostFunction& function, const KernelRequest& request) {
-  Mapping mapping = {.mode = request.mode, .rank = request.rank, .active_outputs = request.active_outputs};
+  Mapping mapping = {.mode = request.mode,
+                     .rank = request.rank,
+                     .active_outputs = request.active_outputs,
+                     .is_second_order = !request.varied_inputs.empty()};
   for (const HostFunction::Parameter& parameter : function.parameters) {
     if (parameter.direction == typed::Direction::Out) continue;
     mapping.defaults.push_back(request.given.at(mapping.defaults.size()) ? nullptr : parameter.default_value);
   }
   for (size_t leaf = 0; leaf < request.axes.size(); ++leaf) {
     mapping.inputs.push_back({request.axes[leaf], request.active_inputs.at(leaf)});
+    if (!request.repeated_axes.empty()) mapping.inputs.back().repeated_axes = request.repeated_axes.at(leaf);
+    if (mapping.is_second_order) mapping.inputs.back().is_varied = request.varied_inputs.at(leaf);
   }
   return mapping;
 }
@@ -93,14 +99,13 @@ std::vector<std::string> Session::find(const std::string& name) {
 Session::LoweredKernel Session::lower(const Root& root, const KernelRequest& request) {
   if (root.overload) {
     auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload));
-    return {module, add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request))};
+    return {module, add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request)),
+            request.varied_inputs};
   }
-  LoweredKernel kernel = {shader_->lower_entry_point(root.name, "compute")};
-  if (request.mode != Mode::Primal) differentiate_entry_point(*kernel.module, request.mode, request.active_inputs);
-  for (ir::Global* global : host_globals(*kernel.module)) {
-    kernel.slots.push_back({global, Slot::Role::Input, static_cast<uint32_t>(kernel.slots.size())});
-  }
-  return kernel;
+  std::shared_ptr<ir::Module> module = shader_->lower_entry_point(root.name, "compute");
+  std::vector<Slot> slots = differentiate_entry_point(*module, request.mode, request.active_inputs);
+  if (!request.varied_inputs.empty()) wrap_in_derivative_call(*module, Mode::Forward);
+  return {module, std::move(slots), request.varied_inputs};
 }
 
 PipelineOptions Session::pipeline_options() const {
@@ -116,6 +121,9 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   if (!is_for_gpu) options.optimization.largest_array_in_registers = cpu::largest_array_in_registers;
   reach_static_memory(*kernel.module, options);
   emulate_textures(*kernel.module, kernel.slots);
+  if (!kernel.varied_inputs.empty()) {
+    options.differentiation.outer_shadows = add_outer_shadows(*kernel.module, kernel.slots, kernel.varied_inputs);
+  }
   run_pipeline(*kernel.module, options);
   return {.session = shared_from_this(), .module = kernel.module, .slots = uses_of(*kernel.module, kernel.slots)};
 }
@@ -160,7 +168,8 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     CheckpointReport report;
     PipelineOptions options = pipeline_options();
     options.differentiation.report = &report;
-    auto [module, slots] = lower(root, request);
+    auto [module, slots, varied_inputs] = lower(root, request);
+    ensure(varied_inputs.empty(), "only first derivatives are emitted");
     // An engine binds real textures, but those have no derivative, and only these two targets have them.
     if (request.mode != Mode::Primal || (target != Target::Spirv && target != Target::Hlsl)) {
       reach_static_memory(*module, options);

@@ -29,7 +29,7 @@ struct Root {
   std::optional<size_t> overload;
 };
 
-/// Which kernel of a root is wanted; see `Mapping`. An entry point has only a mode and active inputs.
+/// Which kernel of a root is wanted; see `Mapping`. An entry point has only a mode, and active and varied inputs.
 struct KernelRequest {
   Mode mode = Mode::Primal;
   /// For each `in` and `inout` parameter, whether the host gives it.
@@ -38,6 +38,10 @@ struct KernelRequest {
   std::vector<uint32_t> axes;
   std::vector<bool> active_inputs;
   std::vector<bool> active_outputs;
+  /// Empty if no input is repeated.
+  std::vector<uint32_t> repeated_axes;
+  /// Empty but for a second derivative.
+  std::vector<bool> varied_inputs;
 };
 
 /// A `Slot`, and what the finished kernel does with it.
@@ -87,6 +91,7 @@ class Session : public std::enable_shared_from_this<Session> {
   struct LoweredKernel {
     std::shared_ptr<ir::Module> module;
     std::vector<Slot> slots;
+    std::vector<bool> varied_inputs;
   };
 
   /// Runs `work` alone on the shader, with room to recurse.

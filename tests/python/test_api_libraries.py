@@ -69,8 +69,6 @@ def test_autograd_never_loses_a_gradient_silently(module, torch):
     y += 1
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         result.sum().backward()
-    with pytest.raises(RuntimeError, match="first derivatives only"):
-        torch.autograd.grad(module.square(x).sum(), x, create_graph=True)[0].sum().backward()
 
 
 def test_results_are_jax_arrays_for_jax_arguments(module):

@@ -4,6 +4,7 @@ import importlib
 import typing
 
 from ._autodiff import jvp, vjp
+from ._callee import torch_operator
 from ._errors import CompileError, Diagnostic, GradientError
 from ._function import Function
 from ._kernel import Kernel
@@ -22,6 +23,7 @@ __all__ = [
     "gradcheck",
     "jvp",
     "load",
+    "torch_operator",
     "vjp",
 ]
 

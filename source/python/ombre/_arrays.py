@@ -5,6 +5,7 @@ Inside ombre an array is a NumPy view of the caller's memory or, on a CUDA devic
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 import sys
@@ -32,10 +33,21 @@ class Library:
 
     #: The CUDA device that the arrays live on, if any.
     ordinal: int | None = None
+    is_torch = False
 
     def adopt(self, value: Any) -> Any:
         """One of this library's arrays as ombre's own, in the same memory. Anything else passes through."""
         return value
+
+    def stand_in(self, value: Any, lengths: Iterable[int]) -> Any:
+        """A value on the host that fits the same overloads, even if this one has no data.
+
+        `lengths` are those that the overloads' parameters fix.
+        """
+        return value
+
+    def mark_written(self, value: Any) -> None:
+        """Tells the library that a kernel changed one of its arrays in place."""
 
     def present(self, array: Array) -> Any:
         """A result as one of this library's arrays."""
@@ -55,6 +67,10 @@ class Library:
         array.reshape(-1).view(np.uint8).fill(0)
         return array
 
+    def own_zeros(self, shape: Shape, dtype: DType) -> Any:
+        """Zeros that can be an argument of a call on this library's arrays, even of one that is being traced."""
+        return self.present(self.zeros(shape, dtype))
+
     def stream(self) -> int:
         return 0
 
@@ -69,17 +85,36 @@ class Immutable(Library):
         return self._namespace.asarray(array)
 
 
+@functools.cache
+def torch_support() -> Any:
+    """The module `_torch`. An import statement would cost each call a microsecond."""
+    return importlib.import_module("._torch", __package__)
+
+
 class Torch(Library):
-    def __init__(self) -> None:
-        self.torch = sys.modules["torch"]
+    is_torch = True
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
 
     def adopt(self, value: Any) -> Any:
-        if not isinstance(value, self.torch.Tensor):
+        if not isinstance(value, self.module.Tensor):
             return value
-        return (value.float() if value.dtype == self.torch.bfloat16 else value).numpy(force=True)
+        return (value.float() if value.dtype is self.module.bfloat16 else value).numpy(force=True)
+
+    def stand_in(self, value: Any, lengths: Iterable[int]) -> Any:
+        return torch_support().stand_in(value, lengths)
+
+    def mark_written(self, value: Any) -> None:
+        if isinstance(value, self.module.Tensor):
+            self.module.autograd.graph.increment_version(value)
 
     def present(self, array: Array) -> Any:
-        return self.torch.from_numpy(array)
+        return self.module.from_numpy(array)
+
+    def own_zeros(self, shape: Shape, dtype: DType) -> Any:
+        device = "cpu" if self.ordinal is None else f"cuda:{self.ordinal}"
+        return self.module.zeros(shape, dtype=getattr(self.module, dtype.name), device=device)
 
 
 class Cuda(Library):
@@ -96,6 +131,9 @@ class Cuda(Library):
                 f"the arrays of one call must be on one device, got cuda:{self.ordinal} and cuda:{ordinal}"
             )
         return value if ordinal is None else DeviceArray(value, self)
+
+    def stand_in(self, value: Any, lengths: Iterable[int]) -> Any:
+        return super().stand_in(value, lengths) if _cuda_ordinal(value) is None else np.zeros(value.shape, value.dtype)
 
     def present(self, array: Array) -> Any:
         return array.owner if isinstance(array, DeviceArray) else self.upload(array)
@@ -128,10 +166,12 @@ class Cuda(Library):
         return owner.get()
 
 
-class TorchCuda(Cuda):
+class TorchCuda(Cuda, Torch):
+    stand_in = Torch.stand_in
+
     def adopt(self, value: Any) -> Any:
         if not isinstance(value, self.module.Tensor) or not value.is_cuda:
-            return Torch().adopt(value)
+            return Torch.adopt(self, value)
         return super().adopt((value.float() if value.dtype == self.module.bfloat16 else value).detach().resolve_neg())
 
     def current(self) -> Any:
@@ -166,6 +206,14 @@ class DeviceArray:
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
         return self._library.download(self.owner)
+
+    @property
+    def strides(self) -> Shape:
+        """In bytes or in items: only which of them are zero has a meaning."""
+        return tuple(self.owner.stride() if self._library.is_torch else self.owner.strides)
+
+    def __getitem__(self, key: tuple[slice, ...]) -> DeviceArray:
+        return DeviceArray(self.owner[key], self._library)
 
     def _copy_as(self, shape: Shape, dtype: DType) -> DeviceArray:
         copy = self._library.allocate(shape, dtype)
@@ -208,7 +256,7 @@ def library_of(values: Iterable[Any], device: str | None) -> Library:
     for value in values:
         if type(value) in _PLAIN:
             continue
-        library = library_of(value.values(), device) if isinstance(value, Mapping) else _library_of_array(value, device)
+        library = library_of(value.values(), device) if is_dict(value) else _library_of_array(value, device)
         if library.ordinal is not None:
             return library
         if found is NUMPY:
@@ -222,7 +270,7 @@ def _library_of_array(value: Any, device: str | None) -> Library:
     if torch is not None and isinstance(value, torch.Tensor):
         if value.is_cuda and not may_stay_on_device:
             raise ValueError(f"this module was loaded for the device {device!r}, got a tensor on {value.device}")
-        return TorchCuda(torch, value.device.index) if value.is_cuda else Torch()
+        return TorchCuda(torch, value.device.index) if value.is_cuda else Torch(torch)
     if isinstance(value, np.ndarray | np.generic):
         return NUMPY
     package = type(value).__module__.partition(".")[0]
@@ -231,8 +279,13 @@ def _library_of_array(value: Any, device: str | None) -> Library:
     return Immutable(value.__array_namespace__()) if hasattr(value, "__array_namespace__") else NUMPY
 
 
+def is_dict(value: object) -> bool:
+    """The same as a check for `Mapping`, which is slow."""
+    return hasattr(value, "keys") and isinstance(value, Mapping)
+
+
 def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:
     """Applies `function` to all but None in nested dicts."""
-    if isinstance(tree, Mapping):
+    if is_dict(tree):
         return {name: map_tree(function, part) for name, part in tree.items()}
     return None if tree is None else function(tree)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._call import Pullback
-from ._function import Function, Selection, require_function
+from ._call import Call, Pullback
+from ._callee import Callee, require_callee
+from ._function import Selection
 from ._types import kind_of
 
 
 def vjp(
-    function: Function, /, *args: Any, wrt: Selection | None = None, **kwargs: Any
+    function: Callee, /, *args: Any, wrt: Selection | None = None, **kwargs: Any
 ) -> tuple[Any, Callable[..., tuple[Any, ...]]]:
     """Calls `function`, and returns its results and a pullback.
 
@@ -19,26 +20,27 @@ def vjp(
     gradient, or None. It reads the arguments again, so they must not change before it runs. `wrt` lists the arguments
     that get a gradient, by position or name; by default, all that can.
     """
-    require_function(function, "vjp")
-    call = function._prepare(args, kwargs)
-    pullback = Pullback(call, wrt)
-    return call.present_results(call.primal(pullback.primal)), pullback
+    require_callee(function, "vjp")
+    call = Call(*function._match(args, kwargs))
+    call.signature.require_differentiable()
+    pullback = Pullback(call, call.binding.wanted_leaves(wrt))
+    return call.present_results(pullback.primal()), pullback
 
 
-def jvp(function: Function, args: Sequence[Any], tangents: Sequence[Any], /, **kwargs: Any) -> tuple[Any, Any]:
+def jvp(function: Callee, args: Sequence[Any], tangents: Sequence[Any], /, **kwargs: Any) -> tuple[Any, Any]:
     """Calls `function`, and returns its results and their derivative along `tangents`.
 
     `tangents` has one entry for each argument, where None is zero. Those for keyword arguments come last, and may be
     left out.
     """
-    require_function(function, "jvp")
+    require_callee(function, "jvp")
     for name, value in (("args", args), ("tangents", tangents)):
         if not isinstance(value, tuple | list):
             raise TypeError(f"jvp expects {name} as a tuple or a list, got {kind_of(value)}")
-    count = len(args) + len(kwargs)
+    call = Call(*function._match(args, kwargs, tangents))
+    count = len(call.binding.arguments)
     if len(tangents) not in (len(args), count):
         raise TypeError(f"jvp expects a tangent for each of the {count} arguments, got {len(tangents)}")
-    call = function._prepare(args, kwargs, tangents)
     padded = (*tangents, *[None] * (count - len(tangents)))
-    outputs, derivatives = call.forward(call.flatten(padded, is_derivative=True))
-    return call.present_results(outputs), call.present_results(derivatives)
+    outputs, derivatives = call.forward(call.binding.flatten(padded, is_derivative=True))
+    return call.present_results(outputs), call.present_results(derivatives, is_derivative=True)

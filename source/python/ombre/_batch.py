@@ -20,6 +20,8 @@ class Pattern(NamedTuple):
     rank: int
     #: For each leaf, a bit for each axis that it spans; the last axis is bit 0.
     axes: tuple[int, ...]
+    #: Likewise, those of its axes along which it repeats one stored item. Empty if no leaf does.
+    repeated_axes: tuple[int, ...] = ()
 
     def spans_batch(self, leaf: int) -> bool:
         return self.axes[leaf] == (1 << self.rank) - 1
@@ -34,17 +36,22 @@ class Batch(NamedTuple):
     axis_sizes: list[Array]
 
 
-def broadcast(leaves: Sequence[Leaf], shapes: Sequence[Shape]) -> Batch:
-    """`shapes` has the whole shape of each leaf's array."""
-    leading = [
-        () if leaf.type.space else shape[: len(shape) - len(leaf.shape)]
-        for leaf, shape in zip(leaves, shapes, strict=True)
-    ]
+def leading_shapes(leaves: Sequence[Leaf], shapes: Sequence[Shape]) -> list[Shape]:
+    """The axes of each leaf's array that are mapped over."""
+    pairs = zip(leaves, shapes, strict=True)
+    return [() if leaf.type.space else tuple(shape[: len(shape) - len(leaf.shape)]) for leaf, shape in pairs]
+
+
+def broadcast(leaves: Sequence[Leaf], shapes: Sequence[Shape], stored_shapes: Sequence[Shape]) -> Batch:
+    """`shapes` has the whole shape of each leaf. In `stored_shapes`, an axis along which it repeats has length 1."""
+    leading = leading_shapes(leaves, shapes)
+    # The stored arrays count as leaves of their own, whose axes are compared with those of the whole at the end.
+    both = leading + leading_shapes(leaves, stored_shapes)
     lengths: list[int] = []
     merged_sizes: list[int] = []
     merged_spans: list[list[bool]] = []
     for axis in range(1, max(map(len, leading), default=0) + 1):
-        along = [shape[-axis] if axis <= len(shape) else 1 for shape in leading]
+        along = [shape[-axis] if axis <= len(shape) else 1 for shape in both]
         spans = [length != 1 for length in along]
         lengths.append(_common_length(along, leaves, leading))
         if merged_spans and merged_spans[-1] == spans:
@@ -57,10 +64,13 @@ def broadcast(leaves: Sequence[Leaf], shapes: Sequence[Shape]) -> Batch:
     if size > MAX_ELEMENTS:
         raise ValueError(f"a call maps over at most {MAX_ELEMENTS} elements, got {size}; split the batch")
     if not merged_spans:  # One element. Use the kernel that a longer batch of these arguments would.
-        merged_spans.append([bool(shape) for shape in leading])
-    axes = tuple(sum(spans[leaf] << bit for bit, spans in enumerate(merged_spans)) for leaf in range(len(leaves)))
+        merged_spans.append([bool(shape) for shape in both])
+    masks = [sum(spans[at] << bit for bit, spans in enumerate(merged_spans)) for at in range(len(both))]
+    axes = tuple(masks[: len(leaves)])
+    repeated = tuple(whole & ~stored for whole, stored in zip(axes, masks[len(leaves) :], strict=True))
+    pattern = Pattern(len(merged_spans), axes, repeated if any(repeated) else ())
     count, *sizes = (np.array(number if size else 0, np.uint32) for number in (size, *merged_sizes))
-    return Batch(tuple(reversed(lengths)), size, Pattern(len(merged_spans), axes), [count], list(sizes))
+    return Batch(tuple(reversed(lengths)), size, pattern, [count], list(sizes))
 
 
 def _common_length(along: list[int], leaves: Sequence[Leaf], leading: list[Shape]) -> int:

@@ -1,145 +1,186 @@
-"""One call of a mapped function, from the caller's arguments to the results of each mode."""
+"""One call of a function or a kernel, from the caller's arguments to the results of each mode."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ._arrays import NUMPY, Array, DeviceArray, Library, map_tree
+from ._arrays import NUMPY, Array, DeviceArray, Library, is_dict, map_tree
 from ._convert import to_derivative, to_leaf, to_memory_derivative, unpack
-from ._program import Mode, Program, Request, copy_back, device_for, placeholder
+from ._program import Groups, Mode, Program, Request, check_writes, copy_back, device_for, placeholder
 from ._signature import Binding
-from ._types import Leaf
+from ._types import Leaf, Shape
 
 
 class Call:
-    """Arguments that have been converted and broadcast. Derivatives in and out are lists with None for zero."""
+    """Arguments that have been converted and broadcast. Derivatives in and out are lists with None for zero.
 
-    def __init__(self, binding: Binding, values: Sequence[Any], library: Library, device: str | None) -> None:
+    It takes a value for each input leaf, as `Binding.flatten` gives them. Only a kernel has `groups`.
+    """
+
+    def __init__(
+        self, binding: Binding, leaves: Sequence[Any], library: Library, device: str | None, groups: Groups = (1, 1, 1)
+    ) -> None:
         self.binding = binding
         self.signature = binding.signature
         self.library = library
         self.device = device_for(library, device)
+        self.groups = groups
         #: For each input leaf, what the caller gave and what the kernel gets.
-        self.given = self.flatten(values)
-        self.inputs: list[Array] = [
-            placeholder(leaf) if index in binding.absent else to_leaf(self.given[index], leaf)
-            for index, leaf in enumerate(binding.leaves)
-        ]
-        self.batch = binding.batch(tuple([array.shape for array in self.inputs]))
-
-    def flatten(self, values: Sequence[Any], is_derivative: bool = False) -> list[Any]:
-        """From a value for each argument to one for each input leaf."""
-        leaves: list[Any] = [None] * len(self.binding.leaves)
-        for (parameter, indices), value in zip(self.binding.arguments, values, strict=True):
-            label = f"the tangent of {parameter.label}" if is_derivative else parameter.label
-            leaves[indices.start : indices.stop] = parameter.type.flatten(self.adopt(value), label, is_derivative)
-        return leaves
+        self.given = leaves if library is NUMPY else [map_tree(library.adopt, value) for value in leaves]
+        self.inputs: list[Array] = []
+        repeated: dict[int, Shape] = {}
+        for index, leaf in enumerate(binding.leaves):
+            value = self.given[index]
+            if library.is_torch and 0 in getattr(value, "strides", ()) and not leaf.type.space:
+                repeated[index], value = value.shape, _without_repeats(value, leaf)
+            self.inputs.append(placeholder(leaf) if index in binding.absent else to_leaf(value, leaf))
+        stored = tuple([array.shape for array in self.inputs])
+        #: Of each input as the caller sees it, and so of its derivatives.
+        self.shapes = tuple([repeated.get(at, shape) for at, shape in enumerate(stored)]) if repeated else stored
+        self.batch = binding.batch(self.shapes, stored if repeated else ())
 
     def adopt(self, value: Any) -> Any:
         return value if self.library is NUMPY else map_tree(self.library.adopt, value)
 
     def program(self, request: Request) -> Program:
-        program = self.signature.root.program(request, self.device)
-        for index in self.binding.absent:
-            if index in program.used:
-                leaf = self.binding.leaves[index]
-                raise TypeError(f"{leaf.label} is a global {leaf.type.name} that the function uses; pass it by keyword")
-        return program
+        return self.binding.program(request, self.device)
 
     def primal_program(self) -> Program:
-        return self.program(self.binding.primal_request(self.batch.pattern))
+        return self.binding.primal_program(self.batch.pattern, self.device)
 
     def request(self, mode: Mode, wanted: Sequence[bool], outputs: Sequence[bool] | None = None) -> Request:
         return self.binding.request(mode, self.batch.pattern, wanted, outputs)
 
-    def run(self, program: Program, *arrays: Sequence[Array]) -> None:
-        """Takes the inputs, their derivatives, the outputs and theirs."""
-        if self.batch.size:
-            program.run((*arrays, self.batch.element_count, self.batch.axis_sizes), self.library)
+    def run(self, program: Program, *arrays: Sequence[Array], second: tuple[Sequence[Array], ...] = ()) -> None:
+        """Takes the inputs, their derivatives, the outputs and theirs; and the variations and second derivatives."""
+        batch = self.batch
+        if batch.size and 0 not in self.groups:
+            program.run((*arrays, batch.element_count, batch.axis_sizes, (), *second), self.library, self.groups)
 
     def primal(self, program: Program) -> list[Array]:
-        outputs = [self._new_output(leaf) for leaf in self.signature.outputs]
-        self._run_on_inputs(program, (), outputs, ())
-        return outputs
+        """An array for each of the binding's `outputs`."""
+        outputs = [self.new_output(leaf) for leaf in self.signature.outputs]
+        return outputs + self._run_on_inputs(program, (), outputs, ())
 
     def forward(self, given_tangents: Sequence[Any]) -> tuple[list[Array], list[Array]]:
         """The outputs and their tangents."""
+        request, tangents = self.start_forward(given_tangents)
+        outputs = [self.new_output(leaf) for leaf in self.signature.outputs]
+        derivatives = self.new_output_tangents()
+        returned = self._run_on_inputs(self.program(request), tangents, outputs, derivatives)
+        return outputs + returned, derivatives + [tangents[index] for index in self.binding.returned]
+
+    def start_forward(self, given_tangents: Sequence[Any]) -> tuple[Request, list[Array]]:
         self.signature.require_differentiable()
-        tangents = [self._tangent(index, tangent) for index, tangent in enumerate(given_tangents)]
+        tangents = self.tangents(given_tangents)
         request = self.request(Mode.FORWARD, [tangent is not None for tangent in tangents])
-        program = self.program(request)
-        for index in program.written:
-            if request.active_inputs[index]:  # the kernel writes its tangent too
-                tangents[index] = self._new_gradient(index) if tangents[index] is None else tangents[index].copy()
-        outputs = [self._new_output(leaf) for leaf in self.signature.outputs]
-        derivatives = [self._new_output(leaf) if leaf.is_differentiable else None for leaf in self.signature.outputs]
-        self._run_on_inputs(program, tangents, outputs, derivatives)
-        return outputs, derivatives
+        return request, tangents
+
+    def tangents(self, given: Sequence[Any]) -> list[Array]:
+        """A buffer that the function writes gets one of its own, since the kernel writes that too."""
+        tangents = [self._input_derivative(index, value, "tangent") for index, value in enumerate(given)]
+        for index in self.binding.written:
+            if self.binding.leaves[index].type.holds_reals():
+                tangents[index] = self.new_gradient(index) if tangents[index] is None else tangents[index].copy()
+        return tangents
 
     def backward(self, wanted: Sequence[bool], given_cotangents: Sequence[Any], inputs: Sequence[Array]) -> list[Array]:
         """The gradient of each wanted leaf, at `inputs`."""
-        pairs = zip(self.signature.outputs, given_cotangents, strict=True)
-        cotangents = [self._cotangent(leaf, cotangent) for leaf, cotangent in pairs]
-        request = self.request(Mode.BACKWARD, wanted, [cotangent is not None for cotangent in cotangents])
+        request, cotangents, seeds = self.start_backward(wanted, given_cotangents)
         gradients = [
-            self._new_gradient(at) if is_active else None for at, is_active in enumerate(request.active_inputs)
+            (seeds[at] if at in seeds else self.new_gradient(at)) if is_active else None
+            for at, is_active in enumerate(request.active_inputs)
         ]
         self.run(self.program(request), inputs, gradients, (), cotangents)
         return [gradient if is_wanted else None for gradient, is_wanted in zip(gradients, wanted, strict=True)]
 
-    def present_outputs(self, outputs: Sequence[Array]) -> list[Any]:
-        """As arrays of the caller's library."""
-        return [
-            None if array is None else self.library.present(array.astype(np.bool_) if leaf.type.is_bool else array)
-            for leaf, array in zip(self.signature.outputs, outputs, strict=True)
-        ]
+    def start_backward(
+        self, wanted: Sequence[bool], given_cotangents: Sequence[Any]
+    ) -> tuple[Request, list[Array], dict[int, Array]]:
+        """The request, the cotangents of the function's own results, and a copy of that of each returned buffer."""
+        self.signature.require_differentiable()
+        cotangents = [self._cotangent(leaf, given_cotangents[at]) for at, leaf in enumerate(self.signature.outputs)]
+        seeds = {}
+        for at, index in enumerate(self.binding.returned, len(cotangents)):
+            if (seed := self._input_derivative(index, given_cotangents[at], "cotangent")) is not None:
+                seeds[index] = seed.copy()
+        request = self.request(Mode.BACKWARD, wanted, [cotangent is not None for cotangent in cotangents])
+        return request, cotangents, seeds
 
-    def present_results(self, outputs: Sequence[Array]) -> Any:
-        return self.signature.unflatten_results(self.present_outputs(outputs))
+    def inputs_with_copies(self, indices: Iterable[int]) -> list[Array]:
+        inputs = list(self.inputs)
+        for index in indices:
+            inputs[index] = inputs[index].copy()
+        return inputs
+
+    def present_outputs(self, outputs: Sequence[Array], is_derivative: bool = False) -> list[Any]:
+        """As arrays of the caller's library."""
+        presented = []
+        for leaf, array in zip(self.signature.outputs, outputs, strict=False):
+            if array is not None:
+                array = self.library.present(array.astype(np.bool_) if leaf.type.is_bool else array)
+            presented.append(array)
+        for index in self.binding.returned:
+            presented.append(self.present_input(index, outputs[len(presented)], is_derivative))
+        return presented
+
+    def present_results(self, outputs: Sequence[Array], is_derivative: bool = False) -> Any:
+        return self.binding.unflatten_results(self.present_outputs(outputs, is_derivative))
 
     def present_gradients(self, gradients: Sequence[Array]) -> tuple[Any, ...]:
         """One entry for each argument, shaped as that was."""
-        leaves = [self._present_gradient(index, gradient) for index, gradient in enumerate(gradients)]
+        leaves = [self.present_input(index, gradient) for index, gradient in enumerate(gradients)]
         return tuple(
             parameter.type.unflatten(iter(leaves[indices.start : indices.stop])) if indices else None
             for parameter, indices in self.binding.arguments
         )
 
-    def _present_gradient(self, index: int, gradient: Array) -> Any:
-        if gradient is None:
+    def present_input(self, index: int, array: Array, is_derivative: bool = True) -> Any:
+        """An array like one of `inputs`, in the form in which the caller gave that."""
+        if array is None:
             return None
-        if gradient.dtype.names is None:
-            return self.library.present(gradient)
-        if isinstance(self.given[index], Mapping):
-            return map_tree(self.library.present, unpack(gradient, self.binding.leaves[index].type))
-        return gradient
+        if array.dtype.names is None:
+            return self.library.present(array)
+        if is_dict(self.given[index]):
+            return map_tree(self.library.present, unpack(array, self.binding.leaves[index].type, is_derivative))
+        return array
 
-    def _run_on_inputs(self, program: Program, *others: Sequence[Array]) -> None:
-        program.check_inputs(self.binding.leaves, self.given, self.inputs)
-        self.run(program, self.inputs, *others)
-        copy_back(program.written, self.given, self.inputs)
-
-    def _new_output(self, leaf: Leaf) -> Array:
+    def new_output(self, leaf: Leaf) -> Array:
         return self.library.empty(self.batch.shape + leaf.shape, leaf.type.storage)
 
-    def _new_gradient(self, index: int) -> Array:
-        like = self.inputs[index]
-        library = self.library if like.dtype.names is None else NUMPY
-        is_overwritten = self.batch.pattern.spans_batch(index)
-        return (library.empty if is_overwritten else library.zeros)(like.shape, like.dtype)
+    def new_output_tangents(self) -> list[Array]:
+        return [self.new_output(leaf) if leaf.is_differentiable else None for leaf in self.signature.outputs]
 
-    def _tangent(self, index: int, value: Any) -> Array:
-        leaf, primal = self.binding.leaves[index], self.inputs[index]
+    def new_gradient(self, index: int) -> Array:
+        dtype = self.inputs[index].dtype
+        library = self.library if dtype.names is None else NUMPY
+        is_overwritten = self.batch.pattern.spans_batch(index)
+        return (library.empty if is_overwritten else library.zeros)(self.shapes[index], dtype)
+
+    def _run_on_inputs(self, program: Program, *others: Sequence[Array]) -> list[Array]:
+        """Gives the returned buffers. A binding that has any returns all that are written."""
+        if returned := self.binding.returned:
+            inputs = self.inputs_with_copies(returned)
+            self.run(program, inputs, *others)
+            return [inputs[index] for index in returned]
+        if program.written:
+            check_writes(program.written, program.used, self.binding.leaves, self.given, self.inputs)
+        self.run(program, self.inputs, *others)
+        copy_back(program.written, self.given, self.inputs)
+        return []
+
+    def _input_derivative(self, index: int, value: Any, kind: str) -> Array:
+        leaf = self.binding.leaves[index]
         if value is None or not leaf.is_differentiable:
             return None
-        label = f"the tangent of {leaf.label}"
+        label = f"the {kind} of {leaf.label}"
         if leaf.type.space is not None:
-            return to_memory_derivative(value, leaf, primal, label)
-        return to_derivative(value, leaf, primal.shape, label)
+            return to_memory_derivative(self.adopt(value), leaf, self.inputs[index], label)
+        return to_derivative(self.adopt(value), leaf, self.shapes[index], label)
 
     def _cotangent(self, leaf: Leaf, value: Any) -> Array:
         if value is None or not leaf.is_differentiable:
@@ -147,53 +188,66 @@ class Call:
         return to_derivative(self.adopt(value), leaf, self.batch.shape + leaf.shape, f"the cotangent of {leaf.label}")
 
 
-class Pullback:
-    """Takes the cotangent of a call's results to the gradients of its arguments. It may be called many times."""
+def _without_repeats(array: Array, leaf: Leaf) -> Array:
+    """A view in which each mapped axis of stride zero has length 1."""
+    mapped = array.strides[: max(len(array.shape) - len(leaf.shape), 0)]
+    return array[tuple(slice(None if stride else 1) for stride in mapped)] if mapped else array
 
-    def __init__(self, call: Call, wrt: Any) -> None:
+
+class Pullback:
+    """Takes the cotangent of a call's results to the gradients of its arguments. It may be called many times.
+
+    It checks that the inputs have not changed in between, but for the leaves in `trusted`.
+    """
+
+    def __init__(self, call: Call, wanted: Sequence[bool], trusted: Iterable[int] = ()) -> None:
         call.signature.require_differentiable()
         self._call = call
-        self.primal = call.primal_program()
-        self._wanted = call.binding.wanted_leaves(wrt)
+        self._wanted = wanted
+        self._primal = call.primal_program()
         # Asked for before the primal kernel runs, so that the host compiler builds both at once.
-        self._backward = call.program(call.request(Mode.BACKWARD, self._wanted))
+        self._backward = call.program(call.request(Mode.BACKWARD, wanted))
         #: The buffers that only custom derivatives write.
-        self._sinks = [index for index in self._backward.written if index not in self.primal.written]
+        self.sinks = [index for index in self._backward.written if index not in self._primal.written]
         # The backward kernel repeats the forward sweep, so it must see written buffers as they were, and leave them be.
-        self._snapshots = {index: call.inputs[index].copy() for index in self.primal.written}
-        # An object that is no array may still have lent its memory to one.
-        sources = [
-            given if isinstance(given, np.ndarray | DeviceArray | Mapping) else array
-            for given, array in zip(call.given, call.inputs, strict=True)
-        ]
-        self._watched = [
-            (call.binding.leaves[index], source, _fingerprint(source))
-            for index, source in enumerate(sources)
-            if index not in self._snapshots and index not in self._sinks
-        ]
+        self._snapshots = {} if call.binding.returned else {at: call.inputs[at].copy() for at in self._primal.written}
+        self._watched = []
+        unwatched = {*trusted, *self._snapshots, *self.sinks}
+        for index, given in enumerate(call.given):
+            if index not in unwatched:
+                # An object that is no array may still have lent its memory to one.
+                source = given if isinstance(given, np.ndarray | DeviceArray | Mapping) else call.inputs[index]
+                self._watched.append((call.binding.leaves[index], source, _fingerprint(source)))
+
+    def primal(self) -> list[Array]:
+        """Runs the forward sweep, and gives its outputs."""
+        return self._call.primal(self._primal)
 
     def __call__(self, cotangent: Any = None) -> tuple[Any, ...]:
         call = self._call
-        if cotangent is None and call.signature.outputs:
+        if cotangent is None and call.binding.outputs:
             raise TypeError(
                 f"the pullback of {call.signature.name}() expects a cotangent shaped like its results, got None"
             )
-        return call.present_gradients(self.gradients(call.signature.flatten_results(cotangent, "the cotangent")))
+        return call.present_gradients(self.gradients(call.binding.flatten_results(cotangent, "the cotangent")))
 
-    def gradients(self, cotangents: Sequence[Any]) -> list[Array]:
-        call = self._call
+    def check_unchanged(self) -> None:
         for leaf, source, fingerprint in self._watched:
             if _fingerprint(source) != fingerprint:
                 raise RuntimeError(
                     f"{leaf.label} changed between vjp and its pullback, which reads it again; "
                     "update it afterwards, or give vjp a copy"
                 )
-        self._backward.check_inputs(call.binding.leaves, call.given, call.inputs)
-        inputs = list(call.inputs)
+
+    def gradients(self, cotangents: Sequence[Any]) -> list[Array]:
+        call = self._call
+        self.check_unchanged()
+        check_writes(self.sinks, self._backward.used, call.binding.leaves, call.given, call.inputs)
+        inputs = call.inputs_with_copies(call.binding.returned)
         for index, snapshot in self._snapshots.items():
             inputs[index] = snapshot.copy()
         gradients = call.backward(self._wanted, cotangents, inputs)
-        copy_back(self._sinks, call.given, inputs)
+        copy_back(self.sinks, call.given, inputs)
         return gradients
 
 

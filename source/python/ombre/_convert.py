@@ -16,6 +16,8 @@ from ._errors import require_choice
 from ._types import DType, Leaf, Shape, Type, kind_of
 
 _BYTE = np.dtype(np.uint8)
+_NUMBERS = (float, int)
+_HALF_MAX = 65504
 #: In the order of the values that `SamplerFlag` of source/compiler/emulate_textures.h makes.
 _SAMPLERS = ("wrap", "clamp", "nearest wrap", "nearest clamp")
 
@@ -24,9 +26,14 @@ def to_leaf(value: object, leaf: Leaf) -> Array:
     if leaf.type.space is not None:
         return _to_memory(value, leaf.type, leaf.label, is_derivative=False)
     array = _to_numbers(value, leaf.type, leaf.label)
-    if leaf.shape and array.shape[-len(leaf.shape) :] != leaf.shape:
-        raise _shape_error(leaf.label, leaf.type, _pattern(leaf.shape), array.shape)
+    if leaf.shape:
+        check_trailing_axes(leaf, array.shape)
     return array
+
+
+def check_trailing_axes(leaf: Leaf, shape: Shape) -> None:
+    if leaf.shape and shape[-len(leaf.shape) :] != leaf.shape:
+        raise _shape_error(leaf.label, leaf.type, _pattern(leaf.shape), shape)
 
 
 def to_derivative(value: object, leaf: Leaf, shape: Shape, label: str) -> Array:
@@ -46,13 +53,13 @@ def to_memory_derivative(value: object, leaf: Leaf, primal: Array, label: str) -
     return array
 
 
-def unpack(packed: Array, type: Type, is_differentiable: bool = True) -> Any:
-    """The gradient of memory that was given as a dict, as such a dict."""
-    if not (is_differentiable and type.has_derivative()):
+def unpack(packed: Array, type: Type, is_derivative: bool, is_differentiable: bool = True) -> Any:
+    """The contents or the derivative of memory that was given as a dict, as such a dict."""
+    if is_derivative and not (is_differentiable and type.has_derivative()):
         return None
     if type.scalar is not None:
         return packed.copy()
-    return {name: unpack(packed[name], part, flag) for name, part, flag in type.fields}
+    return {name: unpack(packed[name], part, is_derivative, flag) for name, part, flag in type.fields}
 
 
 def packed_fields(value: Any, packed: Array) -> Iterator[tuple[Any, Array]]:
@@ -81,10 +88,12 @@ def _as_array(value: object, type: Type, label: str) -> Array:
         raise ValueError(f"{label} expects {type.name}, got rows of unequal length") from None
 
 
-def _to_numbers(value: object, type: Type, label: str, scalar: DType | None = None) -> Array:
+def _to_numbers(value: Any, type: Type, label: str, scalar: DType | None = None) -> Array:
     """Whole numbers convert to any number type if they fit, and reals only to real types."""
     storage = type.storage if scalar is None else scalar
-    array = _as_array(value, type, label)
+    if value.__class__ in _NUMBERS and storage.kind == "f" and -_HALF_MAX <= value <= _HALF_MAX:
+        return np.array(value, storage)  # it fits any real type, and the checks below would take longer than the call
+    array = value if value.__class__ is np.ndarray else _as_array(value, type, label)
     if array.dtype == storage and not type.is_bool:
         return _contiguous(array)
 
@@ -110,7 +119,8 @@ def _to_numbers(value: object, type: Type, label: str, scalar: DType | None = No
 def _contiguous(array: Array) -> Array:
     if isinstance(array, DeviceArray):
         return array.contiguous()
-    return array if array.flags.c_contiguous and array.flags.aligned else array.copy(order="C")
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy(order="C")
 
 
 def _to_memory(value: object, type: Type, label: str, is_derivative: bool) -> Array:

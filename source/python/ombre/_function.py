@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import NUMPY, Library, Torch, TorchCuda, library_of
+from ._arrays import NUMPY, Library, library_of, map_tree
 from ._call import Call
+from ._callee import Callee, Matched
 from ._errors import CompileError
 from ._program import Emitted, Mode, Root
-from ._signature import Signature
+from ._signature import Binding, Signature
 from ._types import DType
 
 Selection = int | str | Iterable[int | str]
 
 
-class Function:
+class Function(Callee):
     """A shader function, called like a NumPy ufunc.
 
     Each parameter takes the trailing axes of its argument, and leading axes are mapped over with broadcasting. The
@@ -28,6 +29,7 @@ class Function:
     __module__ = "ombre"
 
     def __init__(self, name: str, overloads: Sequence[Root], device: str | None) -> None:
+        super().__init__()
         self.__name__ = name
         self.__doc__ = "\n".join(overload.declaration for overload in overloads)
         self._overloads = overloads
@@ -38,16 +40,6 @@ class Function:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Function, (self.__name__, self._overloads, self._device)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        values = (*args, *kwargs.values())
-        library = library_of(values, self._device)
-        call = self._resolve(len(args), kwargs, values, library)
-        if library is not NUMPY and isinstance(library, Torch | TorchCuda):
-            from ._torch import call_with_autograd
-
-            return call_with_autograd(call, values)
-        return call.present_results(call.primal(call.primal_program()))
 
     @property
     def overloads(self) -> tuple[Function, ...]:
@@ -98,17 +90,26 @@ class Function:
             raise errors[0]
         return signatures
 
-    def _prepare(self, args: Sequence[Any], kwargs: Mapping[str, Any], others: Iterable[Any] = ()) -> Call:
+    def _match(self, args: Sequence[Any], kwargs: Mapping[str, Any], others: Iterable[Any] = ()) -> Matched:
         values = (*args, *kwargs.values())
-        return self._resolve(len(args), kwargs, values, library_of((*values, *others), self._device))
-
-    def _resolve(self, positional_count: int, keywords: Iterable[str], values: Sequence[Any], library: Library) -> Call:
+        library = library_of((*values, *others), self._device)
         if len(self._signatures) == 1:
-            return Call(self._signatures[0].bind(positional_count, keywords), values, library, self._device)
+            binding = self._signatures[0].bind(len(args), kwargs)
+        else:
+            binding = self._choose_overload(len(args), kwargs, values, library)
+        return binding, binding.flatten(values), library, self._device, (1, 1, 1)
+
+    def _choose_overload(
+        self, positional_count: int, keywords: Iterable[str], values: Sequence[Any], library: Library
+    ) -> Binding:
+        leaves = [leaf for signature in self._signatures for each in signature.parameters for leaf in each.leaves]
+        lengths = sorted({length for leaf in leaves for length in leaf.shape + leaf.type.shape})
+        values = [map_tree(lambda part: library.stand_in(part, lengths), value) for value in values]
         calls, refusals = [], []
         for signature in self._signatures:
             try:
-                calls.append(Call(signature.bind(positional_count, keywords), values, library, self._device))
+                binding = signature.bind(positional_count, keywords)
+                calls.append(Call(binding, binding.flatten(values), NUMPY, None))
             except (TypeError, ValueError) as refusal:
                 refusals.append(f"\n  {signature.root.declaration}\n    {refusal}")
         if not calls:
@@ -118,7 +119,7 @@ class Function:
         if len(winners) > 1:
             declarations = "".join(f"\n  {call.signature.root.declaration}" for call in winners)
             raise TypeError(f"these overloads fit equally well; choose one of {self.__name__}.overloads:{declarations}")
-        return winners[0]
+        return winners[0].binding
 
 
 def _misfit(call: Call) -> tuple[int, int]:

@@ -34,9 +34,9 @@ def gradcheck(
     require_function(function, "gradcheck")
     library = library_of((*args, *kwargs.values()), None)
     values = [map_tree(lambda value: _on_host(library.adopt(value)), value) for value in (*args, *kwargs.values())]
-    binding = function._resolve(len(args), kwargs, values, NUMPY).binding
+    binding, leaves, *_ = function._match(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
     binding.signature.require_differentiable()
-    call = Call(binding, values, NUMPY, "interpreter")
+    call = Call(binding, leaves, NUMPY, "interpreter")
     call.primal_program()  # checks that no global is missing
 
     checker = _Checker(call, binding.wanted_leaves(wrt), tolerance)

@@ -3,16 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._arrays import Array, DeviceArray, Library, library_of, map_tree
+from ._callee import Callee, Matched
 from ._convert import to_leaf, to_memory_derivative
 from ._errors import listing, suggestion
-from ._program import Emitted, Groups, Mode, Program, Request, Root, copy_back, device_for, placeholder
-from ._types import DType, Type
+from ._program import (
+    Emitted,
+    Groups,
+    Mode,
+    Program,
+    Request,
+    Role,
+    Root,
+    check_writes,
+    copy_back,
+    device_for,
+    placeholder,
+)
+from ._signature import Signature
+from ._types import DType, Leaf, Shape, Type
 
 Arguments = Mapping[str, Any]
 GroupCounts = int | Sequence[int]
@@ -31,19 +46,20 @@ class KernelParameter(NamedTuple):
     shape: tuple[int, ...]
 
 
-class Kernel:
+class Kernel(Callee):
     """A compute entry point. `parameters` describes what it takes: globals first, in declaration order."""
 
     __module__ = "ombre"
 
     def __init__(self, root: Root, name: str, device: str | None) -> None:
+        super().__init__()
         self._root = root
         self._name = name
         self._device = device
         description = root.describe()
         self._leaves = [
             leaf
-            for parameter in description["parameters"]
+            for parameter in description["globals"]
             for leaf in Type(parameter["type"]).leaves(f"{name}: {parameter['name']}", parameter["is_differentiable"])
         ]
         self._names = [leaf.name for leaf in self._leaves]
@@ -61,6 +77,16 @@ class Kernel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self._root, self._name, self._device)
+
+    def __call__(
+        self, arguments: Arguments | None = None, /, *, groups: GroupCounts, outputs: Arguments, **named: Any
+    ) -> Any:
+        """As `dispatch`, but it changes no argument, and gives new arrays that PyTorch and JAX can differentiate.
+
+        `outputs` names each buffer that the kernel writes, and gives its shape, in which case it starts as zeros, or
+        its initial contents. The results are their final contents, in that order; several make a tuple.
+        """
+        return super().__call__(arguments, groups=groups, outputs=outputs, **named)
 
     def dispatch(self, arguments: Arguments | None = None, /, *, groups: GroupCounts, **named: Any) -> None:
         """Runs `groups` thread groups. The arguments go by name, as keywords or as one dict.
@@ -116,36 +142,73 @@ class Kernel:
     def _written(self) -> list[int]:
         return self._root.program(Request(), "interpreter").written
 
+    @cached_property
+    def _signature(self) -> Signature:
+        return Signature(self._root)
+
+    def _match(self, args: Sequence[Any], kwargs: Mapping[str, Any], others: Iterable[Any] = ()) -> Matched:
+        named = dict(kwargs)
+        groups, outputs = self._group_counts(named.pop("groups", None)), named.pop("outputs", None)
+        if len(args) > 1:
+            raise TypeError(f"{self._name} expects its arguments by name, as keywords or as one dict")
+        values = dict(self._gather(args[0] if args else None, named))
+        returned = self._output_leaves(outputs, values)
+        contents = [value for value in outputs.values() if not _is_shape(value)]
+        library = library_of((*values.values(), *contents, *others), self._device)
+        for at, (name, value) in zip(returned, outputs.items(), strict=True):
+            if _is_shape(value):
+                value = _zeros(self._leaves[at].type, value if isinstance(value, tuple) else (value,), library)
+            values[name] = value
+        binding = self._signature.bind(0, values, returned)
+        return binding, binding.flatten(list(values.values())), library, self._device, groups
+
+    def _output_leaves(self, outputs: Any, values: Arguments) -> tuple[int, ...]:
+        written = [self._names[at] for at in self._written()]
+        if not isinstance(outputs, Mapping) or not written or set(outputs) != set(written):
+            got = listing(outputs) if isinstance(outputs, Mapping) else repr(outputs)
+            raise TypeError(
+                f"{self._name}: outputs expects a dict with the shape or the initial contents of each buffer that the "
+                f"kernel writes ({listing(written)}), got {got}"
+            )
+        if repeated := [name for name in outputs if name in values]:
+            raise TypeError(f"{self._name} got two values for {listing(repeated)}; give initial contents in outputs")
+        return tuple(map(self._names.index, outputs))
+
     def _dispatch(self, mode: Mode, values: Arguments, derivatives: Arguments, groups: GroupCounts) -> None:
         counts = self._group_counts(groups)
         library = library_of((*values.values(), *derivatives.values()), self._device)
         request = self._request(mode, list(derivatives))
         program = self._root.program(request, device_for(library, self._device))
-        leaves = list(self._leaves)
         given, arrays = self._convert(values, program, library)
 
         # The backward kernel repeats the forward sweep. What only custom backward rules write is for the caller.
         for at in self._written() if mode == Mode.BACKWARD else ():
             given[at] = arrays[at] = arrays[at].copy()
+        slots = {(Role.INPUT, at): entry for at, entry in enumerate(zip(self._leaves, given, arrays, strict=True))}
         for at in np.flatnonzero(request.active_inputs).tolist():
-            leaf, primal = leaves[at], arrays[at]
-            label = f"{self._name}: the {'tangent' if mode == Mode.FORWARD else 'gradient'} of {leaf.name}"
-            leaves.append(leaf._replace(label=label))
-            if leaf.name in derivatives:
-                given.append(map_tree(library.adopt, derivatives[leaf.name]))
-                arrays.append(to_memory_derivative(given[-1], leaf, primal, label))
-            else:
-                given.append(
-                    library.zeros(primal.shape, primal.dtype)
-                    if isinstance(primal, DeviceArray)
-                    else np.zeros_like(primal)
-                )
-                arrays.append(given[-1])
+            slots[Role.INPUT_DERIVATIVE, at] = self._derivative(mode, at, arrays[at], derivatives, library)
 
-        program.check_inputs(leaves, given, arrays)
+        slot_leaves, slot_given, slot_arrays = ({slot: slots[slot][part] for slot in slots} for part in range(3))
+        used = [slot for slot in program.used_slots if slot in slots]
+        check_writes(program.written_slots, used, slot_leaves, slot_given, slot_arrays)
         if all(counts):
-            program.run([arrays], library, counts)
-        copy_back(program.written, given, arrays)
+            shadows = {at: array for (role, at), array in slot_arrays.items() if role == Role.INPUT_DERIVATIVE}
+            program.run([arrays, shadows], library, counts)
+        copy_back(program.written_slots, slot_given, slot_arrays)
+        for at in () if mode == Mode.BACKWARD else program.written:
+            map_tree(library.mark_written, values.get(self._names[at]))
+
+    def _derivative(
+        self, mode: Mode, at: int, primal: Array, derivatives: Arguments, library: Library
+    ) -> tuple[Leaf, Any, Array]:
+        """Its leaf, what the caller gave and what the kernel gets."""
+        leaf = self._leaves[at]
+        label = f"{self._name}: the {'tangent' if mode == Mode.FORWARD else 'gradient'} of {leaf.name}"
+        if leaf.name in derivatives:
+            given = map_tree(library.adopt, derivatives[leaf.name])
+            return leaf._replace(label=label), given, to_memory_derivative(given, leaf, primal, label)
+        zeros = library.zeros(primal.shape, primal.dtype) if isinstance(primal, DeviceArray) else np.zeros_like(primal)
+        return leaf._replace(label=label), zeros, zeros
 
     def _convert(self, values: Arguments, program: Program, library: Library) -> tuple[list[Any], list[Array]]:
         """For each parameter, what the caller gave and what the kernel gets."""
@@ -196,10 +259,22 @@ class Kernel:
         counts = list(groups) if hasattr(groups, "__len__") else [groups]
         if not 1 <= len(counts) <= 3 or not all(hasattr(count, "__index__") for count in counts):
             raise TypeError(f"groups expects one to three whole numbers, got {groups!r}")
-        x, y, z = (*map(int, counts), 1, 1)[:3]
+        # A symbol of a traced graph must stay one.
+        x, y, z = (*(int(count) if hasattr(count, "dtype") else count for count in counts), 1, 1)[:3]
         if not all(0 <= count * size < _MAX_THREADS for count, size in zip((x, y, z), self.group_size, strict=True)):
             raise ValueError(f"groups expects from 0 to {_MAX_THREADS - 1} threads along each axis, got {groups!r}")
         return x, y, z
+
+
+def _is_shape(value: object) -> bool:
+    return isinstance(value, tuple) or (hasattr(value, "__index__") and not hasattr(value, "__len__"))
+
+
+def _zeros(type: Type, shape: Shape, library: Library) -> Any:
+    """For a struct, a dict whose fields have `shape` in front of their own axes."""
+    if type.scalar is not None:
+        return library.own_zeros(shape, type.storage)
+    return {name: _zeros(part, shape + part.stored_shape, library) for name, part, _ in type.fields}
 
 
 def _describe(type: Type) -> KernelParameter:

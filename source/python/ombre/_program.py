@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -38,6 +38,8 @@ class Request(NamedTuple):
     axes: tuple[int, ...] = ()
     active_inputs: tuple[bool, ...] = ()
     active_outputs: tuple[bool, ...] = ()
+    repeated_axes: tuple[int, ...] = ()
+    varied_inputs: tuple[bool, ...] = ()
 
 
 class Emitted(NamedTuple):
@@ -103,6 +105,8 @@ class Role(IntEnum):
     ELEMENT_COUNT = 4
     AXIS_SIZE = 5
     TEXTURE_SHAPE = 6
+    VARIATION = 7
+    SECOND_DERIVATIVE = 8
 
 
 def device_for(library: Library, requested: str | None) -> str:
@@ -125,37 +129,43 @@ class Program:
         self._native = native
         slots = native.slots()
         self._textures = [index for role, index, _, _ in slots if role == Role.TEXTURE_SHAPE]
-        self._slots = [(role, index) for role, index, _, _ in slots]
-        inputs = [(index, is_used, is_written) for role, index, is_used, is_written in slots if role == Role.INPUT]
+        #: The role and the number of each of the kernel's arguments; then of those that it uses, and that it writes.
+        self.slots = [(role, index) for role, index, _, _ in slots]
+        self.used_slots = [(role, index) for role, index, is_used, _ in slots if is_used]
+        self.written_slots = [(role, index) for role, index, _, is_written in slots if is_written]
         #: The numbers of the input leaves that the kernel reads or writes, and of those that it writes.
-        self.used = frozenset(index for index, is_used, _ in inputs if is_used)
-        self.written = [index for index, _, is_written in inputs if is_written]
+        self.used = frozenset(index for role, index in self.used_slots if role == Role.INPUT)
+        self.written = [index for role, index in self.written_slots if role == Role.INPUT]
 
     def run(self, arrays: Any, library: Library, groups: Groups = (1, 1, 1)) -> None:
         """`arrays` has a list for each `Role` that the kernel has, but for the shapes of textures."""
         if self._textures:
             shapes = {at: np.array((*arrays[Role.INPUT][at].shape, 1, 1, 1)[:4], np.int32) for at in self._textures}
             arrays = {**dict(enumerate(arrays)), Role.TEXTURE_SHAPE: shapes}
-        arguments = [arrays[role][index] for role, index in self._slots]
+        arguments = [arrays[role][index] for role, index in self.slots]
         if library.ordinal is None:
             self._native.run(arguments, groups)
         else:
             places = [(a.address, a.nbytes) if isinstance(a, DeviceArray) else a for a in arguments]
             self._native.run_on_stream(places, groups, library.stream())
 
-    def check_inputs(self, leaves: Sequence[Leaf], given: Sequence[Any], arrays: Sequence[Array]) -> None:
-        """Checks that what the kernel writes will reach the caller. `arrays` are what `given` was converted to."""
-        for index in self.written:
-            leaf, array = leaves[index], arrays[index]
-            for value, converted in packed_fields(given[index], array):
-                _check_writable(leaf, value, converted, is_copied_back=isinstance(given[index], Mapping))
-            for other, other_array in enumerate(arrays):
-                if other != index and other in self.used and _overlap(array, other_array):
-                    name = leaves[other].name
-                    raise ValueError(f"{leaf.label} is written, so it must not share memory with {name}; pass a copy")
+
+def check_writes(written: Iterable[Any], used: Iterable[Any], leaves: Any, given: Any, arrays: Any) -> None:
+    """Checks that what a kernel writes will reach the caller. `arrays` are what `given` was converted to.
+
+    `written` and `used` hold indices of the other three.
+    """
+    for index in written:
+        leaf, array = leaves[index], arrays[index]
+        for value, converted in packed_fields(given[index], array):
+            _check_writable(leaf, value, converted, is_copied_back=isinstance(given[index], Mapping))
+        for other in used:
+            if other != index and _overlap(array, arrays[other]):
+                name = leaves[other].name
+                raise ValueError(f"{leaf.label} is written, so it must not share memory with {name}; pass a copy")
 
 
-def copy_back(written: Sequence[int], given: Sequence[Any], arrays: Sequence[Array]) -> None:
+def copy_back(written: Iterable[Any], given: Any, arrays: Any) -> None:
     """Updates the dicts that were packed into buffers that a kernel wrote."""
     for index in written:
         if isinstance(given[index], Mapping):

@@ -1,14 +1,18 @@
-"""One overload of a shader function: its parameters, how arguments bind to them, and its compiled kernels."""
+"""One overload of a shader function: its parameters, how arguments bind to them, and its compiled kernels.
+
+Nothing here needs an array's data. An entry point counts as a function that has only globals.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ._batch import Batch, Pattern, broadcast
+from ._batch import Batch, Pattern, broadcast, leading_shapes
+from ._convert import check_trailing_axes
 from ._errors import listing, suggestion
-from ._program import Mode, Request, Root
+from ._program import Mode, Program, Request, Root
 from ._types import Leaf, Shape, Type
 
 _MAX_REMEMBERED_BATCHES = 256
@@ -31,52 +35,40 @@ class Signature:
         self.name: str = description["name"]
         self.file, self.line = description["place"]
         self.is_differentiable: bool = description["is_differentiable"]
+        self.is_kernel = "group_size" in description
         self.parameters = [self._parameter(**parameter) for parameter in description["parameters"]]
         self.globals = [self._parameter(**variable) for variable in description["globals"]]
         self.results = [self._parameter(**result) for result in description["results"]]
         self.outputs = [leaf for result in self.results for leaf in result.leaves]
         #: For each custom derivative and each place that drops one: its file, its line and what it is.
         self.suspects: list[tuple[str, int, str]] = description["suspects"]
+        #: Those of them that are custom derivatives.
+        self.custom_rules: list[tuple[str, int, str]] = description["custom_rules"]
         self._bindings: dict[tuple[object, ...], Binding] = {}
 
     def _parameter(self, name: str, type: Any, is_differentiable: bool, has_default: bool = False) -> Parameter:
         label, type = f"{self.name}(): {name}", Type(type)
         return Parameter(name, label, type, list(type.leaves(label, is_differentiable)), has_default)
 
-    def bind(self, positional_count: int, keywords: Iterable[str]) -> Binding:
-        key = (positional_count, *keywords)
+    def bind(self, positional_count: int, keywords: Iterable[str], returned: tuple[int, ...] = ()) -> Binding:
+        key = (positional_count, returned, *keywords)
         if (binding := self._bindings.get(key)) is None:
-            binding = self._bindings[key] = Binding(self, positional_count, list(keywords))
+            binding = self._bindings[key] = Binding(self, positional_count, list(keywords), returned)
         return binding
 
     def require_differentiable(self) -> None:
         if not self.is_differentiable:
             raise TypeError(f"{self.name}() is not differentiable; mark it [Differentiable] at {self.file}:{self.line}")
 
-    def flatten_results(self, value: Any, label: str) -> list[Any]:
-        """What a cotangent, shaped like the results, gives for each of their leaves."""
-        count = len(self.results)
-        if count == 1:
-            value = (value,)
-        elif value is None:
-            value = (None,) * count
-        if not isinstance(value, tuple | list) or len(value) != count:
-            names = listing(result.name for result in self.results)
-            raise TypeError(f"{label} expects a tuple with an entry for each result of {self.name}() ({names})")
-        pairs = zip(self.results, value, strict=True)
-        return [leaf for result, part in pairs for leaf in result.type.flatten(part, label, is_derivative=True)]
-
-    def unflatten_results(self, leaves: Sequence[Any]) -> Any:
-        remaining = iter(leaves)
-        results = [result.type.unflatten(remaining) for result in self.results]
-        return tuple(results) if len(results) > 1 else results[0] if results else None
-
 
 class Binding:
     """Matches a number of positional arguments, then some keywords, with a function's parameters and globals."""
 
-    def __init__(self, signature: Signature, positional_count: int, keywords: list[str]) -> None:
+    def __init__(
+        self, signature: Signature, positional_count: int, keywords: list[str], returned: tuple[int, ...] = ()
+    ) -> None:
         self.signature = signature
+        self._passed = positional_count, keywords
         declared = signature.parameters + signature.globals
         passed = self._match(positional_count, keywords)
         self.given = tuple(at in passed for at in range(len(signature.parameters)))
@@ -92,7 +84,14 @@ class Binding:
         self.arguments = [(declared[at], ranges[at]) for at in passed]
         #: The leaves of the globals that were left out.
         self.absent = [leaf for at, leaves in ranges.items() if at not in passed for leaf in leaves]
-        self._batches: dict[tuple[Shape, ...], Batch] = {}
+        #: The buffers that a call leaves unchanged, and whose final contents it gives as results.
+        self.returned = returned
+        #: The leaves of the function's own results, then those buffers.
+        self.outputs = signature.outputs + [self.leaves[index] for index in returned]
+        self._is_flat = not self.absent and passed == sorted(passed) and all(declared[at].type.is_leaf for at in passed)
+        self._batches: dict[tuple[tuple[Shape, ...], ...], Batch] = {}
+        self._primal_programs: dict[tuple[Pattern, str], Program] = {}
+        self._requests: dict[tuple[Any, ...], Request] = {}
 
     def _match(self, positional_count: int, keywords: list[str]) -> list[int]:
         name, parameters = self.signature.name, self.signature.parameters
@@ -116,19 +115,76 @@ class Binding:
             )
         return passed
 
-    def batch(self, shapes: tuple[Shape, ...]) -> Batch:
-        if (batch := self._batches.get(shapes)) is None:
-            if len(self._batches) >= _MAX_REMEMBERED_BATCHES:
-                self._batches.clear()
-            batch = self._batches[shapes] = broadcast(self.leaves, shapes)
-        return batch
+    def returning(self, leaves: Iterable[int]) -> Binding:
+        return self.signature.bind(*self._passed, tuple(leaves))
+
+    def flatten(self, values: Sequence[Any], is_derivative: bool = False) -> list[Any]:
+        """From a value for each argument to one for each input leaf."""
+        if self._is_flat:
+            return list(values)
+        leaves: list[Any] = [None] * len(self.leaves)
+        for (parameter, indices), value in zip(self.arguments, values, strict=True):
+            label = f"the tangent of {parameter.label}" if is_derivative else parameter.label
+            leaves[indices.start : indices.stop] = parameter.type.flatten(value, label, is_derivative)
+        return leaves
 
     @cached_property
-    def _inactive(self) -> tuple[tuple[bool, ...], tuple[bool, ...]]:
-        return (False,) * len(self.leaves), (False,) * len(self.signature.outputs)
+    def _results(self) -> list[tuple[str, Type]]:
+        own = [(result.name, result.type) for result in self.signature.results]
+        return own + [(self.leaves[index].name, self.leaves[index].type) for index in self.returned]
+
+    def flatten_results(self, value: Any, label: str) -> list[Any]:
+        """What a cotangent, shaped like the results, gives for each of `outputs`."""
+        count = len(self._results)
+        if count == 1:
+            value = (value,)
+        elif value is None:
+            value = (None,) * count
+        if not isinstance(value, tuple | list) or len(value) != count:
+            names = listing(name for name, _ in self._results)
+            raise TypeError(
+                f"{label} expects a tuple with an entry for each result of {self.signature.name}() ({names})"
+            )
+        pairs = zip(self._results, value, strict=True)
+        return [leaf for (_, type), part in pairs for leaf in type.flatten(part, label, is_derivative=True)]
+
+    def unflatten_results(self, leaves: Iterable[Any]) -> Any:
+        remaining = iter(leaves)
+        if len(self._results) == 1:
+            return self._results[0][1].unflatten(remaining)
+        return tuple([type.unflatten(remaining) for _, type in self._results]) or None
+
+    def batch(self, shapes: tuple[Shape, ...], stored_shapes: tuple[Shape, ...] = ()) -> Batch:
+        """See `broadcast`. With no `stored_shapes`, no leaf repeats."""
+        if (batch := self._batches.get((shapes, stored_shapes))) is None:
+            if len(self._batches) >= _MAX_REMEMBERED_BATCHES:
+                self._batches.clear()
+            batch = self._batches[shapes, stored_shapes] = broadcast(self.leaves, shapes, stored_shapes or shapes)
+        return batch
+
+    def result_shapes(self, shapes: Sequence[Shape], broadcast_shapes: Callable[..., Any]) -> list[Shape]:
+        """That of each of `outputs`. Lengths may be symbols of the library that `broadcast_shapes` is from."""
+        for leaf, shape in zip(self.leaves, shapes, strict=True):
+            check_trailing_axes(leaf, tuple(shape))
+        batch = tuple(broadcast_shapes((), *leading_shapes(self.leaves, shapes)))
+        return [batch + leaf.shape for leaf in self.signature.outputs] + [shapes[index] for index in self.returned]
+
+    def program(self, request: Request, device: str) -> Program:
+        program = self.signature.root.program(request, device)
+        for index in self.absent:
+            if index in program.used:
+                leaf = self.leaves[index]
+                raise TypeError(f"{leaf.label} is a global {leaf.type.name} that the function uses; pass it by keyword")
+        return program
+
+    def primal_program(self, pattern: Pattern, device: str) -> Program:
+        if (program := self._primal_programs.get((pattern, device))) is None:
+            program = self._primal_programs[pattern, device] = self.program(self.primal_request(pattern), device)
+        return program
 
     def primal_request(self, pattern: Pattern) -> Request:
-        return Request(Mode.PRIMAL, self.given, *pattern, *self._inactive)
+        inactive = (False,) * len(self.leaves), (False,) * len(self.signature.outputs)
+        return Request(Mode.PRIMAL, self.given, pattern.rank, pattern.axes, *inactive, pattern.repeated_axes)
 
     def choose(self, selection: Any, keyword: str) -> list[int]:
         """The arguments that `selection` lists by position or by name, as positions."""
@@ -160,6 +216,11 @@ class Binding:
         primal = self.signature.root.program(self.primal_request(self.pattern()), "interpreter")
         return writable - primal.used, writable.intersection(primal.written)
 
+    @property
+    def written(self) -> set[int]:
+        """The buffers that the function writes."""
+        return self._buffer_use[1]
+
     def can_have_derivative(self, index: int) -> bool:
         return self.leaves[index].is_differentiable and index not in self._buffer_use[0]
 
@@ -174,13 +235,21 @@ class Binding:
                 raise TypeError(f"{parameter.label} is in wrt, but this {parameter.type.name} has no derivative{hint}")
         return wanted
 
+    def with_written(self, flags: Sequence[bool]) -> tuple[bool, ...]:
+        """A derivative may pass through any buffer that the function writes, so each of those is flagged too."""
+        return tuple(
+            self.leaves[at].type.holds_reals() if at in self.written else flag for at, flag in enumerate(flags)
+        )
+
     def request(
         self, mode: Mode, pattern: Pattern, wanted: Sequence[bool], outputs: Sequence[bool] | None = None
     ) -> Request:
-        """A derivative may pass through any buffer that the function writes, so each of those is active too."""
-        active = list(wanted)
-        for index in self._buffer_use[1]:
-            active[index] = self.leaves[index].type.holds_reals()
-        if outputs is None:
-            outputs = [leaf.is_differentiable for leaf in self.signature.outputs]
-        return Request(mode, self.given, *pattern, tuple(active), tuple(outputs))
+        """`outputs` flags the leaves of the function's own results that have a derivative; by default, all that can."""
+        key = mode, pattern, tuple(wanted), None if outputs is None else tuple(outputs)
+        if (request := self._requests.get(key)) is None:
+            if outputs is None:
+                outputs = [leaf.is_differentiable for leaf in self.signature.outputs]
+            request = self._requests[key] = self.primal_request(pattern)._replace(
+                mode=mode, active_inputs=self.with_written(wanted), active_outputs=tuple(outputs)
+            )
+        return request

@@ -1,124 +1,192 @@
-"""Makes a call on PyTorch tensors a step of autograd. Imported only once a tensor has been seen."""
+"""A call on PyTorch tensors. Imported only once a tensor has been seen.
+
+An eager call on ordinary tensors is a step of autograd that runs its kernels directly, which is several times quicker
+than a trip through PyTorch's dispatcher. All else goes to the operators of `_torch_operator`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
 import torch
+from torch.autograd import forward_ad
 
+from . import _torch_operator
+from ._arrays import Library, is_dict
 from ._call import Call, Pullback
+from ._operator import Place, field_of, find_places, follow, gather, output_places
+from ._program import Groups
+from ._signature import Binding
 
-#: The position of an argument, then the keys that lead to a tensor inside it.
-Path = tuple[Any, ...]
-
-
-def call_with_autograd(call: Call, values: Sequence[Any]) -> Any:
-    tensors = dict(_tensors(dict(enumerate(values)), ()))
-    step = _Step(call, list(tensors))
-    if torch.is_grad_enabled():
-        step.expect_backward([path for path, tensor in tensors.items() if tensor.requires_grad])
-    return call.signature.unflatten_results(_ShaderCall.apply(step, *tensors.values()))
+_ORDINARY = frozenset({torch.Tensor, torch.nn.Parameter})
 
 
-def _tensors(tree: Any, path: Path) -> Iterator[tuple[Path, torch.Tensor]]:
-    if isinstance(tree, torch.Tensor):
-        yield path, tree
-    elif isinstance(tree, Mapping):
-        for key, part in tree.items():
-            yield from _tensors(part, (*path, key))
+def call(binding: Binding, leaves: list[Any], library: Library, device: str | None, groups: Groups) -> Any:
+    places: list[Place] = []
+    tensors: list[torch.Tensor] = []
+    for index, value in enumerate(leaves):
+        for place, part in find_places([(index, value)]) if is_dict(value) else (((index, ()), value),):
+            if isinstance(part, torch.Tensor):
+                places.append(place)
+                tensors.append(part)
+    if _is_transformed() or not all(map(_is_ordinary, tensors)):
+        return _torch_operator.call(binding, leaves, device, groups)
+
+    call = Call(binding, leaves, library, device, groups)
+    needed = [leaf for (leaf, _), tensor in zip(places, tensors, strict=True) if tensor.requires_grad]
+    if needed and torch.is_grad_enabled():
+        step = _Step(call, leaves, places, device, needed)
+        results = step.arrange(_apply_step(step, *tensors))
+    else:
+        results = call.present_results(call.primal(call.primal_program()))
+    for index in () if binding.returned else call.primal_program().written:
+        for _, value in find_places([(index, leaves[index])]):
+            library.mark_written(value)
+    return results
 
 
-def _follow(tree: Any, path: Path) -> Any:
-    for key in path:
-        tree = None if tree is None else tree[key]
-    return tree
+def _is_transformed() -> bool:
+    """Whether anything but reverse-mode autograd must see the call."""
+    return bool(
+        forward_ad._current_level >= 0
+        or torch._C._are_functorch_transforms_active()
+        or torch._C._len_torch_dispatch_stack()
+    )
+
+
+def _is_ordinary(tensor: torch.Tensor | None) -> bool:
+    return tensor is None or (type(tensor) in _ORDINARY and torch._C._has_storage(tensor) and not tensor.is_meta)
+
+
+def stand_in(value: Any, lengths: Iterable[int]) -> Any:
+    """See `Library.stand_in`."""
+    if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
+        return value.node.pytype(0)
+    if not isinstance(value, torch.Tensor):
+        return value
+    dtype = torch.float32 if value.dtype == torch.bfloat16 else value.dtype
+    if _is_ordinary(value) and value.is_cpu and not _is_transformed():
+        return value.to(dtype).numpy(force=True)
+    # A comparison makes a compiled graph depend on its outcome. The rest of a symbolic length stays open.
+    shape = [
+        size if isinstance(size, int) else next((each for each in lengths if size == each), size.node.hint)
+        for size in value.shape
+    ]
+    return np.zeros(shape, str(dtype).removeprefix("torch."))
 
 
 class _Step:
-    """What one call needs to remember for autograd."""
+    """What one call needs to remember for autograd. `needed` has the leaves that hold a tensor that requires grad."""
 
-    def __init__(self, call: Call, paths: list[Path]) -> None:
+    def __init__(
+        self, call: Call, leaves: list[Any], places: list[Place], device: str | None, needed: list[int]
+    ) -> None:
+        binding = call.binding
         self.call = call
-        self.paths = paths
-        self.primal = call.primal_program()
-        #: The positions of the arguments that hold a buffer that the function writes.
-        self.written = {
-            at
-            for at, (_, leaves) in enumerate(call.binding.arguments)
-            if any(leaf in leaves for leaf in self.primal.written)
-        }
+        self.places = places
+        self.device = device
+        #: The buffers that change in place, and so are not saved.
+        self.written = () if binding.returned else binding.written
+        self.has_dicts = any(map(is_dict, leaves))
+        #: Each value that is no tensor.
+        self.others = []
+        if self.has_dicts or len(places) < len(leaves):
+            self.others = [pair for pair in find_places(enumerate(leaves)) if pair[0] not in places]
+        wanted = [False] * len(leaves)
+        for index in needed:
+            if index in self.written:
+                _torch_operator.refuse_written_gradient(binding.leaves[index])
+            wanted[index] = binding.can_have_derivative(index)
         self.pullback: Pullback | None = None
+        if call.signature.is_differentiable:
+            watched = {leaf for (leaf, _), _ in self.others}
+            self.pullback = Pullback(call, wanted, [leaf for leaf, _ in places if leaf not in watched])
+        #: Where each result of the step lies among the binding's outputs, if any of those may be a dict.
+        self.outputs: list[Place] | None = None
+        if binding.returned and self.has_dicts:
+            self.outputs = output_places(binding, [place for place, _ in find_places(enumerate(leaves))])
 
-    def expect_backward(self, paths: list[Path]) -> None:
-        binding = self.call.binding
-        positions = {path[0] for path in paths}
-        for position in positions & self.written:
-            label = binding.arguments[position][0].label
-            raise TypeError(f"{label} is written in place, so it cannot require a gradient; return the values instead")
-        if positions and self.call.signature.is_differentiable:
-            wrt = [at for at in positions if any(map(binding.can_have_derivative, binding.arguments[at][1]))]
-            self.pullback = Pullback(self.call, wrt)
+    def run(self) -> tuple[list[Any], list[Any]]:
+        """The results, and those of them that have no derivative."""
+        call, leaves = self.call, self.call.binding.outputs
+        if self.pullback is None:  # The real results stay in the graph, so that backward can say what is wrong.
+            return call.present_outputs(call.primal(call.primal_program())), []
+        results = call.present_outputs(self.pullback.primal())
+        if self.outputs is None:
+            return results, [result for result, leaf in zip(results, leaves, strict=True) if not leaf.is_differentiable]
+        results = [follow(results[at], fields) for at, fields in self.outputs]
+        flags = [field_of(leaves[at], fields)[1] for at, fields in self.outputs]
+        return results, [result for result, flag in zip(results, flags, strict=True) if not flag]
 
-    def tangent_trees(self, tangents: Sequence[Any]) -> list[Any]:
-        trees: dict[Any, Any] = dict.fromkeys(range(len(self.call.binding.arguments)))
-        for (*outer, last), tangent in zip(self.paths, tangents, strict=True):
-            tree = trees
-            for key in outer:
-                tree[key] = tree.get(key) or {}
-                tree = tree[key]
-            tree[last] = tangent
-        return list(trees.values())
+    def by_output(self, values: Sequence[Any]) -> Sequence[Any]:
+        return values if self.outputs is None else gather(len(self.call.binding.outputs), self.outputs, values)
 
+    def arrange(self, results: Sequence[Any]) -> Any:
+        return self.call.binding.unflatten_results(self.by_output(results))
 
-class _Final(torch.autograd.Function):
-    """Ties gradients to all that they depend on, so that differentiating them raises, and never gives zero."""
+    def gradients(self, cotangents: Sequence[Any]) -> list[Any]:
+        assert self.pullback is not None
+        arrays = self.pullback.gradients(self.by_output(cotangents))
+        leaves = [self.call.present_input(index, array) for index, array in enumerate(arrays)]
+        return [follow(leaves[leaf], fields) for leaf, fields in self.places]
 
-    @staticmethod
-    def forward(ctx: Any, gradients: tuple[Any, ...], *sources: Any) -> tuple[Any, ...]:
-        return gradients
-
-    @staticmethod
-    def backward(ctx: Any, *cotangents: Any) -> NoReturn:
-        raise RuntimeError("ombre gives PyTorch first derivatives only; write fwd_diff or bwd_diff in the shader")
+    def traceable_gradients(
+        self, saved: Sequence[Any], is_needed: Sequence[bool], cotangents: Sequence[Any]
+    ) -> list[Any]:
+        """The same, by operators that can be differentiated or mapped in turn."""
+        assert self.pullback is not None
+        call, binding = self.call, self.call.binding
+        if self.written or self.pullback.sinks:
+            reason = f"{call.signature.name}() writes a buffer in place, so it has first derivatives only"
+            return _torch_operator.forbid_derivatives(reason, self.gradients(cotangents), [*saved, *cotangents])
+        self.pullback.check_unchanged()
+        values = dict([*zip(self.places, saved, strict=True), *self.others])
+        outputs = self.outputs or [(at, ()) for at in range(len(binding.outputs))]
+        operator, tensors = _torch_operator.prepare(
+            binding, gather(len(binding.leaves), values, values.values()), self.device
+        )
+        needs, seeds = dict(zip(self.places, is_needed, strict=True)), dict(zip(outputs, cotangents, strict=True))
+        gradients = operator.vjp(
+            _torch_operator.applier(call.groups),
+            tensors,
+            [needs.get(place, False) for place in operator.operands],
+            [seeds[place] for place in operator.outputs],
+        )
+        return [gradients[operator.operands.index(place)] for place in self.places]
 
 
 class _ShaderCall(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, step: _Step, *tensors: torch.Tensor) -> tuple[Any, ...]:
-        call = step.call
-        outputs = call.present_outputs(call.primal(step.primal))
+        results, constants = step.run()
         ctx.step = step
-        ctx.devices = [tensor.device for tensor in tensors]
-        ctx.save_for_backward(
-            *(tensor for path, tensor in zip(step.paths, tensors, strict=True) if path[0] not in step.written)
-        )
+        if step.written:
+            pairs = zip(step.places, tensors, strict=True)
+            ctx.save_for_backward(*(None if leaf in step.written else tensor for (leaf, _), tensor in pairs))
+        else:
+            ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        # The real results of a function that is not differentiable stay in the graph, so that backward can say so.
-        pairs = zip(call.signature.outputs, outputs, strict=True)
-        if call.signature.is_differentiable:
-            ctx.mark_non_differentiable(*(output for leaf, output in pairs if not leaf.is_differentiable))
-        return tuple(outputs)
+        if constants:
+            ctx.mark_non_differentiable(*constants)
+        return tuple(results)
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
+        saved = ctx.saved_tensors  # raises PyTorch's usual error if one was changed in place, or has been freed
         step: _Step = ctx.step
         step.call.signature.require_differentiable()
-        saved = ctx.saved_tensors  # raises PyTorch's usual error if one was changed in place
-        assert step.pullback is not None
-        trees = step.call.present_gradients(step.pullback.gradients(cotangents))
-        gradients = tuple(_follow(trees, path) for path in step.paths)
+        if torch.is_grad_enabled() or _is_transformed() or not all(map(_is_ordinary, cotangents)):
+            gradients = step.traceable_gradients(saved, ctx.needs_input_grad[1:], cotangents)
+        else:
+            gradients = step.gradients(cotangents)
         if step.call.library.ordinal is not None:  # a call on a GPU may take tensors of the host too
-            pairs = zip(gradients, ctx.devices, strict=True)
-            gradients = tuple(None if gradient is None else gradient.to(device) for gradient, device in pairs)
-        if torch.is_grad_enabled():
-            gradients = _Final.apply(gradients, *saved, *cotangents)
+            pairs = zip(gradients, saved, strict=True)
+            gradients = [None if gradient is None else gradient.to(tensor.device) for gradient, tensor in pairs]
+        if not torch._C._autograd._get_current_graph_task_keep_graph():
+            ctx.step = None  # it holds the arguments' memory, which the results would keep alive
         return None, *gradients
 
-    @staticmethod
-    def jvp(ctx: Any, _step_tangent: None, *tangents: Any) -> tuple[Any, ...]:
-        step: _Step = ctx.step
-        if step.primal.written:
-            raise TypeError(f"{step.call.signature.name}() writes a buffer, so its forward mode needs ombre.jvp")
-        _, derivatives = step.call.forward(step.call.flatten(step.tangent_trees(tangents), is_derivative=True))
-        return tuple(step.call.present_outputs(derivatives))
+
+_apply_step = _ShaderCall.apply

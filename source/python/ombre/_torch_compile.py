@@ -1,0 +1,47 @@
+"""What `torch.compile` traces in place of a call. It is first imported in the middle of such a trace.
+
+Dynamo cannot follow ombre's own Python, so the call goes into its graph whole. The later stages run it on tensors that
+have no data, and record its operators.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+import torch._dynamo
+
+from . import _torch_operator
+from ._callee import Callee
+
+_callees: weakref.WeakValueDictionary[str, Callee] = weakref.WeakValueDictionary()
+
+
+def trace_call(callee: Callee, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    _remember(callee)
+    found: list[torch.Tensor] = []
+    args, kwargs = tuple([_to_graph(value, found) for value in args]), _to_graph(kwargs, found)
+    results = _call_in_graph(callee._token, args, kwargs)
+    return results if found else torch.utils._pytree.tree_map_only(torch.Tensor, lambda each: each.numpy(), results)
+
+
+@torch.compiler.assume_constant_result
+def _remember(callee: Callee) -> None:
+    _callees[callee._token] = callee
+
+
+def _to_graph(value: Any, found: list[torch.Tensor]) -> Any:
+    """Adds the caller's own tensors to `found`."""
+    if isinstance(value, torch.Tensor):
+        found.append(value)
+    elif isinstance(value, Mapping):
+        return {name: _to_graph(part, found) for name, part in value.items()}
+    return torch.as_tensor(value) if isinstance(value, np.ndarray) else value
+
+
+@torch._dynamo.nonstrict_trace
+def _call_in_graph(token: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return _torch_operator.call(*_torch_operator.match(_callees[token], args, kwargs))

@@ -1,5 +1,7 @@
 #include "ir/instruction.h"
 
+#include <fmt/core.h>
+
 #include <unordered_set>
 
 #include "base/diagnostics.h"
@@ -36,6 +38,12 @@ size_t Instruction::path_start() const {
 }
 
 Value* Instruction::add_result(const Type* type) {
+  // Inlining, unrolling and nested derivatives multiply each other, so no one of them can bound the memory.
+  constexpr size_t max_values = 1 << 22;
+  if (module_.values_.size() >= max_values) {
+    fail(location, "limit", fmt::format("this kernel is too large: compiling it takes more than {} values", max_values),
+         "force less inlining or unrolling, or nest fewer derivatives");
+  }
   Value& result = module_.values_.emplace_back(Value::Kind::Result, type);
   result.definition_ = this;
   result.index_ = results_.size();

@@ -99,6 +99,7 @@ class Body {
   std::unordered_map<const typed::Variable*, Place> variables_;
   std::map<ExitKey, Exit> exits_;
   std::vector<const typed::Stmt*> deferred_;
+  size_t deferred_copies_ = 0;
   /// False from a jump to the end of its region.
   bool is_reachable_ = true;
   /// Pointers to what the function will give, if it has more than one exit.

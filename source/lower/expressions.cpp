@@ -98,6 +98,15 @@ Value* Body::compute(const Expr& expr) {
 
 Value* Body::construct(const Expr& expr) {
   const ir::Type* type = type_of(expr.type);
+  // The elements that a list leaves out are one expression, repeated. Millions of them must not be lowered one by one.
+  constexpr ptrdiff_t most_repeats = 1 << 16;
+  if (std::ssize(expr.operands) > most_repeats && expr.operands.end()[-most_repeats] == expr.operands.back()) {
+    const auto padding = llvm::find(expr.operands, expr.operands.back());
+    const Values given = values(std::vector(expr.operands.begin(), padding));
+    Value* array = builder_.splat(type, value(**padding));
+    for (size_t at = 0; at < given.size(); ++at) array = builder_.insert(array, given[at], {module_.i32(at)});
+    return array;
+  }
   Values parts = values(expr.operands);
   if (expr.kind == ExprKind::Construct) {
     if (context_.types.has_carrier(*expr.type)) parts.push_back(module_.zero(type->fields.back().type));

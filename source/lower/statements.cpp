@@ -176,6 +176,12 @@ void Body::run_deferred(size_t outer_count) {
   while (deferred_.size() > outer_count) {
     const Stmt* latest = deferred_.back();
     deferred_.pop_back();
+    constexpr size_t max_copies = 1 << 15;
+    if (++deferred_copies_ > max_copies) {
+      fail(builder_.location, "limit",
+           fmt::format("the exits of this function run more than {} deferred statements in all", max_copies),
+           "split the function, or give it fewer exits");
+    }
     sequence({latest});
   }
 }

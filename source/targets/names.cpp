@@ -129,11 +129,11 @@ std::string Names::unique(std::string_view name, std::string_view fallback) {
 std::string quote_string(std::string_view text) {
   std::string quoted = "\"";
   for (char c : text) {
-    if (c == '"' || c == '\\' || c == '?') {
+    if (c == '\\' || c == '?') {
       quoted += {'\\', c};
     } else if (c == '\n') {
       quoted += "\\n";
-    } else if (c < ' ' || c > '~') {
+    } else if (c < ' ' || c > '~' || c == '"') {  // in a `#line`, glslang ends the name at any quote
       quoted += fmt::format("\\{:03o}", static_cast<unsigned char>(c));
     } else {
       quoted += c;

@@ -129,3 +129,10 @@ def gpu(request, monkeypatch, capfd):
     yield use_device(request.param, monkeypatch)
     output = "".join(capfd.readouterr())
     assert "Validation" not in output, output
+
+
+def check_compiles(code, target, stage="comp", entry="main"):
+    if target == "cuda":
+        assert compile_with_nvrtc(code) == ""
+    else:
+        validate_spirv(code if target == "spirv" else compile_hlsl(code, stage, entry))

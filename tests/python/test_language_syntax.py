@@ -99,13 +99,6 @@ def test_a_register_keeps_its_space():
     assert "register(u3, space2)" in load(source).f.emit("hlsl")
 
 
-def test_utf16_is_named(tmp_path):
-    path = tmp_path / "wide.slang"
-    path.write_text("int f() { return 1; }", encoding="utf-16")
-    with pytest.raises(ombre.CompileError, match="UTF-16"):
-        ombre.load(path)
-
-
 def test_long_chains_are_not_nesting():
     arms = " else ".join(f"if (x == {i}) y = {2 * i};" for i in range(1200))
     module = load(

@@ -5,7 +5,15 @@ import re
 from pathlib import Path
 
 import pytest
-from gpu_tools import compile_hlsl, compile_with_nvrtc, disassemble, require_program, run, validate_spirv
+from gpu_tools import (
+    check_compiles,
+    compile_hlsl,
+    compile_with_nvrtc,
+    disassemble,
+    require_program,
+    run,
+    validate_spirv,
+)
 
 import ombre
 
@@ -60,13 +68,6 @@ def emit(tmp_path, ombrec):
         return output.read_bytes() if target == "spirv" else output.read_text(), json.loads(reflection.read_text())
 
     return emit
-
-
-def check_compiles(code, target, stage="comp", entry="main"):
-    if target == "cuda":
-        assert compile_with_nvrtc(code) == ""
-    else:
-        validate_spirv(code if target == "spirv" else compile_hlsl(code, stage, entry))
 
 
 LAYOUTS = """

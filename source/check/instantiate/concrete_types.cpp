@@ -14,6 +14,7 @@ using Shape = typed::TypeKind;
 
 constexpr int64_t max_array_length = 1 << 24;
 constexpr size_t max_leaves = 1 << 16;
+constexpr uint64_t max_scalars = 1 << 28;
 
 }  // namespace
 
@@ -128,6 +129,7 @@ typed::Type* ConcreteTypes::make_aggregate(const Type* type) {
   }
   typed::Type* made = &program_.types.emplace_back(std::move(result));
   count_leaves(*made);
+  count_scalars(*made);
   const auto is_held = [&](const typed::Field& field) { return holds_union(field.type); };
   if (holds_union(made->element) || llvm::any_of(made->fields, is_held)) holding_unions_.insert(made);
   if (made->kind != Shape::Opaque && !type->is(TypeKind::Pack)) unlinked_.emplace_back(made, type);
@@ -144,6 +146,21 @@ void ConcreteTypes::count_leaves(const typed::Type& type) {
            "use arrays");
   }
   leaf_counts_[&type] = count;
+}
+
+/// So that no size or offset overflows later.
+void ConcreteTypes::count_scalars(const typed::Type& type) {
+  const auto scalars_of = [&](const typed::Type* part) -> uint64_t {
+    if (!part->is_numeric()) return scalar_counts_[part];
+    return part->element ? part->length * std::max(part->element->length, 1U) : 1;
+  };
+  uint64_t count = type.kind == Shape::Array ? type.length * scalars_of(type.element) : 0;
+  for (const typed::Field& field : type.fields) count += scalars_of(field.type);
+  if (count > max_scalars) {
+    refuse(c_, builder_.location, "limit", fmt::format("'{}' holds more than {} numbers", type.name, max_scalars),
+           "keep this much in a buffer");
+  }
+  scalar_counts_[&type] = count;
 }
 
 void ConcreteTypes::add_fields(const Type* type, typed::Type& result) {

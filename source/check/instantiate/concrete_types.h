@@ -48,6 +48,7 @@ class ConcreteTypes {
   const typed::Type* make_union(const Type* type);
   typed::Type* make_aggregate(const Type* type);
   void count_leaves(const typed::Type& type);
+  void count_scalars(const typed::Type& type);
   void add_fields(const Type* type, typed::Type& result);
   void link_differential(const Type* source, typed::Type& type);
   void link_union(typed::Type& type);
@@ -65,6 +66,7 @@ class ConcreteTypes {
   std::map<const typed::Type*, const Type*> union_interfaces_;
   std::set<const typed::Type*> holding_unions_;
   std::map<const typed::Type*, size_t> leaf_counts_;
+  std::map<const typed::Type*, uint64_t> scalar_counts_;
   std::map<std::string, const Type*> string_types_;
   std::map<const Type*, std::string> texts_;
   std::deque<std::pair<typed::Type*, const Type*>> unlinked_;

@@ -23,22 +23,15 @@ class Flattener {
   }
 
   Code run(ir::Function& first) && {
-    code_.parameters = frame(first).parameters;
-    code_.results = frame(first).results;
+    frame(first);
     for (; !pending_.empty(); pending_.pop_front()) function(*pending_.front());
     for (Step& step : code_.steps) {
-      if (step.action == Action::Call) step.target = frames_.at(step.source->attributes.callee).start;
+      if (step.action == Action::Call) step.target = code_.frames.at(step.source->attributes.callee).start;
     }
     return std::move(code_);
   }
 
  private:
-  struct Frame {
-    std::vector<Slot> parameters;
-    std::vector<Slot> results;
-    uint32_t start = 0;
-  };
-
   uint32_t add_root(Root::Home home, size_t index, const ir::Value& value) {
     code_.roots.push_back({home, static_cast<uint32_t>(index), value.type()->space, value.type()->element, value.name});
     return code_.roots.size() - 1;
@@ -113,14 +106,20 @@ class Flattener {
   }
 
   Frame& frame(ir::Function& function) {
-    auto [entry, is_new] = frames_.try_emplace(&function);
-    if (is_new) {
-      entry->second.parameters = slots_if_used(function.parameters());
-      std::generate_n(std::back_inserter(entry->second.results), function.result_types.size(),
-                      [&] { return new_slot(); });
-      pending_.push_back(&function);
+    auto [entry, is_new] = code_.frames.try_emplace(&function);
+    Frame& made = entry->second;
+    if (!is_new) return made;
+    made.parameters = slots_if_used(function.parameters());
+    std::generate_n(std::back_inserter(made.results), function.result_types.size(), [&] { return new_slot(); });
+    pending_.push_back(&function);
+    const ir::DerivativeRules& rules = function.rules;
+    if (!rules.any() || rules.is_builtin) return made;
+    // A rule may use a parameter that the body does not.
+    for (const ir::Value* parameter : function.parameters()) made.parameters[parameter->index()] = slot(parameter);
+    for (ir::Function* rule : {rules.forward, rules.backward, rules.substitute}) {
+      if (rule) frame(*rule);
     }
-    return entry->second;
+    return made;
   }
 
   void function(ir::Function& function) {
@@ -225,7 +224,6 @@ class Flattener {
   Code code_;
   std::unordered_map<const ir::Value*, Slot> slots_;
   std::unordered_map<const ir::Value*, uint32_t> constants_;
-  std::unordered_map<const ir::Function*, Frame> frames_;
   std::deque<ir::Function*> pending_;
   /// The jumps to the end of each label's scope.
   std::unordered_map<const ir::Value*, std::vector<uint32_t>> leaves_;

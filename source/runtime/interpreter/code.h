@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/interpreter/datum.h"
@@ -70,6 +71,13 @@ struct Root {
   std::string name;
 };
 
+/// Where a function starts, and its slots.
+struct Frame {
+  std::vector<Slot> parameters;
+  std::vector<Slot> results;
+  uint32_t start = 0;
+};
+
 struct Code {
   /// The first function starts at step zero.
   std::vector<Step> steps;
@@ -80,13 +88,11 @@ struct Code {
   std::vector<Datum> group_storage;
   std::vector<Datum> private_storage;
   uint32_t slot_count = 0;
-  /// Of the first function.
-  std::vector<Slot> parameters;
-  std::vector<Slot> results;
+  std::unordered_map<const ir::Function*, Frame> frames;
   ir::Precision precision = ir::Precision::Declared;
 };
 
-/// Flattens `function` and all that it calls. The code points into the module.
+/// Flattens `function` and all that it calls, with the user's rules of those. The code points into the module.
 Code flatten(ir::Function& function, ir::Precision precision);
 
 }  // namespace ombre::runtime::interpreter

@@ -27,7 +27,7 @@ std::optional<BadIndex> read_part(const Datum& whole, const ir::Type* type, Path
   for (uint32_t index : path) {
     if (index >= index_limit(type)) return BadIndex{index, index_limit(type)};
     if (type->is_vector()) {
-      part.lanes[0] = place->lanes[index];
+      part.copy_lane(0, *place, index);
       return std::nullopt;
     }
     place = &place->part(index);
@@ -42,7 +42,7 @@ std::optional<BadIndex> write_part(Datum& whole, const ir::Type* type, Path path
   for (uint32_t index : path) {
     if (index >= index_limit(type)) return BadIndex{index, index_limit(type)};
     if (type->is_vector()) {
-      place->lanes[index] = part.lanes[0];
+      place->copy_lane(index, part, 0);
       return std::nullopt;
     }
     place = &place->own_parts(index + 1)[index];
@@ -50,16 +50,6 @@ std::optional<BadIndex> write_part(Datum& whole, const ir::Type* type, Path path
   }
   *place = std::move(part);
   return std::nullopt;
-}
-
-void add_to(Datum& sum, const Datum& term, const ir::Type* type, ir::Precision precision) {
-  for (uint32_t lane = 0; type->is_float() && lane < type->width(); ++lane) {
-    ScalarKind kind = type->scalar;
-    sum.lanes[lane] = evaluate(ir::Op::Add, kind, {sum.scalar(kind, lane), term.scalar(kind, lane)}, precision).integer;
-  }
-  for (size_t index = 0; index < term.part_count(); ++index) {
-    add_to(sum.own_parts(term.part_count())[index], term.part(index), type->part(index), precision);
-  }
 }
 
 Datum to_datum(const ir::Constant& constant) {

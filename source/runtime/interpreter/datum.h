@@ -8,12 +8,16 @@
 
 namespace ombre::runtime::interpreter {
 
+/// A scalar's place in a `Trace`; zero for one that is not followed.
+using NodeId = uint32_t;
+
 /// A value at run time. The default one is the zero of every type.
 struct Datum {
   /// The components of a scalar or a vector, as `ir::Scalar` holds them. Of a handle or a pointer, its root's number.
   int64_t lanes[4] = {};
   /// Elements or fields; of a pointer, its path. Copies share them until one is written.
   std::shared_ptr<std::vector<Datum>> parts;
+  NodeId nodes[4] = {};
 
   size_t part_count() const { return parts ? parts->size() : 0; }
   /// Zero past the parts that are held.
@@ -22,6 +26,10 @@ struct Datum {
   std::vector<Datum>& own_parts(size_t count);
 
   ir::Scalar scalar(ScalarKind kind, uint32_t lane = 0) const { return {kind, {lanes[lane]}}; }
+  void copy_lane(uint32_t to, const Datum& other, uint32_t from) {
+    lanes[to] = other.lanes[from];
+    nodes[to] = other.nodes[from];
+  }
 };
 
 using Path = ir::ArrayRef<uint32_t>;
@@ -36,9 +44,6 @@ struct BadIndex {
 std::optional<BadIndex> read_part(const Datum& whole, const ir::Type* type, Path path, Datum& part);
 /// Takes constant time unless `whole` shares its parts. A tape grows as needed.
 std::optional<BadIndex> write_part(Datum& whole, const ir::Type* type, Path path, Datum part);
-
-/// Adds the floats of `term` to those of `sum`.
-void add_to(Datum& sum, const Datum& term, const ir::Type* type, ir::Precision precision);
 
 Datum to_datum(const ir::Constant& constant);
 ir::Constant* to_constant(ir::Module& module, const Datum& datum, const ir::Type* type);

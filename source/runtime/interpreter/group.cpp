@@ -53,7 +53,7 @@ void GroupRunner::run_wave_ops(ir::ArrayRef<Invocation*> wave) {
       if (progress == least) active.push_back(lane);
     }
     if (active.empty()) return;
-    run_wave_op(active, dispatch_.code.precision);
+    run_wave_op(active);
     for (Invocation* lane : active) lane->resume();
   }
 }

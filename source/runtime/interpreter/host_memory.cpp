@@ -68,15 +68,19 @@ std::optional<BadIndex> HostMemory::read(Path path, Datum& value) const {
 std::optional<BadIndex> HostMemory::write(Path path, const Datum& value) {
   Place place;
   if (std::optional<BadIndex> fault = follow(path, place)) return fault;
-  for_each_scalar(place, value, [&](uint64_t offset, ir::Scalar scalar) { store_scalar(offset, scalar); });
+  for_each_scalar(place, value, [&](uint64_t offset, ir::Scalar scalar, NodeId node) {
+    store_scalar(offset, scalar);
+    if (trace_) trace_->write({number_, offset}, node);
+  });
   return std::nullopt;
 }
 
 std::optional<BadIndex> HostMemory::accumulate(Path path, const Datum& value) {
   Place place;
   if (std::optional<BadIndex> fault = follow(path, place)) return fault;
-  for_each_scalar(place, value, [&](uint64_t offset, ir::Scalar term) {
+  for_each_scalar(place, value, [&](uint64_t offset, ir::Scalar term, NodeId node) {
     if (!is_float(term.kind)) return;
+    if (node && !trace_->written().contains({number_, offset})) trace_->write({number_, offset}, node);
     std::vector<double>& sums = sums_[term.kind];
     if (sums.empty()) sums.resize(argument_.bytes / byte_size(term.kind));
     sums[offset / byte_size(term.kind)] += term.real;
@@ -98,7 +102,9 @@ void HostMemory::load(Place place, Datum& value) const {
   const ir::Type* type = place.shape->type;
   if (type->is_primitive()) {
     for (uint32_t lane = 0; lane < type->width(); ++lane) {
-      value.lanes[lane] = load_scalar(place.offset + lane * place.shape->stride, type->scalar).integer;
+      uint64_t offset = place.offset + lane * place.shape->stride;
+      value.lanes[lane] = load_scalar(offset, type->scalar).integer;
+      if (trace_) value.nodes[lane] = trace_->read({number_, offset}, value.scalar(type->scalar, lane));
     }
     return;
   }
@@ -110,7 +116,7 @@ void HostMemory::for_each_scalar(Place place, const Datum& value, ScalarVisitor 
   const ir::Type* type = place.shape->type;
   if (type->is_primitive()) {
     for (uint32_t lane = 0; lane < type->width(); ++lane) {
-      visit(place.offset + lane * place.shape->stride, value.scalar(type->scalar, lane));
+      visit(place.offset + lane * place.shape->stride, value.scalar(type->scalar, lane), value.nodes[lane]);
     }
     return;
   }

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "runtime/interpreter/datum.h"
+#include "runtime/interpreter/trace.h"
 #include "runtime/program.h"
 
 namespace ombre::runtime::interpreter {
@@ -31,7 +31,9 @@ HostShape host_shape(ir::Module& module, const ir::Type* contents, ir::Precision
 /// One argument of one run.
 class HostMemory {
  public:
-  HostMemory(const HostShape& shape, Argument argument) : shape_(&shape), argument_(argument) {}
+  /// `trace` may be null.
+  HostMemory(const HostShape& shape, Argument argument, uint32_t number, Trace* trace)
+      : shape_(&shape), argument_(argument), number_(number), trace_(trace) {}
 
   /// The elements of a buffer.
   uint64_t length() const { return shape_->stride ? argument_.bytes / shape_->stride : 0; }
@@ -50,7 +52,7 @@ class HostMemory {
 
     Place part(uint32_t index) const;
   };
-  using ScalarVisitor = llvm::function_ref<void(uint64_t offset, ir::Scalar value)>;
+  using ScalarVisitor = llvm::function_ref<void(uint64_t offset, ir::Scalar value, NodeId node)>;
 
   std::optional<BadIndex> follow(Path path, Place& place) const;
   void load(Place place, Datum& value) const;
@@ -60,6 +62,8 @@ class HostMemory {
 
   const HostShape* shape_;
   Argument argument_;
+  uint32_t number_;
+  Trace* trace_;
   /// For each kind of float, the sum at each multiple of its size.
   std::map<ScalarKind, std::vector<double>> sums_;
 };

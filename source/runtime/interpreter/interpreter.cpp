@@ -4,7 +4,6 @@
 
 #include "base/diagnostics.h"
 #include "runtime/interpreter/group.h"
-#include "runtime/interpreter/waves.h"
 
 namespace ombre::runtime {
 namespace {
@@ -15,55 +14,59 @@ ir::Precision precision_of(InterpreterOptions options) {
   return options.floats_as_f64 ? ir::Precision::Float64 : ir::Precision::Declared;
 }
 
+std::vector<HostMemory> bind_arguments(const Code& code, std::span<const Argument> arguments, Trace* trace) {
+  ensure(arguments.size() == code.host_shapes.size(), "a program is run with the wrong number of arguments");
+  std::vector<HostMemory> bound;
+  for (const Root& root : code.roots) {
+    if (root.home != Root::Home::Host) continue;
+    const HostShape& shape = code.host_shapes[root.index];
+    Argument argument = arguments[root.index];
+    if (argument.bytes < shape.size) {
+      throw RunError(fmt::format("'{}' needs {} bytes, but has {}", root.name, shape.size, argument.bytes));
+    }
+    bound.emplace_back(shape, argument, root.index, trace);
+  }
+  return bound;
+}
+
+void run_entry_point(const ir::Module& module, Dispatch& dispatch, std::span<const Argument> arguments, Launch launch) {
+  dispatch.arguments = bind_arguments(dispatch.code, arguments, dispatch.trace);
+  if (const ir::Global* element_count = module.entry.element_count) {
+    // The globals are the roots from number one on.
+    const Root& root = dispatch.code.roots[llvm::find(module.globals(), element_count) - module.globals().begin() + 1];
+    Datum count;
+    dispatch.arguments.at(root.index).read({}, count);
+    dispatch.group_count[0] = count.lanes[0];
+  } else {
+    dispatch.group_count = launch.groups;
+    dispatch.group_size = module.entry.group_size;
+    if (!dispatch.trace) dispatch.races.emplace();
+  }
+  GroupRunner runner(dispatch);
+  for_each_index(dispatch.group_count, [&](Index3 id) {
+    dispatch.group_id = id;
+    if (dispatch.group_index >= launch.first && dispatch.group_index < launch.end) runner.run();
+    ++dispatch.group_index;
+  });
+  for (HostMemory& argument : dispatch.arguments) argument.finish();
+}
+
 class InterpreterProgram final : public Program {
  public:
   InterpreterProgram(std::shared_ptr<ir::Module> module, InterpreterOptions options)
       : module_(std::move(module)),
         code_(flatten(*module_->entry.function, precision_of(options))),
-        bounds_(options.bounds) {
-    llvm::copy_if(module_->globals(), std::back_inserter(inputs_),
-                  [](const ir::Global* global) { return is_supplied_by_host(global->space()); });
-  }
+        bounds_(options.bounds) {}
 
   void run(std::span<const Argument> arguments, Index3 groups) override {
-    Dispatch dispatch{.code = code_, .bounds = bounds_, .arguments = bind(arguments)};
-    if (const ir::Global* element_count = module_->entry.element_count) {
-      Datum count;
-      dispatch.arguments.at(llvm::find(inputs_, element_count) - inputs_.begin()).read({}, count);
-      dispatch.group_count[0] = count.lanes[0];
-    } else {
-      dispatch.group_count = groups;
-      dispatch.group_size = module_->entry.group_size;
-      dispatch.races.emplace();
-    }
-    GroupRunner runner(dispatch);
-    for_each_index(dispatch.group_count, [&](Index3 id) {
-      dispatch.group_id = id;
-      runner.run();
-      ++dispatch.group_index;
-    });
-    for (HostMemory& argument : dispatch.arguments) argument.finish();
+    Dispatch dispatch{.code = code_, .bounds = bounds_};
+    run_entry_point(*module_, dispatch, arguments, {groups});
   }
 
  private:
-  std::vector<HostMemory> bind(std::span<const Argument> arguments) const {
-    ensure(arguments.size() == inputs_.size(), "a program is run with the wrong number of arguments");
-    std::vector<HostMemory> bound;
-    for (size_t index = 0; index < arguments.size(); ++index) {
-      const HostShape& shape = code_.host_shapes[index];
-      if (arguments[index].bytes < shape.size) {
-        throw RunError(
-            fmt::format("'{}' needs {} bytes, but has {}", inputs_[index]->name, shape.size, arguments[index].bytes));
-      }
-      bound.emplace_back(shape, arguments[index]);
-    }
-    return bound;
-  }
-
   std::shared_ptr<ir::Module> module_;
   Code code_;
   Bounds bounds_;
-  std::vector<const ir::Global*> inputs_;
 };
 
 }  // namespace
@@ -77,6 +80,13 @@ std::unique_ptr<Program> make_interpreter_program(std::shared_ptr<ir::Module> mo
   return std::make_unique<InterpreterProgram>(std::move(module), options);
 }
 
+void trace_run(ir::Module& module, std::span<const Argument> arguments, Launch launch, InterpreterOptions options,
+               Trace& trace) {
+  Code code = flatten(*module.entry.function, precision_of(options));
+  Dispatch dispatch{.code = code, .bounds = options.bounds, .trace = &trace};
+  run_entry_point(module, dispatch, arguments, launch);
+}
+
 std::vector<ir::Constant*> interpret(ir::Function& function, ir::ArrayRef<ir::Constant*> arguments,
                                      InterpreterOptions options) {
   ensure(arguments.size() == function.parameters().size(), "a function is given the wrong number of arguments");
@@ -87,17 +97,14 @@ std::vector<ir::Constant*> interpret(ir::Function& function, ir::ArrayRef<ir::Co
   Dispatch dispatch{.code = code, .bounds = options.bounds, .group_storage = code.group_storage};
   Invocation invocation(dispatch);
   invocation.start({});
-  for (size_t index = 0; index < arguments.size(); ++index) {
-    ensure(arguments[index]->type() == function.parameters()[index]->type(), "an argument has the wrong type");
-    if (code.parameters[index] != no_slot) invocation.slot(code.parameters[index]) = to_datum(*arguments[index]);
-  }
-  for (invocation.resume(); invocation.waiting_at(); invocation.resume()) {
-    if (invocation.waiting_at()->action == Action::WaveOp) run_wave_op({&invocation}, code.precision);
+  std::vector<Datum> given;
+  for (auto [argument, parameter] : llvm::zip(arguments, function.parameters())) {
+    ensure(argument->type() == parameter->type(), "an argument has the wrong type");
+    given.push_back(to_datum(*argument));
   }
   std::vector<ir::Constant*> results;
-  for (size_t index = 0; index < code.results.size(); ++index) {
-    results.push_back(
-        to_constant(function.module(), invocation.slot(code.results[index]), function.result_types[index]));
+  for (const Datum& result : invocation.call_aside(function, given)) {
+    results.push_back(to_constant(function.module(), result, function.result_types[results.size()]));
   }
   return results;
 }

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cstdio>
 
 #include "base/diagnostics.h"
+#include "runtime/interpreter/waves.h"
 #include "runtime/print.h"
 
 namespace ombre::runtime::interpreter {
@@ -23,6 +25,11 @@ Op combining_op(Op atomic) {
     case Op::AtomicXor: return Op::Xor;
     default: throw InternalError(fmt::format("the interpreter lacks '{}'", info(atomic).name));
   }
+}
+
+/// Takes every part to be as large as the last.
+uint64_t estimated_bytes(const Datum& datum) {
+  return datum.part_count() ? datum.part_count() * (sizeof(Datum) + estimated_bytes(datum.parts->back())) : 0;
 }
 
 }  // namespace
@@ -56,20 +63,51 @@ void Invocation::resume() {
       case Action::NextTrip:
         if (!next_trip(step)) position_ = step.target;
         break;
-      case Action::Call:
-        calls_.push_back(position_ - 1);
-        position_ = step.target;
-        break;
+      case Action::Call: call(step); break;
       case Action::Return:
         if (calls_.empty()) return;
         position_ = calls_.back() + 1;
         calls_.pop_back();
+        if (trace_) frame_ = trace_->frame(frame_).caller;
         break;
       case Action::Barrier:
       case Action::WaveOp: waiting_at_ = &step; return;
     }
   }
 }
+
+void Invocation::call(const Step& step) {
+  calls_.push_back(position_ - 1);
+  position_ = step.target;
+  if (!trace_) return;
+  if (trace_->on_call) trace_->on_call(*this, site(step));
+  frame_ = trace_->enter(frame_, *step.source);
+}
+
+std::vector<Datum> Invocation::call_aside(const ir::Function& function, const std::vector<Datum>& arguments) const {
+  const Frame& frame = code_.frames.at(&function);
+  Invocation copy = *this;
+  copy.trace_ = nullptr;
+  copy.calls_.clear();
+  copy.position_ = frame.start;
+  for (auto [parameter, argument] : llvm::zip(frame.parameters, arguments)) {
+    if (parameter != no_slot) copy.slots_[parameter] = argument;
+  }
+  for (copy.resume(); copy.waiting_at_; copy.resume()) {
+    if (copy.waiting_at_->action == Action::WaveOp) run_wave_op({&copy});
+  }
+  std::vector<Datum> results;
+  for (Slot result : frame.results) results.push_back(std::move(copy.slots_[result]));
+  return results;
+}
+
+std::vector<Datum> Invocation::arguments_of(const ir::Function& function) const {
+  std::vector<Datum> arguments;
+  for (Slot parameter : code_.frames.at(&function).parameters) arguments.push_back(slots_[parameter]);
+  return arguments;
+}
+
+Site Invocation::site(const Step& step) const { return {step.source, frame_, dispatch_.group_index, thread_}; }
 
 Progress Invocation::progress() const {
   Progress backwards;
@@ -135,7 +173,38 @@ void Invocation::elementwise(const Step& step) {
       inputs[index] = get(operand).scalar(operand.kind, lane);
     }
     result.lanes[lane] = evaluate(step.source->op(), type->scalar, {inputs, count}, code_.precision).integer;
+    if (!trace_) continue;
+    Node node = {site(step), step.source->op(), static_cast<uint8_t>(count)};
+    node.result = result.scalar(type->scalar, lane);
+    std::copy_n(inputs, count, node.values);
+    for (size_t index = 0; index < count; ++index) node.operands[index] = get(step.operands[index]).nodes[lane];
+    result.nodes[lane] = trace_->record(node);
   }
+}
+
+void Invocation::fold(const Step& step, Op op, ScalarKind kind, Datum& left, uint32_t lane, const Datum& right,
+                      uint32_t right_lane) const {
+  ir::Scalar a = left.scalar(kind, lane), b = right.scalar(kind, right_lane);
+  ir::Scalar result = evaluate(op, kind, {a, b}, code_.precision);
+  left.lanes[lane] = result.integer;
+  if (!trace_) return;
+  left.nodes[lane] = trace_->record({site(step), op, 2, {left.nodes[lane], right.nodes[right_lane]}, {a, b}, result});
+}
+
+void Invocation::add_to(const Step& step, Datum& sum, const Datum& term, const ir::Type* type) const {
+  for (uint32_t lane = 0; type->is_float() && lane < type->width(); ++lane)
+    fold(step, Op::Add, type->scalar, sum, lane, term, lane);
+  for (size_t index = 0; index < term.part_count(); ++index) {
+    add_to(step, sum.own_parts(term.part_count())[index], term.part(index), type->part(index));
+  }
+}
+
+void Invocation::mark(const Step& step, Datum& value, const ir::Type* type) const {
+  for (uint32_t lane = 0; type->is_float() && lane < type->width(); ++lane) {
+    ir::Scalar scalar = value.scalar(type->scalar, lane);
+    value.nodes[lane] = trace_->record({site(step), step.source->op(), 1, {value.nodes[lane]}, {scalar}, scalar});
+  }
+  for (size_t index = 0; index < value.part_count(); ++index) mark(step, value.own_parts(0)[index], type->part(index));
 }
 
 Datum Invocation::compute(const Step& step) {
@@ -146,16 +215,15 @@ Datum Invocation::compute(const Step& step) {
     case ir::TypeRule::Construct:
     case ir::TypeRule::Splat: return construct(step);
     case ir::TypeRule::Sum:
-      result.lanes[0] = get(operands[0]).lanes[0];
+      result.copy_lane(0, get(operands[0]), 0);
       for (uint32_t lane = 1; lane < source.operand(0)->type()->length; ++lane) {
-        ScalarKind kind = operands[0].kind;
-        ir::Scalar terms[] = {result.scalar(kind), get(operands[0]).scalar(kind, lane)};
-        result.lanes[0] = evaluate(Op::Add, kind, terms, code_.precision).integer;
+        fold(step, Op::Add, operands[0].kind, result, 0, get(operands[0]), lane);
       }
       return result;
     case ir::TypeRule::Swizzle:
-      llvm::transform(source.attributes.literals, result.lanes,
-                      [&](int64_t lane) { return get(operands[0]).lanes[lane]; });
+      for (uint32_t lane = 0; lane < source.attributes.literals.size(); ++lane) {
+        result.copy_lane(lane, get(operands[0]), source.attributes.literals[lane]);
+      }
       return result;
     case ir::TypeRule::Extract:
       report(step, source.operand(0)->name,
@@ -165,9 +233,13 @@ Datum Invocation::compute(const Step& step) {
       result = take(operands[0]);
       report(step, source.operand(0)->name,
              write_part(result, source.type(), path(step, 2, operands.size()), take(operands[1])));
+      if (source.type()->is_unsized()) check_tapes(step, result);
       return result;
     case ir::TypeRule::Any: return result;
     case ir::TypeRule::Identity:
+      result = take(operands[0]);
+      if (trace_ && source.has(ir::Derivative)) mark(step, result, source.type());
+      return result;
     case ir::TypeRule::Address: return take(operands[0]);
     case ir::TypeRule::Variable:
     case ir::TypeRule::Allocate: storage(code_.roots[step.target]) = {}; return {.lanes = {step.target}};
@@ -182,6 +254,17 @@ Datum Invocation::compute(const Step& step) {
   }
 }
 
+/// Looks each time that a tape is about to double its memory.
+void Invocation::check_tapes(const Step& step, const Datum& grown) const {
+  size_t length = grown.part_count();
+  if (length < 1024 || !std::has_single_bit(length)) return;
+  uint64_t bytes = estimated_bytes(grown);
+  for (const Datum& each : slots_) bytes += estimated_bytes(each);
+  if (2 * bytes > dispatch_.tape_limit) {
+    throw_past_tape_limit(in_user_code(step).location.to_string() + ": ", length, dispatch_.tape_limit);
+  }
+}
+
 Datum Invocation::construct(const Step& step) {
   const ir::Type* type = step.source->type();
   bool is_splat = step.source->is(Op::Splat);
@@ -189,7 +272,7 @@ Datum Invocation::construct(const Step& step) {
   for (uint32_t index = 0; index < type->part_count(); ++index) {
     const Datum& part = get(step.operands[is_splat ? 0 : index]);
     if (type->is_vector()) {
-      result.lanes[index] = part.lanes[0];
+      result.copy_lane(index, part, 0);
     } else {
       result.own_parts(type->part_count())[index] = part;
     }
@@ -256,7 +339,7 @@ Datum Invocation::access(const Step& step) {
       } else {
         Datum sum;
         report(step, root.name, fetch(root, place, sum));
-        add_to(sum, get(step.operands[1]), source.operand(1)->type(), code_.precision);
+        add_to(step, sum, get(step.operands[1]), source.operand(1)->type());
         put(root, place, std::move(sum));
       }
       return {};
@@ -296,11 +379,12 @@ Datum Invocation::atomic_on_word_pair(const Step& step, const Root& root, uint32
 /// What an atomic leaves in place of `old`.
 Datum Invocation::combine(const Step& step, const Datum& old) const {
   Op op = step.source->op();
-  ScalarKind kind = step.operands[1].kind;
   const Datum& value = get(step.operands[1]);
   if (op == Op::AtomicExchange) return value;
   if (op == Op::AtomicCompareExchange) return old.lanes[0] == value.lanes[0] ? get(step.operands[2]) : old;
-  return {.lanes = {evaluate(combining_op(op), kind, {old.scalar(kind), value.scalar(kind)}, code_.precision).integer}};
+  Datum result = old;
+  fold(step, combining_op(op), step.operands[1].kind, result, 0, value, 0);
+  return result;
 }
 
 Datum& Invocation::storage(const Root& root) {

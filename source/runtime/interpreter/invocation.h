@@ -4,6 +4,7 @@
 
 #include "runtime/interpreter/code.h"
 #include "runtime/interpreter/races.h"
+#include "runtime/tape_limit.h"
 
 namespace ombre::runtime::interpreter {
 
@@ -28,12 +29,15 @@ struct Dispatch {
   /// The number of barriers that the group has passed.
   uint32_t phase = 0;
   std::optional<RaceDetector> races;
+  Trace* trace = nullptr;
+  uint64_t tape_limit = runtime::tape_limit();
 };
 
 /// One thread of the program. It can be started again and again.
 class Invocation {
  public:
-  explicit Invocation(Dispatch& dispatch) : dispatch_(dispatch), code_(dispatch.code), slots_(code_.slot_count) {}
+  explicit Invocation(Dispatch& dispatch)
+      : dispatch_(dispatch), code_(dispatch.code), trace_(dispatch.trace), slots_(code_.slot_count) {}
 
   void start(Index3 group_thread_id);
   /// Runs to the end, or until it must wait for others.
@@ -41,6 +45,15 @@ class Invocation {
 
   /// Carries out a step that involves no other invocation, and gives its result.
   Datum compute(const Step& step);
+
+  /// Sets a lane of `left` to `op` of it and a lane of `right`, as a part of `step`.
+  void fold(const Step& step, ir::Op op, ScalarKind kind, Datum& left, uint32_t lane, const Datum& right,
+            uint32_t right_lane) const;
+
+  /// Runs a function alone in its wave, on a copy of this invocation. Other memory is not put back.
+  std::vector<Datum> call_aside(const ir::Function& function, const std::vector<Datum>& arguments) const;
+  /// Of a call that is just starting, to a function that has a rule of the user's.
+  std::vector<Datum> arguments_of(const ir::Function& function) const;
 
   /// A barrier or a wave op; null once it has ended.
   const Step* waiting_at() const { return waiting_at_; }
@@ -61,11 +74,17 @@ class Invocation {
  private:
   Datum take(const Operand& operand);
 
+  void call(const Step& step);
   void move(const Step& step);
   bool next_trip(const Step& step);
   uint32_t chosen_region(const Step& step) const;
   void elementwise(const Step& step);
+  void check_tapes(const Step& step, const Datum& grown) const;
   Datum construct(const Step& step);
+  void add_to(const Step& step, Datum& sum, const Datum& term, const ir::Type* type) const;
+  /// Shows a `detach` or an `untrack` to the trace.
+  void mark(const Step& step, Datum& value, const ir::Type* type) const;
+  Site site(const Step& step) const;
   Datum thread_id(ir::Op op) const;
   void print(const Step& step) const;
 
@@ -88,6 +107,7 @@ class Invocation {
 
   Dispatch& dispatch_;
   const Code& code_;
+  Trace* trace_;
   std::vector<Datum> slots_;
   Index3 group_thread_id_ = {};
   uint32_t thread_ = 0;
@@ -95,6 +115,8 @@ class Invocation {
   const Step* waiting_at_ = nullptr;
   /// The positions of the calls in progress.
   std::vector<uint32_t> calls_;
+  /// The trace's number for them.
+  uint32_t frame_ = 0;
   std::vector<uint32_t> path_;
   std::vector<Datum> moving_;
 };

@@ -13,13 +13,12 @@ const Datum& operand(const Invocation* lane, size_t index = 0) {
 Datum truth(bool value) { return {.lanes = {value}}; }
 
 /// Zero for no lanes.
-Datum fold(Op op, Lanes lanes, const ir::Type* type, ir::Precision precision) {
+Datum fold(Op op, Lanes lanes, const ir::Type* type) {
   if (lanes.empty()) return {};
   Datum result = operand(lanes.front());
   for (const Invocation* lane : lanes.drop_front()) {
     for (uint32_t index = 0; index < type->width(); ++index) {
-      ir::Scalar both[] = {result.scalar(type->scalar, index), operand(lane).scalar(type->scalar, index)};
-      result.lanes[index] = evaluate(op, type->scalar, both, precision).integer;
+      lane->fold(*lane->waiting_at(), op, type->scalar, result, index, operand(lane), index);
     }
   }
   return result;
@@ -46,7 +45,7 @@ bool all_equal(Lanes lanes, ScalarKind kind) {
 
 }  // namespace
 
-void run_wave_op(Lanes lanes, ir::Precision precision) {
+void run_wave_op(Lanes lanes) {
   const Step& step = *lanes.front()->waiting_at();
   const ir::Type* type = step.source->type();
   auto give_each = [&](auto result_for) {
@@ -54,16 +53,16 @@ void run_wave_op(Lanes lanes, ir::Precision precision) {
   };
   auto give_all = [&](const Datum& result) { give_each([&](size_t) { return result; }); };
   switch (step.source->op()) {
-    case Op::WaveSum: return give_all(fold(Op::Add, lanes, type, precision));
-    case Op::WaveMin: return give_all(fold(Op::Min, lanes, type, precision));
-    case Op::WaveMax: return give_all(fold(Op::Max, lanes, type, precision));
+    case Op::WaveSum: return give_all(fold(Op::Add, lanes, type));
+    case Op::WaveMin: return give_all(fold(Op::Min, lanes, type));
+    case Op::WaveMax: return give_all(fold(Op::Max, lanes, type));
     case Op::WaveBallot: return give_all(ballot(lanes));
     case Op::WaveAllEqual: return give_all(truth(all_equal(lanes, step.operands.front().kind)));
     case Op::WaveIsFirstLane: return give_each([](size_t index) { return truth(index == 0); });
     case Op::WaveRead:
       return give_each([&](size_t index) { return read_lane(lanes, operand(lanes[index], 1).lanes[0]); });
     case Op::WavePrefixSum:
-      return give_each([&](size_t index) { return fold(Op::Add, lanes.take_front(index), type, precision); });
+      return give_each([&](size_t index) { return fold(Op::Add, lanes.take_front(index), type); });
     default: return give_each([&](size_t index) { return lanes[index]->compute(step); });
   }
 }

@@ -1,0 +1,136 @@
+#include "runtime/diagnosis/graph.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace ombre::runtime::diagnosis {
+namespace {
+
+using ir::Op;
+
+double number_in(ir::Scalar scalar) {
+  return evaluate(Op::Convert, ScalarKind::F64, {scalar}, ir::Precision::Float64).real;
+}
+
+bool casts_bits(const Node& node) {
+  return info(node.op).rule == ir::TypeRule::Bitcast || node.op == Op::PackHalf || node.op == Op::UnpackHalf;
+}
+
+double slope_by_differences(const Node& node, size_t operand) {
+  double at = node.values[operand].real;
+  double step = 1e-5 * std::max(std::abs(at), 1e-30);
+  if (std::abs(at) < 1e-3 && std::abs(node.result.real) > 1e-3 && node.op != Op::Log && node.op != Op::Log2)
+    step = 1e-8;
+  auto moved_by = [&](double offset) {
+    std::vector<ir::Scalar> values(node.values, node.values + node.operand_count);
+    values[operand].real += offset;
+    return evaluate(node.op, node.result.kind, values, ir::Precision::Float64).real;
+  };
+  return (moved_by(step) - moved_by(-step)) / (2 * step);
+}
+
+}  // namespace
+
+void run_traced(const Run& run, Trace& trace) { trace_run(run.module, run.arguments, run.launch, run.options, trace); }
+
+std::vector<std::pair<HostAddress, NodeId>> traced_outputs(const Run& run, const Trace& trace) {
+  std::vector<std::pair<HostAddress, NodeId>> outputs;
+  for (auto [address, node] : trace.written()) {
+    if (node && llvm::is_contained(run.outputs, address.argument)) outputs.emplace_back(address, node);
+  }
+  return outputs;
+}
+
+double slope_in(const Node& node, size_t operand) {
+  ScalarKind from = node.values[operand].kind;
+  if (from == ScalarKind::Bool || node.result.kind == ScalarKind::Bool || has(node.op, ir::Stepwise)) return 0;
+  if (node.op == Op::Select) return (operand == 1) == (node.values[0].integer != 0);
+  if (casts_bits(node) || has(node.op, ir::Derivative)) return 1;
+  if (is_float(from) != is_float(node.result.kind)) return 0;
+  if (!is_float(from)) return 1;
+  double own = node.values[operand].real;
+  double other = node.values[operand == 0].real;
+  double result = node.result.real;
+  switch (node.op) {
+    case Op::Add:
+    case Op::Convert: return 1;
+    case Op::Sub: return operand == 0 ? 1 : -1;
+    case Op::Mul: return other;
+    case Op::Fma: return operand == 2 ? 1 : other;
+    case Op::Div: return operand == 0 ? 1 / other : -result / own;
+    case Op::Min:
+    case Op::Max: return own != result ? 0 : own == other ? 0.5 : 1;
+    // These two saturate in the precision of the run.
+    case Op::Exp: return result;
+    case Op::Tanh: return 1 - result * result;
+    default: return slope_by_differences(node, operand);
+  }
+}
+
+std::string_view reason_for_drop(const Node& node, const Inputs& inputs) {
+  if (node.is_input()) return {};
+  const ir::Instruction& source = *node.site.source;
+  if (node.op == Op::Detach) return source.location.text().starts_with("detach") ? "detach" : "no_diff";
+  if (node.op == Op::Untrack) {
+    const ir::Instruction* read = defined_by(source.operand(0), Op::Read);
+    bool is_from_memory = inputs.is_memory || (read && is_supplied_by_host(read->operand(0)->type()->space));
+    return is_from_memory ? "" : "not differentiable";
+  }
+  return casts_bits(node) && is_float(node.values[0].kind) && !is_float(node.result.kind) ? "bit cast" : "";
+}
+
+bool has_user_rule(const ir::Function& function) {
+  return function.rules.any() && !function.rules.is_builtin && function.location.is_in_user_code();
+}
+
+uint32_t frame_under_rule(const Trace& trace, uint32_t frame) {
+  while (frame && !has_user_rule(*trace.frame(frame).call->attributes.callee)) frame = trace.frame(frame).caller;
+  return frame;
+}
+
+std::string source_name(const ir::Function& function) {
+  std::string_view declared = function.location.text();
+  if (function.name.starts_with(declared)) return std::string(declared.empty() ? function.name : declared);
+  size_t member = function.name.find("." + std::string(declared));
+  return member == std::string::npos ? std::string(declared) : function.name.substr(0, member + 1 + declared.size());
+}
+
+Finding finding_at(const Trace& trace, Site site, std::string_view kind) {
+  Finding finding = {.kind = std::string(kind), .group = site.group, .thread = site.thread};
+  uint32_t frame = site.frame;
+  for (const ir::Instruction* at = site.source; at; at = trace.frame(frame).call, frame = trace.frame(frame).caller) {
+    const ir::Function& function = at->parent()->function();
+    // The compiler's own wrappers make their calls at the place of a declaration.
+    bool is_wrapper = at->is(Op::Call) && at->location == function.location;
+    if (at->location.is_in_user_code() && function.location.is_in_user_code() && !is_wrapper) {
+      finding.chain.push_back({source_name(function), at->location});
+    } else if (finding.chain.empty() && !function.location.is_in_user_code()) {
+      finding.library_function = source_name(function);
+    }
+  }
+  return finding;
+}
+
+Finding finding_at(const Trace& trace, const Node& node, std::string_view kind) {
+  Finding finding = finding_at(trace, node.site, kind);
+  finding.op = info(node.op).name;
+  finding.results = {{"", number_in(node.result)}};
+  for (size_t index = 0; index < node.operand_count; ++index) {
+    const ir::Instruction& source = *node.site.source;
+    bool has_name = source.is(node.op) && source.location.is_in_user_code() && source.operand(index)->region();
+    finding.operands.push_back({has_name ? source.operand(index)->name : "", number_in(node.values[index])});
+  }
+  return finding;
+}
+
+void add_if_new(std::vector<Finding>& findings, Finding finding) {
+  constexpr size_t most = 32;
+  auto is_same = [&](const Finding& other) {
+    return other.kind == finding.kind && other.chain.front().location == finding.chain.front().location;
+  };
+  if (!finding.chain.empty() && findings.size() < most && llvm::none_of(findings, is_same)) {
+    findings.push_back(std::move(finding));
+  }
+}
+
+}  // namespace ombre::runtime::diagnosis

@@ -1,0 +1,41 @@
+// What the searches ask of a trace.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/diagnosis/diagnosis.h"
+
+namespace ombre::runtime::diagnosis {
+
+using interpreter::Node;
+using interpreter::NodeId;
+using interpreter::Site;
+using interpreter::Trace;
+
+void run_traced(const Run& run, Trace& trace);
+
+/// Where each followed scalar of the outputs lies, and its node.
+std::vector<std::pair<HostAddress, NodeId>> traced_outputs(const Run& run, const Trace& trace);
+
+/// The true slope of `node` in an operand. Bits have no slope, but count as having one of 1, so that a value can be
+/// followed through them.
+double slope_in(const Node& node, size_t operand);
+
+/// Why autodiff drops the derivative at `node` whatever its slope: "detach", "no_diff", "not differentiable" or
+/// "bit cast". Else empty.
+std::string_view reason_for_drop(const Node& node, const Inputs& inputs);
+
+bool has_user_rule(const ir::Function& function);
+/// The innermost frame, from `frame` outwards, whose function has a rule of the user's; or zero.
+uint32_t frame_under_rule(const Trace& trace, uint32_t frame);
+
+/// The name that the source gives it, which passes add to.
+std::string source_name(const ir::Function& function);
+Finding finding_at(const Trace& trace, Site site, std::string_view kind);
+Finding finding_at(const Trace& trace, const Node& node, std::string_view kind);
+/// Keeps one finding of a kind for each place, and few enough to read.
+void add_if_new(std::vector<Finding>& findings, Finding finding);
+
+}  // namespace ombre::runtime::diagnosis

@@ -1,0 +1,58 @@
+"""Past each limit of docs/limits.md there is a clear error, and large programs below them work."""
+
+import numpy as np
+import pytest
+from language_checks import load
+
+import ombre
+
+
+def numbered(line, count):
+    return "".join(line.replace("#", str(at + 1)).replace("@", str(at)) + "\n" for at in range(count))
+
+
+def source(declarations, body):
+    return f"{declarations}\n[Differentiable] float f(float x) {{ {body} }}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "declarations, body, message",
+    [
+        ("#define C(a) a##a\n#define D(a) C(a)", f"return {'D(' * 40}x{')' * 40};", "macros expand to more than"),
+        ("[Differentiable] float g<let N : int>(float x) { return g<N + 1>(x); }", "return g<0>(x);", "500 deep"),
+        ("typealias T0 = float;" + numbered("typealias T# = Tuple<T@, T@>;", 40), "T40 t; return x;", "10000 parts"),
+        ("struct S0 { float a; }" + numbered("struct S# { S@ a, b; }", 20), "S20 s; return x;", "65536 fields"),
+        ("", "[ForceUnroll] for (int i = 0; i < 1000000; i++) x = sin(x); return x;", "more than 4096 times"),
+        ("", numbered("[ForceUnroll] for (int i# = 0; i# < 1000; i#++)", 3) + "x = sin(x); return x;", "500000 inst"),
+        ("", "float a[20000000]; return a[int(x)];", "length of an array must be from 0 to 16777216"),
+        ("", "float a[65536][65536][65536][65536]; return a[int(x)][1][2][3];", "more than 268435456 numbers"),
+        ("", numbered("defer x *= #; if (x > #) return x;", 300) + "return x;", "32768 deferred statements"),
+    ],
+    ids=["macros", "generics", "types", "fields", "trips", "unrolling", "length", "numbers", "defers"],
+)
+def test_past_a_limit_is_an_error_at_a_place(declarations, body, message):
+    with pytest.raises(ombre.CompileError, match=message) as caught:
+        load(source(declarations, body)).f(1.0)
+    assert caught.value.diagnostics[0].line > 0
+
+
+def test_a_file_that_includes_itself_is_refused(tmp_path):
+    (tmp_path / "self.slang").write_text('#include "self.slang"\n' * 2)
+    with pytest.raises(ombre.CompileError, match="includes nest more than 200 deep"):
+        ombre.load(tmp_path / "self.slang")
+
+
+def test_a_long_array_may_leave_out_most_of_its_list():
+    declarations = "struct S : IDifferentiable { float v = 3; int k = 2; }"
+    body = "float a[100000] = {x, 2}; S s[70000]; int i = int(x); return a[i - 1] * a[i] * s[i].v + a[i * 99999];"
+    value, pullback = ombre.vjp(load(source(declarations, body)).f, 1.5)
+    assert value == 9 and pullback(1.0)[0] == 6
+
+
+def test_the_interpreter_stops_a_tape_at_its_limit(monkeypatch):
+    monkeypatch.setenv("OMBRE_TAPE_MIB", "1")
+    module = load("[Differentiable] float f(float x, int n) {\nwhile (n-- > 0) x = sin(x); return x; }")
+    with pytest.raises(RuntimeError, match=r":2:\d+: after \d+ trips, .* more than 1 MiB"):
+        ombre.vjp(module.f, 0.5, 50_000)[1](1.0)
+    assert np.isclose(ombre.vjp(module.f, 0.0, 2000)[1](1.0)[0], 1)

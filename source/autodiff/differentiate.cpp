@@ -22,7 +22,9 @@ namespace {
 class Differentiator {
  public:
   Differentiator(Module& module, const DifferentiateOptions& options)
-      : module_(module), splitter_(options, reverse_signatures_) {}
+      : module_(module),
+        reverse_(activities_, reverse_signatures_, options.results),
+        splitter_(options, reverse_signatures_) {}
 
   void mark_as_outer() { activities_.is_over_derivative = true; }
 
@@ -160,7 +162,7 @@ class Differentiator {
   TangentSignatures forward_signatures_;
   TangentSignatures reverse_signatures_;
   Linearizer forward_{activities_, forward_signatures_};
-  Linearizer reverse_{activities_, reverse_signatures_};
+  Linearizer reverse_;
   Splitter splitter_;
   std::map<const StoragePolicy*, Transposer> transposers_;
   std::unordered_map<const Function*, bool> is_prepared_;

@@ -24,6 +24,9 @@ struct DifferentiateOptions {
   bool trusts_max_iters = false;
   /// Where to record what the backward sweeps save and recompute, if anywhere.
   CheckpointReport* report = nullptr;
+  /// The host's backward call drops the writes that nothing reads back, as the forward call has made them, but for
+  /// those to these buffers.
+  std::vector<ir::Global*> results;
   /// Set if the entry point's derivative call is forward mode over another derivative through memory. The inner one
   /// then has the module's own shadows, and the outer one has these.
   std::optional<OuterShadows> outer_shadows;

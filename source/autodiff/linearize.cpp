@@ -109,7 +109,9 @@ class BodyLinearizer {
     Instruction& primal = primals_.clone(builder, instruction);
     if (is_memory_access(instruction)) {
       visit_access(builder, instruction, primal);
-      if (is_second_run() && instruction.has(Writes) && !is_read_back(*cast<Global>(primal.operand(0)))) primal.erase();
+      if (is_second_run() && instruction.has(Writes) && !linearizer_.must_write(*cast<Global>(primal.operand(0)))) {
+        primal.erase();
+      }
       return;
     }
     if (instruction.results().empty() || !activity_.of(instruction.result())) return;
@@ -177,6 +179,10 @@ Values Duals::flattened(Builder& builder) const {
   for (auto [primal, tangent] : llvm::zip(primals, tangents))
     values.push_back(or_zero(builder, tangent, primal->type()));
   return values;
+}
+
+bool Linearizer::must_write(const Global& memory) const {
+  return is_read_back(memory) || llvm::is_contained(results_, &memory);
 }
 
 Duals Linearizer::emit_call(Builder& builder, const CallPlan& plan, const Duals& arguments, bool is_passive) {

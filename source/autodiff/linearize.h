@@ -28,8 +28,11 @@ using TangentSignatures = std::unordered_map<const ir::Function*, TangentPositio
 /// `forward_call` behind, which stands for the linear map that the rule is the transpose of.
 class Linearizer {
  public:
-  Linearizer(ActivityAnalysis& activities, TangentSignatures& signatures)
-      : activities_(activities), signatures_(signatures) {}
+  Linearizer(ActivityAnalysis& activities, TangentSignatures& signatures, std::vector<ir::Global*> results = {})
+      : activities_(activities), signatures_(signatures), results_(std::move(results)) {}
+
+  /// Whether a second run has to write it too; see `DifferentiateOptions::results`.
+  bool must_write(const ir::Global& memory) const;
 
   ir::Function& linearize(const Activity& activity);
 
@@ -48,6 +51,7 @@ class Linearizer {
  private:
   ActivityAnalysis& activities_;
   TangentSignatures& signatures_;
+  std::vector<ir::Global*> results_;
   std::unordered_map<const Activity*, ir::Function*> known_;
 };
 

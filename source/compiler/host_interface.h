@@ -28,6 +28,7 @@ struct Slot {
     TextureShape,      ///< Four i32: the lengths of the array that is an input.
     Variation,         ///< The direction in which a second derivative varies an input; see second_derivative.h.
     SecondDerivative,  ///< The rate at which that changes an input's gradient, or the tangent of a written buffer.
+    Saved,             ///< One item for each element, which one kernel leaves for another; see saved_sweep.h.
   };
 
   ir::Global* global;

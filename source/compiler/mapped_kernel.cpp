@@ -98,6 +98,15 @@ const Values& derivative_call(Builder& builder, Op op, Function& callee, const V
   return builder.create(op, operands, results, {.callee = &callee, .through_memory = true}).results();
 }
 
+/// A backward call takes its values from the user's substitutes and forward rules, and prints nothing.
+bool may_change_under_autodiff(const Module& module) {
+  return llvm::any_of(module.functions(), [](Function* function) {
+    bool prints = false;
+    function->body().walk([&](Instruction& instruction) { prints |= instruction.is(Op::Print); });
+    return prints || function->rules.substitute || (function->rules.forward && !function->rules.is_builtin);
+  });
+}
+
 class KernelBuilder {
  public:
   KernelBuilder(Function& function, const Mapping& mapping)
@@ -274,6 +283,17 @@ class KernelBuilder {
     for (uint32_t leaf = 0; leaf < outputs_.size(); ++leaf) write(outputs_[leaf], Role::Output, leaf, results[leaf]);
   }
 
+  /// The forward sweep of the backward call then writes them; see `DifferentiateOptions::results`.
+  void write_outputs_inside(Function& body) {
+    Instruction& yield = body.body().terminator();
+    Builder inside = Builder::before(yield);
+    Value* element = inside.value(Op::ElementIndex, module_.types.u32());
+    for (uint32_t leaf = 0; leaf < outputs_.size(); ++leaf) {
+      Global* results = add_array(outputs_[leaf], Space::RWBuffer, Role::Output, leaf);
+      inside.write(results, yield.operand(leaf), path_to(outputs_[leaf], element));
+    }
+  }
+
   /// For each operand, its array of this role if `has_one` is set for it, else zero.
   Values read_directions(Role role, bool InputUse::*has_one) {
     Values directions;
@@ -332,6 +352,7 @@ class KernelBuilder {
                                                          : module_.zero(outputs_[leaf].type));
     }
     Function& body = make_body();
+    if (mapping_.is_fused && !may_change_under_autodiff(module_)) write_outputs_inside(body);
     write_gradients(derive(cotangents, [&](Builder& builder, const Values& operands) {
       return active_gradients(builder, body, operands);
     }));

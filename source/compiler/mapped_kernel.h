@@ -41,6 +41,9 @@ struct Mapping {
   /// Whether the kernel gives only the derivative of what `mode` gives; see second_derivative.h. In place of gradients
   /// it has `Role::SecondDerivative`, and in place of the results' tangents, their rates of change.
   bool is_second_order = false;
+  /// Whether a backward kernel also writes the results. It does not if the function prints, or a custom rule could
+  /// change them.
+  bool is_fused = false;
 };
 
 /// The types of the leaves of `type`. Fails at `location` if the host cannot pass one.

@@ -17,13 +17,14 @@ namespace py = pybind11;
 using Groups = std::array<uint32_t, 3>;
 using RootFields = std::pair<std::string, std::optional<size_t>>;
 using RequestFields = std::tuple<int, std::vector<bool>, uint32_t, std::vector<uint32_t>, std::vector<bool>,
-                                 std::vector<bool>, std::vector<uint32_t>, std::vector<bool>>;
+                                 std::vector<bool>, std::vector<uint32_t>, std::vector<bool>, int>;
 
 Root to_root(const RootFields& fields) { return {fields.first, fields.second}; }
 
 KernelRequest to_request(const RequestFields& fields) {
-  const auto& [mode, given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs] = fields;
-  return {static_cast<Mode>(mode), given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs};
+  const auto& [mode, given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs, sweeps] = fields;
+  return {static_cast<Mode>(mode),    given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs,
+          static_cast<Sweeps>(sweeps)};
 }
 
 /// Messages quote the source, which need not be valid UTF-8.
@@ -159,6 +160,7 @@ void define_module(py::module_& module) {
   py::class_<Block>(module, "Block", py::buffer_protocol()).def(py::init<size_t>()).def_buffer(block_buffer);
   py::class_<BuiltKernel>(module, "Program")
       .def("slots", list_slots)
+      .def_readonly("saved_bytes", &BuiltKernel::saved_bytes)
       .def("run", run)
       .def("run_on_stream", run_on_stream);
   py::class_<Session, std::shared_ptr<Session>>(module, "Session")

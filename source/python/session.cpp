@@ -24,7 +24,8 @@ Mapping mapping_for(const HostFunction& function, const KernelRequest& request) 
   Mapping mapping = {.mode = request.mode,
                      .rank = request.rank,
                      .active_outputs = request.active_outputs,
-                     .is_second_order = !request.varied_inputs.empty()};
+                     .is_second_order = !request.varied_inputs.empty(),
+                     .is_fused = request.sweeps != Sweeps::Backward};
   for (const HostFunction::Parameter& parameter : function.parameters) {
     if (parameter.direction == typed::Direction::Out) continue;
     mapping.defaults.push_back(request.given.at(mapping.defaults.size()) ? nullptr : parameter.default_value);
@@ -100,7 +101,7 @@ Session::LoweredKernel Session::lower(const Root& root, const KernelRequest& req
   if (root.overload) {
     auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload));
     return {module, add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request)),
-            request.varied_inputs};
+            request.varied_inputs, request.sweeps};
   }
   std::shared_ptr<ir::Module> module = shader_->lower_entry_point(root.name, "compute");
   std::vector<Slot> slots = differentiate_entry_point(*module, request.mode, request.active_inputs);
@@ -124,8 +125,17 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   if (!kernel.varied_inputs.empty()) {
     options.differentiation.outer_shadows = add_outer_shadows(*kernel.module, kernel.slots, kernel.varied_inputs);
   }
+  for (const Slot& slot : kernel.slots) {
+    if (slot.role == Slot::Role::Output) options.differentiation.results.push_back(slot.global);
+  }
   run_pipeline(*kernel.module, options);
-  return {.session = shared_from_this(), .module = kernel.module, .slots = uses_of(*kernel.module, kernel.slots)};
+  if (kernel.sweeps == Sweeps::Saving || kernel.sweeps == Sweeps::Resuming) {
+    keep_one_sweep(*kernel.module, kernel.slots, kernel.sweeps);
+  }
+  return {.session = shared_from_this(),
+          .module = kernel.module,
+          .slots = uses_of(*kernel.module, kernel.slots),
+          .saved_bytes = saved_bytes(kernel.slots)};
 }
 
 std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir::Module>& module,
@@ -168,8 +178,8 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     CheckpointReport report;
     PipelineOptions options = pipeline_options();
     options.differentiation.report = &report;
-    auto [module, slots, varied_inputs] = lower(root, request);
-    ensure(varied_inputs.empty(), "only first derivatives are emitted");
+    auto [module, slots, varied_inputs, sweeps] = lower(root, request);
+    ensure(varied_inputs.empty() && sweeps == Sweeps::Backward, "only plain first derivatives are emitted");
     // An engine binds real textures, but those have no derivative, and only these two targets have them.
     if (request.mode != Mode::Primal || (target != Target::Spirv && target != Target::Hlsl)) {
       reach_static_memory(*module, options);

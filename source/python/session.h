@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/mapped_kernel.h"
+#include "compiler/saved_sweep.h"
 #include "compiler/shader.h"
 #include "compiler/target.h"
 #include "runtime/program.h"
@@ -42,6 +43,7 @@ struct KernelRequest {
   std::vector<uint32_t> repeated_axes;
   /// Empty but for a second derivative.
   std::vector<bool> varied_inputs;
+  Sweeps sweeps = Sweeps::Backward;
 };
 
 /// A `Slot`, and what the finished kernel does with it.
@@ -61,6 +63,8 @@ struct BuiltKernel {
   std::unique_ptr<runtime::Program> program;
   /// In the order of the program's arguments.
   std::vector<SlotUse> slots;
+  /// For each slot of `Role::Saved`, what one element takes.
+  std::vector<uint64_t> saved_bytes;
 };
 
 struct EmittedKernel {
@@ -92,6 +96,7 @@ class Session : public std::enable_shared_from_this<Session> {
     std::shared_ptr<ir::Module> module;
     std::vector<Slot> slots;
     std::vector<bool> varied_inputs;
+    Sweeps sweeps = Sweeps::Backward;
   };
 
   /// Runs `work` alone on the shader, with room to recurse.

@@ -3,7 +3,7 @@
 import importlib
 import typing
 
-from ._autodiff import jvp, vjp
+from ._autodiff import jvp, value_and_grad, vjp
 from ._callee import torch_operator
 from ._errors import CompileError, Diagnostic, GradientError
 from ._function import Function
@@ -24,6 +24,7 @@ __all__ = [
     "jvp",
     "load",
     "torch_operator",
+    "value_and_grad",
     "vjp",
 ]
 

@@ -27,6 +27,27 @@ def vjp(
     return call.present_results(pullback.primal()), pullback
 
 
+def value_and_grad(
+    function: Callee, /, *args: Any, cotangent: Any = 1.0, wrt: Selection | None = None, **kwargs: Any
+) -> tuple[Any, tuple[Any, ...]]:
+    """Gives what `vjp` and its pullback would for this cotangent, sooner: one kernel does both sweeps.
+
+    By default the gradients are those of the sum of all the results, such as a loss for each element.
+    """
+    require_callee(function, "value_and_grad")
+    call = Call(*function._match(args, kwargs))
+    call.signature.require_differentiable()
+    wanted = call.binding.wanted_leaves(wrt)
+    if isinstance(cotangent, int | float):
+        cotangents = [cotangent] * len(call.binding.outputs)
+    else:
+        cotangents = call.binding.flatten_results(cotangent, "the cotangent")
+    if (both := call.fused(wanted, cotangents)) is None:
+        pullback = Pullback(call, wanted)
+        both = pullback.primal(), pullback.gradients(cotangents)
+    return call.present_results(both[0]), call.present_gradients(both[1])
+
+
 def jvp(function: Callee, args: Sequence[Any], tangents: Sequence[Any], /, **kwargs: Any) -> tuple[Any, Any]:
     """Calls `function`, and returns its results and their derivative along `tangents`.
 

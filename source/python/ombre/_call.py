@@ -10,7 +10,7 @@ import numpy as np
 
 from ._arrays import NUMPY, Array, DeviceArray, Library, is_dict, map_tree
 from ._convert import to_derivative, to_leaf, to_memory_derivative, unpack
-from ._program import Groups, Mode, Program, Request, check_writes, copy_back, device_for, placeholder
+from ._program import Groups, Mode, Program, Request, Role, Sweeps, check_writes, copy_back, device_for, placeholder
 from ._signature import Binding
 from ._types import Leaf, Shape
 
@@ -52,14 +52,27 @@ class Call:
     def primal_program(self) -> Program:
         return self.binding.primal_program(self.batch.pattern, self.device)
 
-    def request(self, mode: Mode, wanted: Sequence[bool], outputs: Sequence[bool] | None = None) -> Request:
-        return self.binding.request(mode, self.batch.pattern, wanted, outputs)
+    def request(
+        self,
+        mode: Mode,
+        wanted: Sequence[bool],
+        outputs: Sequence[bool] | None = None,
+        sweeps: Sweeps = Sweeps.BACKWARD,
+    ) -> Request:
+        return self.binding.request(mode, self.batch.pattern, wanted, outputs, sweeps)
 
-    def run(self, program: Program, *arrays: Sequence[Array], second: tuple[Sequence[Array], ...] = ()) -> None:
-        """Takes the inputs, their derivatives, the outputs and theirs; and the variations and second derivatives."""
+    def run(
+        self,
+        program: Program,
+        *arrays: Sequence[Array],
+        second: tuple[Sequence[Array], ...] = ((), ()),
+        saved: Sequence[Array] = (),
+    ) -> None:
+        """Takes the inputs, their derivatives, the outputs and theirs; the variations and second derivatives; and what
+        one sweep saves for the other."""
         batch = self.batch
         if batch.size and 0 not in self.groups:
-            program.run((*arrays, batch.element_count, batch.axis_sizes, (), *second), self.library, self.groups)
+            program.run((*arrays, batch.element_count, batch.axis_sizes, (), *second, saved), self.library, self.groups)
 
     def primal(self, program: Program) -> list[Array]:
         """An array for each of the binding's `outputs`."""
@@ -88,15 +101,51 @@ class Call:
                 tangents[index] = self.new_gradient(index) if tangents[index] is None else tangents[index].copy()
         return tangents
 
-    def backward(self, wanted: Sequence[bool], given_cotangents: Sequence[Any], inputs: Sequence[Array]) -> list[Array]:
-        """The gradient of each wanted leaf, at `inputs`."""
+    def backward(
+        self,
+        wanted: Sequence[bool],
+        given_cotangents: Sequence[Any],
+        inputs: Sequence[Array],
+        resumed: tuple[Request, Sequence[Array]] | None = None,
+    ) -> list[Array]:
+        """The gradient of each wanted leaf, at `inputs`. `resumed` is a kernel that reads saved arrays, and those."""
         request, cotangents, seeds = self.start_backward(wanted, given_cotangents)
-        gradients = [
+        saved: Sequence[Array] = ()
+        if resumed and resumed[0].active_outputs == request.active_outputs:
+            request, saved = resumed
+        gradients = self._new_gradients(request, seeds)
+        self.run(self.program(request), inputs, gradients, (), cotangents, saved=saved)
+        return [gradient if is_wanted else None for gradient, is_wanted in zip(gradients, wanted, strict=True)]
+
+    @property
+    def is_pure_function(self) -> bool:
+        """Whether its sweeps may be fused, or share saved values."""
+        return bool(self.signature.outputs) and not self.binding.written
+
+    def fused(self, wanted: Sequence[bool], given_cotangents: Sequence[Any]) -> tuple[list[Array], list[Array]] | None:
+        """The outputs and the gradients from one kernel, or None if the function needs two."""
+        if not self.is_pure_function:
+            return None
+        request, cotangents, seeds = self.start_backward(wanted, given_cotangents)
+        program = self.program(request._replace(sweeps=Sweeps.FUSED))
+        if program.written or (Role.OUTPUT, 0) not in program.slots:
+            return None
+        outputs = [self.new_output(leaf) for leaf in self.signature.outputs]
+        gradients = self._new_gradients(request, seeds)
+        self.run(program, self.inputs, gradients, outputs, cotangents)
+        return outputs, gradients
+
+    def primal_and_saved(self, program: Program) -> tuple[list[Array], list[Array]]:
+        outputs = [self.new_output(leaf) for leaf in self.signature.outputs]
+        saved = [NUMPY.empty((self.batch.size * size,), np.dtype(np.uint8)) for size in program.saved_bytes]
+        self.run(program, self.inputs, (), outputs, (), saved=saved)
+        return outputs, saved
+
+    def _new_gradients(self, request: Request, seeds: Mapping[int, Array]) -> list[Array]:
+        return [
             (seeds[at] if at in seeds else self.new_gradient(at)) if is_active else None
             for at, is_active in enumerate(request.active_inputs)
         ]
-        self.run(self.program(request), inputs, gradients, (), cotangents)
-        return [gradient if is_wanted else None for gradient, is_wanted in zip(gradients, wanted, strict=True)]
 
     def start_backward(
         self, wanted: Sequence[bool], given_cotangents: Sequence[Any]
@@ -204,9 +253,16 @@ class Pullback:
         call.signature.require_differentiable()
         self._call = call
         self._wanted = wanted
-        self._primal = call.primal_program()
+        # On a GPU, computing a value again is nearly always quicker than reading it.
+        may_save = call.device in ("cpu", "interpreter") and call.is_pure_function
+        self._request = call.request(Mode.BACKWARD, wanted, None, Sweeps.RESUMING if may_save else Sweeps.BACKWARD)
+        self._saved: list[Array] = []
         # Asked for before the primal kernel runs, so that the host compiler builds both at once.
-        self._backward = call.program(call.request(Mode.BACKWARD, wanted))
+        self._backward = call.program(self._request)
+        if self._backward.saved_bytes:
+            self._primal = call.program(call.request(Mode.BACKWARD, wanted, None, Sweeps.SAVING))
+        else:
+            self._primal = call.primal_program()
         #: The buffers that only custom derivatives write.
         self.sinks = [index for index in self._backward.written if index not in self._primal.written]
         # The backward kernel repeats the forward sweep, so it must see written buffers as they were, and leave them be.
@@ -221,7 +277,10 @@ class Pullback:
 
     def primal(self) -> list[Array]:
         """Runs the forward sweep, and gives its outputs."""
-        return self._call.primal(self._primal)
+        if not self._primal.saved_bytes:
+            return self._call.primal(self._primal)
+        outputs, self._saved = self._call.primal_and_saved(self._primal)
+        return outputs
 
     def __call__(self, cotangent: Any = None) -> tuple[Any, ...]:
         call = self._call
@@ -246,7 +305,7 @@ class Pullback:
         inputs = call.inputs_with_copies(call.binding.returned)
         for index, snapshot in self._snapshots.items():
             inputs[index] = snapshot.copy()
-        gradients = call.backward(self._wanted, cotangents, inputs)
+        gradients = call.backward(self._wanted, cotangents, inputs, (self._request, self._saved))
         copy_back(self.sinks, call.given, inputs)
         return gradients
 

@@ -29,6 +29,15 @@ class Mode(IntEnum):
         return Mode[name.upper()]
 
 
+class Sweeps(IntEnum):
+    """Which work a backward kernel does. See source/compiler/saved_sweep.h."""
+
+    BACKWARD = 0
+    FUSED = 1
+    SAVING = 2
+    RESUMING = 3
+
+
 class Request(NamedTuple):
     """All that tells one kernel of a root from another. See `KernelRequest` in source/python/session.h."""
 
@@ -40,6 +49,7 @@ class Request(NamedTuple):
     active_outputs: tuple[bool, ...] = ()
     repeated_axes: tuple[int, ...] = ()
     varied_inputs: tuple[bool, ...] = ()
+    sweeps: Sweeps = Sweeps.BACKWARD
 
 
 class Emitted(NamedTuple):
@@ -107,6 +117,7 @@ class Role(IntEnum):
     TEXTURE_SHAPE = 6
     VARIATION = 7
     SECOND_DERIVATIVE = 8
+    SAVED = 9
 
 
 def device_for(library: Library, requested: str | None) -> str:
@@ -128,6 +139,8 @@ class Program:
     def __init__(self, native: _native.Program) -> None:
         self._native = native
         slots = native.slots()
+        #: For each slot of `Role.SAVED`, what one element takes.
+        self.saved_bytes = native.saved_bytes
         self._textures = [index for role, index, _, _ in slots if role == Role.TEXTURE_SHAPE]
         #: The role and the number of each of the kernel's arguments; then of those that it uses, and that it writes.
         self.slots = [(role, index) for role, index, _, _ in slots]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ._batch import Batch, Pattern, broadcast, leading_shapes
 from ._convert import check_trailing_axes
 from ._errors import listing, suggestion
-from ._program import Mode, Program, Request, Root
+from ._program import Mode, Program, Request, Root, Sweeps
 from ._types import Leaf, Shape, Type
 
 _MAX_REMEMBERED_BATCHES = 256
@@ -242,14 +242,19 @@ class Binding:
         )
 
     def request(
-        self, mode: Mode, pattern: Pattern, wanted: Sequence[bool], outputs: Sequence[bool] | None = None
+        self,
+        mode: Mode,
+        pattern: Pattern,
+        wanted: Sequence[bool],
+        outputs: Sequence[bool] | None = None,
+        sweeps: Sweeps = Sweeps.BACKWARD,
     ) -> Request:
         """`outputs` flags the leaves of the function's own results that have a derivative; by default, all that can."""
-        key = mode, pattern, tuple(wanted), None if outputs is None else tuple(outputs)
+        key = mode, pattern, tuple(wanted), None if outputs is None else tuple(outputs), sweeps
         if (request := self._requests.get(key)) is None:
             if outputs is None:
                 outputs = [leaf.is_differentiable for leaf in self.signature.outputs]
             request = self._requests[key] = self.primal_request(pattern)._replace(
-                mode=mode, active_inputs=self.with_written(wanted), active_outputs=tuple(outputs)
+                mode=mode, active_inputs=self.with_written(wanted), active_outputs=tuple(outputs), sweeps=sweeps
             )
         return request

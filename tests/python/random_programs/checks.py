@@ -87,7 +87,10 @@ class MappedFunction:
         return ombre.jvp(self.function, arguments, tangents)
 
     def backward(self, arguments, cotangent, wrt):
-        return ombre.vjp(self.function, *arguments, wrt=wrt)[1](cotangent)
+        if len(cotangent) % 2:
+            value, pullback = ombre.vjp(self.function, *arguments, wrt=wrt)
+            return value, pullback(cotangent)
+        return ombre.value_and_grad(self.function, *arguments, cotangent=cotangent, wrt=wrt)
 
 
 class Kernel:
@@ -120,7 +123,7 @@ class Kernel:
         gradients = [np.zeros_like(argument) if n in wrt else None for n, argument in enumerate(arguments)]
         gradients[2] = np.repeat(cotangent[:, None], 4, axis=1)
         self.run(self.kernel.dispatch_backward, arguments, gradients, cotangent.copy())
-        return gradients
+        return None, gradients
 
 
 def check_value(function, sample):
@@ -141,7 +144,9 @@ def check_forward(function, sample):
 
 def check_backward(function, sample, wrt):
     weights = np.random.default_rng(0).uniform(0.5, 1, len(sample.values)).astype(np.float32)
-    gradients = function.backward(sample.arguments, weights, wrt)
+    value, gradients = function.backward(sample.arguments, weights, wrt)
+    if value is not None:
+        assert_close("value of the reverse mode", value, sample.values)
     for n in wrt:
         weighted = (sample.gradients[n].T * weights).T
         assert_close(f"gradient {n}", gradients[n], weighted.sum(axis=0) if n in SHARED else weighted)

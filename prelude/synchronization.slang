@@ -4,6 +4,10 @@ __intrinsic_op(barrier) void GroupMemoryBarrierWithGroupSync();
 __intrinsic_op(barrier) void DeviceMemoryBarrierWithGroupSync();
 __intrinsic_op(barrier) void AllMemoryBarrierWithGroupSync();
 
+__intrinsic_op(fence) void GroupMemoryBarrier();
+__intrinsic_op(fence) void DeviceMemoryBarrier();
+__intrinsic_op(fence) void AllMemoryBarrier();
+
 typealias IAtomicable = __BuiltinArithmeticType;
 typealias IArithmeticAtomicable = __BuiltinArithmeticType;
 typealias IBitAtomicable = __BuiltinIntegerType;

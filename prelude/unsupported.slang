@@ -3,9 +3,9 @@
 
 enum __Unsupported
 {
-    // Fences that do not wait for the group, and some 64-bit atomics on byte-address buffers.
-    AllMemoryBarrier, DeviceMemoryBarrier, GroupMemoryBarrier, AllMemoryBarrierWithWaveSync,
-    GroupMemoryBarrierWithWaveSync, AllMemoryBarrierWithWaveMaskSync, GroupMemoryBarrierWithWaveMaskSync,
+    // Barriers for one wave, and some 64-bit atomics on byte-address buffers.
+    AllMemoryBarrierWithWaveSync, GroupMemoryBarrierWithWaveSync, AllMemoryBarrierWithWaveMaskSync,
+    GroupMemoryBarrierWithWaveMaskSync,
     InterlockedAdd64, InterlockedAnd64, InterlockedExchange64, InterlockedMax64, InterlockedMin64, InterlockedOr64,
     InterlockedXor64, InterlockedAddF64,
 

@@ -53,7 +53,7 @@ class Propagation {
       for (Region* arm : instruction.regions()) mark(instruction.results(), visit(*arm));
     } else if (is_memory_access(instruction)) {
       visit_access(instruction);
-    } else if (instruction.is(Op::Barrier)) {
+    } else if (instruction.is(Op::Barrier) || instruction.is(Op::Fence)) {
       activity_.has_effects |= request().is_host_reverse();
     } else if (!instruction.results().empty()) {
       mark(instruction.result(), passed_on(instruction));

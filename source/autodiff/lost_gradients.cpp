@@ -75,6 +75,13 @@ void check_access(const Activity& activity, const Instruction& access) {
   }
 }
 
+/// Threads that wait for each other through memory would have to do so in the opposite order, which nothing records.
+void check_fence(const Activity& activity, const Instruction& fence) {
+  if (!activity.request.is_host_reverse()) return;
+  fail(fence.location, "no-derivative", "a memory barrier that does not wait for the group cannot be reversed",
+       "use the form that ends in 'WithGroupSync', or pass data between groups from one dispatch to the next");
+}
+
 }  // namespace
 
 void diagnose_rule_over_memory(ActivityAnalysis& activities, const CallPlan& plan, Location call) {
@@ -107,6 +114,7 @@ void diagnose_lost_gradients(ActivityAnalysis& activities, const Activity& activ
   activity.request.function->body().walk([&](Instruction& instruction) {
     if (instruction.has(GpuOnly)) check_hardware_op(activity, instruction);
     if (!activity.request.through_memory) return;
+    if (instruction.is(Op::Fence)) check_fence(activity, instruction);
     if (instruction.is(Op::Untrack)) check_untrack(activity, instruction);
     // A backward sweep claims a cotangent by exchanging it for zero, and its tangent is claimed in the same way.
     bool is_claim = activities.is_over_derivative && instruction.is(Op::AtomicExchange);

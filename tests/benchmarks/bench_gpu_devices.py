@@ -1,6 +1,7 @@
 """Each workload's gradient step on the Vulkan and CUDA devices, with its error, and the cost of a long loop.
 
-Arguments: the scale of the inputs, then any workloads. On a CUDA GPU, PyTorch's own step is timed too.
+Arguments: the scale of the inputs, then any workloads. On CUDA, the step of the workload's peer.slang is timed too,
+as slangc compiles it, and on a GPU also PyTorch's own.
 """
 
 import sys
@@ -9,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import torch
+from cuda_peer import CudaPeer
+from slang_peer import NO_SLANGC, find_nvcc, find_slangc
 from timing import WORKLOADS, best_seconds, problem
 
 import ombre
@@ -32,6 +35,21 @@ def step_of(function: Callable[..., Any], args: list[torch.Tensor], wrt: tuple[i
     return step
 
 
+def largest_error(results: list[Any], exact: list[torch.Tensor]) -> float:
+    found = (torch.as_tensor(got, device=want.device).view_as(want) for got, want in zip(results, exact, strict=True))
+    return float(np.max([float((got - want).norm() / want.norm()) for got, want in zip(found, exact, strict=True)]))
+
+
+def against_slangc(workload: str, scale: float, our_seconds: float, exact: list[torch.Tensor]) -> str:
+    if not (slangc := find_slangc()) or not (nvcc := find_nvcc()):
+        return "skipped: nvcc is not installed" if slangc else NO_SLANGC
+    peer = CudaPeer(slangc, nvcc, workload, scale)
+    seconds = best_seconds(peer.step, 0.3)
+    if not (error := largest_error(peer.results(), exact)) < 1e-3:
+        return f"is wrong by {error:.0e}"
+    return f"{1e3 * seconds:.2f} ms, {seconds / our_seconds:.2f} times ombre's"
+
+
 def compare(workload: str, device: str, scale: float) -> str:
     names = problem(workload)
     place = "cuda" if device == "cuda" and torch.cuda.is_available() else "cpu"
@@ -45,13 +63,13 @@ def compare(workload: str, device: str, scale: float) -> str:
     results = step()
     with torch.device(place):
         exact = step_of(names["reference"], tensors(np.float64, np.int64), names["WRT"])()
-        error = max(
-            float((got.view_as(want) - want).norm() / want.norm()) for got, want in zip(results, exact, strict=True)
-        )
-        row = f"{1e3 * best_seconds(step, 0.3):9.1f} ms  error {error:.0e}"
+        seconds = best_seconds(step, 0.3)
+        row = f"{1e3 * seconds:9.2f} ms  error {largest_error(results, exact):.0e}"
         if place == "cuda":
             peer = step_of(names["reference"], tensors(np.float32, np.int64), names["WRT"])
             row += f"  PyTorch {1e3 * best_seconds(peer, 0.3):.1f} ms"
+    if device == "cuda":
+        row += f"  peer.slang {against_slangc(workload, scale, seconds, exact)}"
     return row
 
 

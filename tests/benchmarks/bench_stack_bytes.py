@@ -1,13 +1,12 @@
 """The stack bytes that one thread of each workload's backward CUDA kernel takes on sm_90, beside slangc's."""
 
-import os
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from slang_peer import find_nvcc
 from timing import WORKLOADS, problem
 
 import ombre
@@ -37,10 +36,7 @@ def measure(nvcc: str, source: str) -> tuple[int, int, int]:
 
 
 def main() -> None:
-    nvcc = shutil.which("nvcc") or shutil.which(
-        "nvcc", path=Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
-    )
-    if not nvcc:
+    if not (nvcc := find_nvcc()):
         print("skipped: nvcc is not installed")
         return
     print(f"{'workload':12} {'ombre':>6} {'slangc':>6}  {'spills':>6} {'registers':>9}")

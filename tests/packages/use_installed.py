@@ -1,4 +1,4 @@
-"""Uses the ombre that is installed in the running Python's environment, as a new user would. Fails if a part is missing.
+"""Uses the ombre that is installed in this Python's environment, as a new user would. Fails if a part is missing.
 
 Run it outside the checkout, with `python -I`.
 """

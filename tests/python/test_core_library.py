@@ -133,7 +133,9 @@ def test_printf(capfd):
     assert capfd.readouterr().out == "-3 and 0.50, ff\n"
 
 
-@pytest.mark.parametrize("body", ["GroupMemoryBarrier();", "RayDesc ray;", "bytes.InterlockedAddF64(0, 1);"])
+@pytest.mark.parametrize(
+    "body", ["GroupMemoryBarrierWithWaveSync();", "RayDesc ray;", "bytes.InterlockedAddF64(0, 1);"]
+)
 def test_a_missing_part_of_the_library_is_called_unsupported(body):
     with pytest.raises(ombre.CompileError, match="unsupported"):
         ombre.compile(f"RWByteAddressBuffer bytes; void f() {{ {body} }}")

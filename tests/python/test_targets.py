@@ -182,10 +182,11 @@ def test_a_backward_kernel_reflects_its_gradient_buffers(emit, target):
     check_compiles(code, target)
 
 
+@pytest.mark.parametrize("target", ["spirv", pytest.param("cuda", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("entry", ["forward", "backward"])
 @pytest.mark.parametrize("path", PEERS, ids=lambda path: path.parent.name)
-def test_a_workload_tuned_for_slangc_compiles(path):
-    kernel = ombre.load(path).entry_point("backward")
-    validate_spirv(kernel.emit("spirv"))
+def test_a_workload_tuned_for_slangc_compiles(path, entry, target, emit):
+    check_compiles(emit(path.read_text(), target, "-entry", entry, "-I", path.parent)[0], target)
 
 
 def test_the_memory_budget_sizes_the_checkpoints(emit):

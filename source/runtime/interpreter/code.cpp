@@ -162,7 +162,7 @@ class Flattener {
   void compute(ir::Instruction& instruction) {
     Step step{is_elementwise(instruction.op()) ? Action::Elementwise : Action::Compute, &instruction};
     bool is_atomic = instruction.has(ir::Writes) && !instruction.results().empty();
-    if (instruction.has(ir::Convergent) || is_atomic) step.action = Action::WaveOp;
+    if ((instruction.has(ir::Convergent) && !instruction.is(Op::Fence)) || is_atomic) step.action = Action::WaveOp;
     step.operands = operands(instruction);
     for (const ir::Value* result : instruction.results()) step.results.push_back(slot(result));
     step.releases = slots_if_used(last_uses_->ending_at(instruction));

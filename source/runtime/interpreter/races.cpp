@@ -43,12 +43,6 @@ void compare(const ir::Type* type, const Datum& a, const Datum& b, llvm::functio
   }
 }
 
-bool is_concurrent(const Root& root, const Access& earlier, const Access& now) {
-  if (!earlier.source) return false;
-  if (earlier.group != now.group) return root.home == Root::Home::Host;
-  return earlier.phase == now.phase && earlier.thread != now.thread;
-}
-
 }  // namespace
 
 void RaceDetector::read(const Root& root, Path path, const Access& now) {
@@ -71,7 +65,8 @@ void RaceDetector::write(const Root& root, Path path, const Datum& before, const
       forbid(root, history.reads, "read", now, "writes");
     }
     // Whoever stores a value may read it back, even though others stored the same.
-    history.writes = {now};
+    history.writes = {};
+    add(root, history.writes, now);
   });
 }
 
@@ -80,15 +75,29 @@ void RaceDetector::atomic(const Root& root, Path path, const Access& now) {
   forbid(root, history.writes, "wrote", now, "updates");
   if (root.home == Root::Home::Group) forbid(root, history.reads, "read", now, "updates");
   add(root, history.atomics, now);
+  if (auto release = releases_.find(now.group); release != releases_.end()) {
+    release->second.published = release->second.fenced;
+  }
 }
 
-void RaceDetector::add(const Root& root, Witnesses& witnesses, const Access& now) {
+void RaceDetector::fence(const Access& now) { releases_[now.group].fenced = ++fences_; }
+
+bool RaceDetector::is_concurrent(const Root& root, const Access& earlier, const Access& now) const {
+  if (!earlier.source) return false;
+  auto release = releases_.find(earlier.group);
+  if (release != releases_.end() && earlier.fences < release->second.published) return false;
+  if (earlier.group != now.group) return root.home == Root::Home::Host;
+  return earlier.phase == now.phase && earlier.thread != now.thread;
+}
+
+void RaceDetector::add(const Root& root, Witnesses& witnesses, const Access& now) const {
   if (!is_concurrent(root, witnesses.other, now)) witnesses.other = witnesses.last;
   witnesses.last = now;
+  witnesses.last.fences = fences_;
 }
 
 void RaceDetector::forbid(const Root& root, const Witnesses& earlier, const char* did, const Access& now,
-                          const char* does) {
+                          const char* does) const {
   for (const Access& then : {earlier.last, earlier.other}) {
     if (!is_concurrent(root, then, now)) continue;
     throw RunError(

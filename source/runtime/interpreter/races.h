@@ -13,11 +13,15 @@ struct Access {
   uint32_t thread = 0;
   /// The number of barriers that the group has passed.
   uint32_t phase = 0;
+  /// The number of fences that any thread had passed. The detector sets it.
+  uint64_t fences = 0;
 };
 
 /// Throws a `RunError` where two invocations touch one scalar, one of them changes it, and no barrier lies between.
 /// Stores of equal values do not race, and nor do atomics among themselves. In a buffer a read may meet an atomic,
 /// because that is how `Atomic<T>.load` and compare-exchange loops start.
+///
+/// A fence and then an atomic publish what their group did before the fence, which then races with nothing.
 ///
 /// Each `path` must be in range.
 class RaceDetector {
@@ -27,6 +31,7 @@ class RaceDetector {
   void read(const Root& root, Path path, const Access& now);
   void write(const Root& root, Path path, const Datum& before, const Datum& after, const Access& now);
   void atomic(const Root& root, Path path, const Access& now);
+  void fence(const Access& now);
 
  private:
   /// The last access of one kind, and an earlier one by someone else: a later access is concurrent with one of them
@@ -42,11 +47,21 @@ class RaceDetector {
     Witnesses atomics;
   };
 
-  static void add(const Root& root, Witnesses& witnesses, const Access& now);
-  static void forbid(const Root& root, const Witnesses& earlier, const char* did, const Access& now, const char* does);
+  /// A group's last fence, and the last one that an atomic has followed, as numbers of fences.
+  struct Release {
+    uint64_t fenced = 0;
+    uint64_t published = 0;
+  };
+
+  bool is_concurrent(const Root& root, const Access& earlier, const Access& now) const;
+  void add(const Root& root, Witnesses& witnesses, const Access& now) const;
+  void forbid(const Root& root, const Witnesses& earlier, const char* did, const Access& now, const char* does) const;
 
   /// By root, then by the number of a scalar within it.
   std::unordered_map<const Root*, std::unordered_map<uint64_t, History>> histories_;
+  /// By group, for those that have passed a fence.
+  std::unordered_map<uint32_t, Release> releases_;
+  uint64_t fences_ = 0;
 };
 
 }  // namespace ombre::runtime::interpreter

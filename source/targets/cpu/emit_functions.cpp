@@ -140,6 +140,7 @@ class FunctionEmitter : FunctionScope {
       case Op::FirstLane:
       case Op::ActiveLanes: return emit_wave_op(instruction, *this);
       case Op::Barrier: return out.line("context->barrier(context);");
+      case Op::Fence: return out.line("__atomic_thread_fence(__ATOMIC_SEQ_CST);");
       case Op::Print: return emit_print(instruction);
       case Op::If: return emit_if(instruction);
       case Op::Switch: return emit_switch(instruction);

@@ -201,6 +201,7 @@ class CudaPrinter : public CPrinter {
         return call("swizzle<" + join(components) + ">", instruction.operands());
       }
       case Op::Barrier: return {"__syncthreads()"};
+      case Op::Fence: return {"__threadfence()"};
       case Op::Print: return print_call(instruction);
       default: return CPrinter::operation(instruction);
     }

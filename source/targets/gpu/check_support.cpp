@@ -38,6 +38,9 @@ void check_stage(const Instruction& instruction, Stage stage) {
   if (instruction.is(Op::Barrier) || info(instruction.op()).rule == TypeRule::ThreadId) {
     require(Stage::Compute, "compute");
   }
+  if (instruction.is(Op::Fence) && stage != Stage::Compute) {
+    fail(instruction.location, "unsupported", "a memory barrier is supported only in a compute shader");
+  }
 }
 
 void check_texture_constants(const Instruction& instruction) {

@@ -68,7 +68,7 @@ std::vector<LoggedPrint> StatusBuffer::log_prints() {
 }
 
 void StatusBuffer::detect_cut_loops() {
-  if (llvm::none_of(all_instructions(module_), [](Instruction* instruction) { return instruction->is(Op::Loop); })) {
+  if (!has_op(module_, Op::Loop)) {
     return;
   }
   Builder builder = Builder::before(module_.entry.function->body().terminator());

@@ -26,6 +26,10 @@ std::vector<Instruction*> all_instructions(Module& module) {
   return instructions;
 }
 
+bool has_op(Module& module, Op op) {
+  return llvm::any_of(all_instructions(module), [&](const Instruction* each) { return each->is(op); });
+}
+
 void when(Builder& builder, Value* condition, llvm::function_ref<void(Builder&)> fill) {
   Instruction& branch = builder.branch(condition);
   Builder inside(branch.region(0), builder.location);

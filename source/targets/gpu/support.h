@@ -15,6 +15,7 @@ std::string_view target_name(Target target);
 
 /// A snapshot of the instructions of every function, each before those that it holds.
 std::vector<ir::Instruction*> all_instructions(ir::Module& module);
+bool has_op(ir::Module& module, ir::Op op);
 
 /// Whether `instruction` reads or writes memory by a path. Its first operand is then the memory.
 inline bool is_access(const ir::Instruction& instruction) {

@@ -27,6 +27,7 @@ const std::map<Op, std::string_view> function_names = {
     {Op::PackHalf, "f32tof16"},
     {Op::UnpackHalf, "f16tof32"},
     {Op::Barrier, "AllMemoryBarrierWithGroupSync"},
+    {Op::Fence, "AllMemoryBarrier"},
     {Op::WaveSum, "WaveActiveSum"},
     {Op::WaveMin, "WaveActiveMin"},
     {Op::WaveMax, "WaveActiveMax"},
@@ -120,7 +121,8 @@ class HlslPrinter : public CPrinter {
     Space space = memory.space();
     if (is_sampler(space)) return space == Space::Sampler ? "SamplerState" : "SamplerComparisonState";
     if (is_texture(space)) return fmt::format("{}<{}>", texture_shape(space).name, spell(memory.contents()));
-    std::string access = is_writable(space) ? "RW" : "";
+    // Without this, a fence orders writes only for the group.
+    std::string access = !is_writable(space) ? "" : has_fence_ ? "globallycoherent RW" : "RW";
     if (is_bytes(&memory)) return access + "ByteAddressBuffer";
     return fmt::format("{}StructuredBuffer<{}>", access, type_name(memory.contents()->element));
   }
@@ -342,6 +344,7 @@ class HlslPrinter : public CPrinter {
   }
 
   Module& module_;
+  const bool has_fence_ = gpu::has_op(module_, Op::Fence);
   std::map<Op, ThreadId> thread_ids_;
   std::string input_type_;
   std::string output_type_;

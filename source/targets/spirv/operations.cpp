@@ -273,6 +273,9 @@ Id FunctionEmitter::emit_operation(const Instruction& instruction) {
       emit_effect(OpControlBarrier, {group, group, writer_.u32(all_memory)});
       return 0;
     }
+    case Op::Fence:
+      emit_effect(OpMemoryBarrier, {writer_.u32(word(spv::Scope::Device)), writer_.u32(all_memory)});
+      return 0;
     case Op::Print: emit_print(instruction); return 0;
     case Op::Ddx:
     case Op::Ddy: {

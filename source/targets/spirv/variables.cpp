@@ -40,9 +40,9 @@ ScalarKind sampled_kind(const Value* texture) {
 }
 
 Variables::Variables(Writer& writer, Module& module, const gpu::Prepared& prepared, const gpu::Options& options)
-    : writer_(writer), module_(module), has_barrier_(llvm::any_of(gpu::all_instructions(module), [](Instruction* each) {
-        return each->is(Op::Barrier);
-      })) {
+    : writer_(writer),
+      module_(module),
+      orders_memory_(gpu::has_op(module, Op::Barrier) || gpu::has_op(module, Op::Fence)) {
   const gpu::Interface& interface = prepared.interface;
   if (options.uses_buffer_addresses) {
     declare_address_table(prepared);
@@ -121,8 +121,8 @@ Id Variables::block_type(const Type* contents, const gpu::Resource& resource) {
   writer_.decorate(block, Decoration::Block);
   writer_.decorate_member(block, 0, Decoration::Offset, {0});
   if (resource.kind == Kind::Buffer) writer_.decorate_member(block, 0, Decoration::NonWritable);
-  // Without this, a barrier need not show one invocation's writes to the others.
-  if (resource.kind == Kind::RWBuffer && has_barrier_) writer_.decorate_member(block, 0, Decoration::Coherent);
+  // Without this, a barrier or a fence need not show one invocation's writes to the others.
+  if (resource.kind == Kind::RWBuffer && orders_memory_) writer_.decorate_member(block, 0, Decoration::Coherent);
   return block;
 }
 

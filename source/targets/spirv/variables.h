@@ -45,7 +45,7 @@ class Variables {
 
   Writer& writer_;
   ir::Module& module_;
-  bool has_barrier_;
+  bool orders_memory_;
   std::unordered_map<const ir::Value*, Variable> variables_;
   std::map<spv::BuiltIn, Id> built_ins_;
   Words stage_variables_;

@@ -258,6 +258,12 @@ int cuMemAllocAsync(char** address, size_t bytes, void*) {
   return ++emulated_live_allocations, 0;
 }
 
+/// Only for a real cubin, which never runs.
+int cuModuleGetGlobal_v2(char** address, size_t* bytes, void* module, const char*) {
+  require(!module, "an emulated module has no globals");
+  return cuMemAllocAsync(address, *bytes = 65536, nullptr);
+}
+
 int cuMemFreeAsync(char* address, void*) {
   require(contexts > 0 && allocations.erase(address) == 1, "memory is freed twice, or with no context");
   std::free(address);
@@ -270,6 +276,10 @@ int cuMemcpyHtoDAsync_v2(unsigned long long to, const void* from, size_t bytes, 
 
 int cuMemcpyDtoHAsync_v2(void* to, unsigned long long from, size_t bytes, void*) {
   return std::memcpy(to, checked(from, bytes), bytes), 0;
+}
+
+int cuMemsetD8Async(unsigned long long to, unsigned char value, size_t bytes, void*) {
+  return std::memset(checked(to, bytes), value, bytes), 0;
 }
 
 int cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t bytes, void*) { return std::memcpy(to, from, bytes), 0; }

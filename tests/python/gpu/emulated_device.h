@@ -55,6 +55,7 @@ inline unsigned __brev(unsigned x) {
 }
 
 // One thread runs at a time.
+inline void __threadfence() { asm volatile("" ::: "memory"); }
 #define DEFINE_ATOMIC(name, updated)                 \
   template <typename T>                              \
   T name(T* address, T value, T replacement = T()) { \

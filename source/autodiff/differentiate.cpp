@@ -212,7 +212,8 @@ void drop_unread_writes(const std::vector<Global*>& shadows) {
 }  // namespace
 
 bool differentiate(Module& module, const DifferentiateOptions& options) {
-  std::vector<Function*> roots = module.entry.function ? std::vector{module.entry.function} : module.functions();
+  bool has_one_root = module.entry.function && !options.keeps_rules;
+  std::vector<Function*> roots = has_one_root ? std::vector{module.entry.function} : module.functions();
   Differentiator differentiator(module, options);
   std::vector<Global*> inner_shadows;
   if (options.outer_shadows) {
@@ -220,7 +221,7 @@ bool differentiate(Module& module, const DifferentiateOptions& options) {
     differentiator.mark_as_outer();
   }
   for (Function* root : roots) differentiator.prepare(*root);
-  finish(module, roots);
+  if (!options.keeps_rules) finish(module, roots);
   drop_unread_writes(inner_shadows);
   return true;
 }

@@ -30,6 +30,9 @@ struct DifferentiateOptions {
   /// Set if the entry point's derivative call is forward mode over another derivative through memory. The inner one
   /// then has the module's own shadows, and the outer one has these.
   std::optional<OuterShadows> outer_shadows;
+  /// For a trace on the interpreter: the derivative calls go from every function, but rules, `detach` and `untrack`
+  /// stay, and so does the form.
+  bool keeps_rules = false;
 };
 
 /// Replaces each `forward_call` and `backward_call` with a call to derivative code.

@@ -6,6 +6,7 @@
 
 #include "python/block_pool.h"
 #include "python/describe.h"
+#include "python/diagnose.h"
 #include "python/session.h"
 #include "runtime/cuda/cuda_program.h"
 
@@ -76,6 +77,14 @@ void run(BuiltKernel& kernel, const py::list& arrays, Groups groups) {
   kernel.program->run(arguments, groups);
 }
 
+std::string ask(BuiltKernel& kernel, const py::list& arrays, const std::string& question, const std::string& mask) {
+  HeldArguments held(arrays.size());
+  std::vector<runtime::Argument> arguments;
+  for (py::handle array : arrays) arguments.push_back(held.hold(array));
+  py::gil_scoped_release released;
+  return diagnose(kernel, arguments, question, mask);
+}
+
 /// An argument on the device is a pair of its address and its size.
 void run_on_stream(BuiltKernel& kernel, const py::list& arrays, Groups groups, uintptr_t stream) {
   HeldArguments held(arrays.size());
@@ -144,8 +153,12 @@ BuiltKernel build(Session& session, const RootFields& root, const RequestFields&
   return session.build(to_root(root), to_request(request), device);
 }
 
-BuiltKernel build_for_checking(Session& session, const RootFields& root, const RequestFields& request, size_t kept) {
-  return session.build_for_checking(to_root(root), to_request(request), kept);
+BuiltKernel build_for_checking(Session& session, const RootFields& root, const RequestFields& request) {
+  return session.build_for_checking(to_root(root), to_request(request));
+}
+
+BuiltKernel build_for_tracing(Session& session, const RootFields& root, const RequestFields& request) {
+  return session.build_for_tracing(to_root(root), to_request(request));
 }
 
 py::buffer_info block_buffer(Block& block) {
@@ -162,6 +175,7 @@ void define_module(py::module_& module) {
       .def("slots", list_slots)
       .def_readonly("saved_bytes", &BuiltKernel::saved_bytes)
       .def("run", run)
+      .def("diagnose", ask)
       .def("run_on_stream", run_on_stream);
   py::class_<Session, std::shared_ptr<Session>>(module, "Session")
       .def("warnings", &Session::warnings)
@@ -170,6 +184,7 @@ void define_module(py::module_& module) {
       .def("describe", describe, without_gil)
       .def("build", build, without_gil)
       .def("build_for_checking", build_for_checking, without_gil)
+      .def("build_for_tracing", build_for_tracing, without_gil)
       .def("emit", emit);
   module.def("load", load, without_gil);
   module.def("read_dlpack", read_dlpack);

@@ -9,7 +9,6 @@
 #include "compiler/large_stack.h"
 #include "compiler/reflection.h"
 #include "compiler/second_derivative.h"
-#include "compiler/suspects.h"
 #include "python/describe.h"
 #include "runtime/cpu/cpu_program.h"
 #include "runtime/cuda/cuda_program.h"
@@ -161,13 +160,25 @@ BuiltKernel Session::build(const Root& root, const KernelRequest& request, const
   });
 }
 
-BuiltKernel Session::build_for_checking(const Root& root, const KernelRequest& request, size_t kept_suspects) {
+BuiltKernel Session::build_for_checking(const Root& root, const KernelRequest& request) {
   return with_shader([&] {
-    LoweredKernel lowered = lower(root, request);
-    keep_first_suspects(*lowered.module, kept_suspects);
-    BuiltKernel kernel = finish(lowered, false);
+    BuiltKernel kernel = finish(lower(root, request), false);
     kernel.program = runtime::make_interpreter_program(kernel.module, {options_.bounds, /*floats_as_f64=*/true});
     return kernel;
+  });
+}
+
+BuiltKernel Session::build_for_tracing(const Root& root, const KernelRequest& request) {
+  return with_shader([&] {
+    LoweredKernel kernel = lower(root, request);
+    PipelineOptions options;
+    options.specializations.emplace();
+    options.differentiation.keeps_rules = request.mode == Mode::Primal;
+    reach_static_memory(*kernel.module, options);
+    emulate_textures(*kernel.module, kernel.slots);
+    run_passes(*kernel.module, {"freeze_specialization_constants", "differentiate"}, options);
+    return BuiltKernel{
+        .session = shared_from_this(), .module = kernel.module, .slots = uses_of(*kernel.module, kernel.slots)};
   });
 }
 

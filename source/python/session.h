@@ -82,13 +82,16 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Descriptions are JSON; see describe.h.
   const std::string& warnings() const { return warnings_; }
   std::string describe(const Root& root);
+  runtime::Bounds bounds() const { return options_.bounds; }
   std::vector<std::string> function_names();
   /// The declaration of each overload.
   std::vector<std::string> find(const std::string& name);
 
   BuiltKernel build(const Root& root, const KernelRequest& request, const std::string& device);
-  /// For the interpreter, in float64, and with only the first few suspects; see compiler/suspects.h.
-  BuiltKernel build_for_checking(const Root& root, const KernelRequest& request, size_t kept_suspects);
+  /// For the interpreter, in float64.
+  BuiltKernel build_for_checking(const Root& root, const KernelRequest& request);
+  /// Not optimised, and with no program; see diagnose.h.
+  BuiltKernel build_for_tracing(const Root& root, const KernelRequest& request);
   EmittedKernel emit(const Root& root, const KernelRequest& request, const std::string& target);
 
  private:

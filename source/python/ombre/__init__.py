@@ -20,6 +20,7 @@ __all__ = [
     "Module",
     "__version__",
     "compile",
+    "explain",
     "gradcheck",
     "jvp",
     "load",
@@ -29,9 +30,10 @@ __all__ = [
 ]
 
 #: The names that loading and calling a shader do not need, and the modules that are imported on their first use.
-_LAZY = {"gradcheck": "._gradcheck"}
+_LAZY = {"explain": "._explain", "gradcheck": "._gradcheck"}
 
 if typing.TYPE_CHECKING:
+    from ._explain import explain
     from ._gradcheck import gradcheck
 else:
 

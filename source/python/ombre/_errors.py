@@ -40,12 +40,17 @@ class CompileError(Exception):
 
 
 class GradientError(AssertionError):
-    """A derivative disagrees with central differences. `file` and `line` are where its cause lies."""
+    """A derivative disagrees with central differences. `file`, `line` and `function` are where its cause lies.
+
+    `kind` is "custom derivative", "dropped", "kink", "jump", "non-finite" or "unknown".
+    """
 
     __module__ = "ombre"
 
-    def __init__(self, message: str, file: str, line: int) -> None:
+    def __init__(self, message: str, file: str, line: int, function: str = "", kind: str = "unknown") -> None:
         super().__init__(message, file, line)
+        self.function = function
+        self.kind = kind
         self.file = file
         self.line = line
 

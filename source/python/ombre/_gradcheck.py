@@ -1,195 +1,192 @@
-"""Checks both modes of differentiation against central differences, all in float64 on the interpreter."""
+"""Checks a gradient against central differences, and finds the cause if they disagree."""
 
 from __future__ import annotations
 
-import bisect
-from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ._arrays import NUMPY, Array, DeviceArray, library_of, map_tree
-from ._call import Call
-from ._errors import CompileError, GradientError
-from ._function import Function, Selection, require_function
-from ._program import Mode, Program, Request
-from ._types import DType, Type
+from ._callee import Callee
+from ._differences import Comparison, Mismatch, Programs
+from ._errors import GradientError
+from ._function import Selection
+from ._program import Mode
+from ._subject import Subject, find_subject
+from ._trace import Clue, Tracer, describe_non_finite, number, spell_element
 
-#: A difference may straddle a kink or drown in rounding, so it counts against a derivative only if both steps agree.
-_STEPS = (1e-5, 1e-7)
-_ROUNDING = 1e-14
-#: An array of more numbers than this is checked along a few random directions, not along each axis.
-_MAX_AXES = 32
-_RANDOM_DIRECTIONS = 3
+_RULES = ("forward derivative", "backward derivative", "primal substitute")
+_DROPS = {
+    "detach": "by 'detach'",
+    "no_diff": "by 'no_diff'",
+    "not differentiable": "by a function, a type or a variable that is not differentiable",
+    "bit cast": "by a bit cast",
+}
+_BREAKS = {"kink": "a kink", "jump": "a jump", "edge": "the edge of the function's domain"}
+#: How far the inputs move, relative to their size, to get off a kink or a jump.
+_NUDGE = 1e-3
 
 
 def gradcheck(
-    function: Function, /, *args: Any, wrt: Selection | None = None, tolerance: float = 1e-4, **kwargs: Any
+    function: Callee, /, *args: Any, wrt: Selection | None = None, tolerance: float = 1e-4, **kwargs: Any
 ) -> bool:
-    """Compares `function`'s derivatives at these arguments with central differences, and returns True.
+    """Compares the derivatives of a function or a kernel at these arguments with central differences; returns True.
 
-    If they differ by more than the relative `tolerance`, raises `GradientError`, which names the custom derivative or
-    the `detach` that is the cause. The interpreter is slow, so keep the arguments small.
+    A kernel takes `groups`, and its arguments as `dispatch` does. No argument is changed. If the two differ by more
+    than the relative `tolerance`, raises `GradientError`, which names the cause and its line, and tells a kink or a
+    jump from a fault. All runs in float64 on the interpreter, so keep the arguments small.
     """
-    require_function(function, "gradcheck")
-    library = library_of((*args, *kwargs.values()), None)
-    values = [map_tree(lambda value: _on_host(library.adopt(value)), value) for value in (*args, *kwargs.values())]
-    binding, leaves, *_ = function._match(values[: len(args)], dict(zip(kwargs, values[len(args) :], strict=True)))
-    binding.signature.require_differentiable()
-    call = Call(binding, leaves, NUMPY, "interpreter")
-    call.primal_program()  # checks that no global is missing
-
-    checker = _Checker(call, binding.wanted_leaves(wrt), tolerance)
-    if (fault := checker.find_fault(len(call.signature.suspects))) is None:
-        return True
-    file, line, cause = checker.find_cause()
-    raise GradientError(f"{file}:{line}: {fault}; {cause}", file, line)
+    subject = find_subject("gradcheck", function, args, kwargs, wrt, is_wide=True)
+    subject.call.signature.require_differentiable()
+    if not tolerance >= 0:
+        raise ValueError(f"tolerance expects a number that is not negative, got {tolerance!r}")
+    with np.errstate(all="ignore"):
+        error = _Checker(subject, tolerance).find_error()
+    if error is not None:
+        raise error
+    return True
 
 
 class _Checker:
-    def __init__(self, call: Call, wanted: list[bool], tolerance: float) -> None:
-        self._call = call
-        self._wanted = wanted
-        self._active = call.request(Mode.FORWARD, wanted).active_inputs
+    def __init__(self, subject: Subject, tolerance: float) -> None:
+        self._subject = subject
         self._tolerance = tolerance
-        self._outputs = call.signature.outputs
-        self._inputs = [_widen(array, leaf.type) for array, leaf in zip(call.inputs, call.binding.leaves, strict=True)]
-        self._primal = self._build(call.binding.primal_request(call.batch.pattern), len(call.signature.suspects))
+        self._programs = Programs(subject)
 
-    def find_cause(self) -> tuple[str, int, str]:
-        """Takes away every suspect, then puts them back in order, to find the first that makes the check fail."""
-        signature = self._call.signature
-        suspects = signature.suspects
-        kept = bisect.bisect_left(range(len(suspects)), True, key=self._fails_with)
-        if kept > 0:
-            file, line, what = suspects[kept - 1]
-            return file, line, f"the cause is {what}"
+    def find_error(self) -> GradientError | None:
+        """A kink or a jump must not hide a fault, so after one the check is made again a little way off."""
+        error = self._find_error_at(self._subject)
+        if error is None or error.kind not in ("kink", "jump"):
+            return error
+        nearby, random = self._subject, np.random.default_rng(0)
+        for reals in nearby.inputs:
+            sizes = np.maximum(np.abs(reals.within(nearby.arrays[reals.leaf])), 0.1)
+            nearby = nearby.moved(reals, _NUDGE * sizes * random.uniform(0.5, 1, sizes.shape))
+        other = self._find_error_at(nearby)
+        return other if other and other.kind in ("custom derivative", "dropped") else error
+
+    def _find_error_at(self, subject: Subject) -> GradientError | None:
+        """The first fault, or else the first kink or jump."""
+        comparison, harmless = Comparison(subject, self._programs, self._tolerance), None
+        for reals in subject.inputs if comparison.weights.size else ():
+            seen = set()
+            for mismatch in comparison.find_mismatches(reals):
+                if mismatch.shape in seen:
+                    continue
+                seen.add(mismatch.shape)
+                error = self._diagnose(comparison, mismatch)
+                if error and error.kind not in ("kink", "jump"):
+                    return error
+                harmless = harmless or error
+        return harmless
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(self._subject, Mode.PRIMAL)
+
+    def _diagnose(self, comparison: Comparison, mismatch: Mismatch) -> GradientError | None:
+        subject, report = comparison.subject, _Report(comparison.subject, mismatch)
+        if not np.isfinite(mismatch.derivative) or mismatch.shape == "edge":
+            if clues := self._find_non_finite(comparison, mismatch):
+                return report.non_finite(clues)
+        question = {"search": "faults", "step": mismatch.step, "tolerance": self._tolerance}
+        try:
+            clues = self._tracer.follow(subject, mismatch.reals, mismatch.direction != 0, **question)
+        except RuntimeError as refusal:
+            return None if mismatch.shape == "doubtful" else report.unknown(f"the cause is not known, as {refusal}")
+        missing = abs(mismatch.derivative - mismatch.differences) / np.abs(mismatch.direction).max()
+        drops = [clue for clue in clues if clue.kind in _DROPS and abs(clue.results[0][1]) > 1e-3 * missing]
+        if mismatch.shape != "smooth":  # bits are rounded to float32, so what is made from them has steps
+            drops = [clue for clue in drops if clue.kind == "bit cast"]
+        if mismatch.shape != "doubtful" and (rules := [clue for clue in clues if clue.kind in _RULES]):
+            return report.wrong_rules(rules)
+        if drops:
+            return report.dropped(drops[0])
+        if mismatch.shape == "smooth":
+            return report.unknown("nothing in the source explains it, so this may be a fault of ombre's")
+        return None if mismatch.shape == "doubtful" else report.not_smooth(clues)
+
+    def _find_non_finite(self, comparison: Comparison, mismatch: Mismatch) -> list[Clue]:
+        subject = comparison.subject
+        clues = self._tracer.find_non_finite(subject, subject.start(Mode.PRIMAL))
+        if clues or np.isfinite(mismatch.derivative):
+            return clues
+        if mismatch.mode == Mode.FORWARD:
+            arrays = comparison.start_forward(mismatch.reals, mismatch.direction)
+        else:
+            arrays = subject.start_backward(comparison.weights)
+        return Tracer(subject, mismatch.mode).find_non_finite(subject, arrays)
+
+
+class _Report:
+    """Words the error for one mismatch."""
+
+    def __init__(self, subject: Subject, mismatch: Mismatch) -> None:
+        self._subject = subject
+        self._mismatch = mismatch
+
+    def wrong_rules(self, rules: list[Clue]) -> GradientError:
+        rule, (what, given), (_, right) = rules[0], *rules[0].results
+        cause = f"the {'primal substitute' if rule.kind == _RULES[2] else 'custom derivative'} of '{rule.op}'"
+        details = [f"its {rule.kind} gives {number(given)} for {what}, which should be {number(right)}"]
+        details += [f"when it is called with {rule.named_operands()}{spell_element(self._subject, rule)}"]
+        details += rule.whereabouts()
+        details += [f"the {each.kind} of '{each.op}' is wrong too, at {each.chain[0]}" for each in rules[1:]]
+        return self._error("custom derivative", "is wrong", f"the cause is {cause}", details, rule, rule.op)
+
+    def dropped(self, drop: Clue) -> GradientError:
+        cause = f"the cause is that the derivative is dropped here, in '{drop.chain[0].function}', {_DROPS[drop.kind]}"
+        return self._error("dropped", "is wrong", cause, drop.whereabouts(), drop)
+
+    def not_smooth(self, clues: list[Clue]) -> GradientError:
+        shape = self._mismatch.shape
+        likely = ("jump", "condition", "kink") if shape == "jump" else ("kink", "condition", "jump")
+        clue = next((clue for kind in likely for clue in clues if clue.kind == kind), None)
+        details = [f"it comes from {clue.computation()}{spell_element(self._subject, clue)}"] if clue else []
+        details += clue.whereabouts() if clue else []
+        cause = f"this is {_BREAKS[shape]}, not a fault; check at other arguments"
+        return self._error("jump" if shape == "jump" else "kink", "does not exist here", cause, details, clue)
+
+    def non_finite(self, clues: list[Clue]) -> GradientError:
+        cause, *details = describe_non_finite(self._subject, clues)
+        return self._error("non-finite", "cannot be checked", cause, details, clues[0])
+
+    def unknown(self, cause: str) -> GradientError:
+        return self._error("unknown", "is wrong", cause, [], None)
+
+    def _error(
+        self, kind: str, verdict: str, cause: str, details: list[str], clue: Clue | None, function: str = ""
+    ) -> GradientError:
+        signature, mismatch = self._subject.call.signature, self._mismatch
+        inner, file, line = (
+            clue.chain[0][:3] if clue and clue.chain else (signature.name, signature.file, signature.line)
+        )
+        name, value, size = self._input()
+        mode = "forward" if mismatch.mode == Mode.FORWARD else "reverse"
+        head = (
+            f"{file}:{line}: the derivative of {signature.name}() by {name} {verdict}: {mode} mode gives "
+            f"{number(mismatch.derivative / size)}, and central differences {number(mismatch.differences / size)}; {cause}"
+        )
+        lines = [head, *details, f"the input is {name}{value}, and the output is {self._output()}"]
+        return GradientError("\n  ".join(lines), file, line, function or inner, kind)
+
+    def _input(self) -> tuple[str, str, float]:
+        """Its name, its value and how far it moves."""
+        reals, direction = self._mismatch.reals, self._mismatch.direction
+        if np.count_nonzero(direction) > 1:
+            return reals.name, ", along a random direction", 1
+        index = np.unravel_index(np.abs(direction).argmax(), direction.shape)
         return (
-            signature.file,
-            signature.line,
-            "no custom derivative is the cause, so this may be a kink, a jump or a pole",
+            reals.spell(index),
+            f" = {number(reals.within(self._subject.arrays[reals.leaf])[index])}",
+            direction[index],
         )
 
-    def _fails_with(self, kept: int) -> bool:
-        try:
-            return self.find_fault(kept) is not None
-        except CompileError:  # a function that needs its rule
-            return False
-
-    def find_fault(self, kept: int) -> str | None:
-        """Describes a wrong derivative, when only the first `kept` suspects are left in the program."""
-        call = self._call
-        random = np.random.default_rng(0)
-        forward = self._build(call.request(Mode.FORWARD, self._active), kept)
-        cotangents = [random.uniform(0.5, 1.5, a.shape) if a is not None else None for a in self._new_derivatives()]
-        gradients = self._zero_derivatives()
-        self._run(self._build(call.request(Mode.BACKWARD, self._active), kept), self._inputs, gradients, [], cotangents)
-        weights = _join(cotangents)
-
-        for index, name, direction in self._directions(random):
-            tangents, derivatives = self._zero_derivatives(), self._new_derivatives()
-            tangents[index] = direction.copy()
-            self._run(forward, self._inputs, tangents, self._new_outputs(), derivatives)
-            terms = _reals(gradients[index], self._type(index)) * _reals(direction, self._type(index))
-            faults = [self._compare(index, direction, step, _join(derivatives), weights, terms) for step in _STEPS]
-            if all(faults):
-                return f"{name} is wrong: {faults[0]}"
-        return None
-
-    def _compare(
-        self, index: int, direction: Array, step: float, forward: Array, weights: Array, terms: Array
-    ) -> str | None:
-        step *= max(float(np.abs(_reals(self._inputs[index], self._type(index))).max()), 0.1)
-        above, below = (self._evaluate(index, direction, offset) for offset in (step, -step))
-        with np.errstate(all="ignore"):
-            expected = (above - below) / (2 * step)
-            slack = self._tolerance * np.abs(expected) + _ROUNDING * (np.abs(above) + np.abs(above).mean()) / step
-            slack += 1e-3 * self._tolerance * (np.abs(expected).mean() + step)
-            is_wrong = ~(np.abs(forward - expected) <= slack)
-            if not abs(terms.sum() - weights @ expected) <= weights @ slack:
-                return f"reverse mode gives {terms.sum():.7g}, and central differences {weights @ expected:.7g}"
-        if is_wrong.any():
-            at = int(is_wrong.argmax())
-            return f"forward mode gives {forward[at]:.7g}, and central differences {expected[at]:.7g}"
-        return None
-
-    def _type(self, index: int) -> Type:
-        return self._call.binding.leaves[index].type
-
-    def _directions(self, random: np.random.Generator) -> Iterator[tuple[int, str, Array]]:
-        for index, zeros in enumerate(self._zero_derivatives()):
-            if not self._wanted[index] or not _join(self._new_derivatives()).size:
-                continue
-            name = self._call.binding.leaves[index].name
-            for path, part in _real_fields(zeros, self._type(index), name):
-                prefix = f"the derivative of {self._call.signature.name}() by {path}"
-                for at in np.ndindex(part.shape) if part.size <= _MAX_AXES else [None] * _RANDOM_DIRECTIONS:
-                    part[at] = 1 if at is not None else random.uniform(-1, 1, part.shape)
-                    yield index, prefix + (str(list(at)) if at else ""), zeros
-                    part[...] = 0
-
-    def _evaluate(self, index: int, direction: Array, offset: float) -> Array:
-        inputs = list(self._inputs)
-        inputs[index] = inputs[index].copy()
-        moved, along = (_real_fields(array, self._type(index), "") for array in (inputs[index], direction))
-        for (_, part), (_, change) in zip(moved, along, strict=True):
-            part += offset * change
-        outputs = self._new_outputs()
-        self._run(self._primal, inputs, [], outputs, [])
-        return _join([array for array, leaf in zip(outputs, self._outputs, strict=True) if leaf.is_differentiable])
-
-    def _build(self, request: Request, kept: int) -> Program:
-        return self._call.signature.root.program_for_checking(request, kept)
-
-    def _run(self, program: Program, inputs: list[Array], *others: list[Array]) -> None:
-        self._call.run(program, [a.copy() if at in program.written else a for at, a in enumerate(inputs)], *others)
-
-    def _new_outputs(self) -> list[Array]:
-        return [np.zeros(self._call.batch.shape + leaf.shape, _wide(leaf.type.storage)) for leaf in self._outputs]
-
-    def _new_derivatives(self) -> list[Array]:
-        return [
-            a if leaf.is_differentiable else None for a, leaf in zip(self._new_outputs(), self._outputs, strict=True)
-        ]
-
-    def _zero_derivatives(self) -> list[Array]:
-        return [
-            np.zeros_like(a) if is_active else None for a, is_active in zip(self._inputs, self._active, strict=True)
-        ]
-
-
-def _on_host(value: Any) -> Any:
-    return np.asarray(value) if isinstance(value, DeviceArray) else value
-
-
-def _wide(dtype: DType) -> DType:
-    if dtype.subdtype is not None:
-        return np.dtype((_wide(dtype.base), dtype.shape))
-    if dtype.names is not None:
-        return np.dtype([(name, _wide(dtype[name])) for name in dtype.names], align=True)
-    return np.dtype(np.float64) if dtype.kind == "f" else dtype
-
-
-def _widen(array: Array, type: Type) -> Array:
-    if type.space in ("bytes", "rw_bytes"):
-        return array
-    if array.dtype != type.storage:  # raw bytes, or the numbers of a struct in one plain array
-        array = np.frombuffer(array, type.storage, array.nbytes // type.storage.itemsize)
-    return array.astype(_wide(type.storage))
-
-
-def _real_fields(array: Array, type: Type, path: str) -> Iterator[tuple[str, Array]]:
-    """Views of the differentiable numbers in `array`."""
-    if type.scalar is not None:
-        yield path, array
-    for name, part, is_differentiable in type.fields:
-        if is_differentiable and part.has_derivative():
-            yield from _real_fields(array[name], part, f"{path}.{name}")
-
-
-def _reals(array: Array, type: Type) -> Array:
-    return _join([part for _, part in _real_fields(array, type, "")])
-
-
-def _join(arrays: list[Array]) -> Array:
-    return np.concatenate([np.zeros(0), *(np.ravel(array) for array in arrays if array is not None)])
+    def _output(self) -> str:
+        position, arrays = self._mismatch.output, self._subject.start(Mode.PRIMAL)
+        for output in self._subject.outputs if position is not None else ():
+            values = output.values(arrays)
+            if position < values.size:
+                return output.spell(np.unravel_index(position, values.shape))
+            position -= values.size
+        return "a weighted sum of all"

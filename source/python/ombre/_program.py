@@ -98,8 +98,11 @@ class Root:
             program = self._programs[request, device] = Program(self._shader.session.build(self._key, request, device))
         return program
 
-    def program_for_checking(self, request: Request, kept_suspects: int) -> Program:
-        return Program(self._shader.session.build_for_checking(self._key, request, kept_suspects))
+    def build_for_checking(self, request: Request) -> _native.Program:
+        return self._shader.session.build_for_checking(self._key, request)
+
+    def build_for_tracing(self, request: Request) -> _native.Program:
+        return self._shader.session.build_for_tracing(self._key, request)
 
     def emit(self, request: Request, target: str) -> Emitted:
         return Emitted(target, *self._shader.session.emit(self._key, request, str(target)))
@@ -150,12 +153,15 @@ class Program:
         self.used = frozenset(index for role, index in self.used_slots if role == Role.INPUT)
         self.written = [index for role, index in self.written_slots if role == Role.INPUT]
 
-    def run(self, arrays: Any, library: Library, groups: Groups = (1, 1, 1)) -> None:
+    def arguments(self, arrays: Any) -> list[Any]:
         """`arrays` has a list for each `Role` that the kernel has, but for the shapes of textures."""
         if self._textures:
             shapes = {at: np.array((*arrays[Role.INPUT][at].shape, 1, 1, 1)[:4], np.int32) for at in self._textures}
             arrays = {**dict(enumerate(arrays)), Role.TEXTURE_SHAPE: shapes}
-        arguments = [arrays[role][index] for role, index in self.slots]
+        return [arrays[role][index] for role, index in self.slots]
+
+    def run(self, arrays: Any, library: Library, groups: Groups = (1, 1, 1)) -> None:
+        arguments = self.arguments(arrays)
         if library.ordinal is None:
             self._native.run(arguments, groups)
         else:

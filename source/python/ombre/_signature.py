@@ -36,13 +36,13 @@ class Signature:
         self.file, self.line = description["place"]
         self.is_differentiable: bool = description["is_differentiable"]
         self.is_kernel = "group_size" in description
+        #: Empty for a function.
+        self.group_size: tuple[int, ...] = tuple(description.get("group_size", ()))
         self.parameters = [self._parameter(**parameter) for parameter in description["parameters"]]
         self.globals = [self._parameter(**variable) for variable in description["globals"]]
         self.results = [self._parameter(**result) for result in description["results"]]
         self.outputs = [leaf for result in self.results for leaf in result.leaves]
-        #: For each custom derivative and each place that drops one: its file, its line and what it is.
-        self.suspects: list[tuple[str, int, str]] = description["suspects"]
-        #: Those of them that are custom derivatives.
+        #: For each custom derivative: its file, its line and what it is.
         self.custom_rules: list[tuple[str, int, str]] = description["custom_rules"]
         self._bindings: dict[tuple[object, ...], Binding] = {}
 

@@ -16,6 +16,14 @@ bool casts_bits(const Node& node) {
   return info(node.op).rule == ir::TypeRule::Bitcast || node.op == Op::PackHalf || node.op == Op::UnpackHalf;
 }
 
+/// Such as the argument of `asuint` or `sign`, whose own operations tell better what becomes of the derivative.
+bool makes_no_real(const ir::Use* use) {
+  const ir::Instruction& user = *use->user();
+  bool is_library =
+      is_elementwise(user.op()) || (user.is(Op::Call) && !user.attributes.callee->location.is_in_user_code());
+  return is_library && !user.results().empty() && !user.type()->innermost()->is_float();
+}
+
 double slope_by_differences(const Node& node, size_t operand) {
   double at = node.values[operand].real;
   double step = 1e-5 * std::max(std::abs(at), 1e-30);
@@ -74,7 +82,7 @@ std::string_view reason_for_drop(const Node& node, const Inputs& inputs) {
   if (node.op == Op::Untrack) {
     const ir::Instruction* read = defined_by(source.operand(0), Op::Read);
     bool is_from_memory = inputs.is_memory || (read && is_supplied_by_host(read->operand(0)->type()->space));
-    return is_from_memory ? "" : "not differentiable";
+    return is_from_memory || llvm::any_of(source.result()->uses(), makes_no_real) ? "" : "not differentiable";
   }
   return casts_bits(node) && is_float(node.values[0].kind) && !is_float(node.result.kind) ? "bit cast" : "";
 }

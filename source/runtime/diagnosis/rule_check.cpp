@@ -184,6 +184,8 @@ void RuleCheck::check(const interpreter::Invocation& invocation, Site call) {
   count->second += probe.has_run();
   if (!fault) return;
   wrong_.insert(&function);
+  fault->group = call.group;
+  fault->thread = call.thread;
   llvm::append_range(fault->chain, finding_at(trace_, call, "").chain);
   findings_.push_back(std::move(*fault));
 }

@@ -71,6 +71,18 @@ Json describe_place(Location location) {
   return {location.file->path(), location.file->position(location.offset).line};
 }
 
+/// The lines above a declaration, nearest first, as far back as any comment on it could reach.
+Json describe_lines_above(Location location) {
+  constexpr size_t most_lines = 200;
+  Json lines = Json::array();
+  if (!location.is_in_user_code()) return lines;
+  for (uint32_t line = location.file->position(location.offset).line; --line > 0 && lines.size() < most_lines;) {
+    if (location.file->line(line).empty()) break;
+    lines.push_back(location.file->line(line));
+  }
+  return lines;
+}
+
 /// As if `function` took and gave nothing, like an entry point.
 Json describe_root(ir::Function& function) {
   Json suspects = Json::array();
@@ -82,6 +94,7 @@ Json describe_root(ir::Function& function) {
   }
   return {{"name", function.name},
           {"place", describe_place(function.location)},
+          {"lines_above", describe_lines_above(function.location)},
           {"is_differentiable", true},
           {"parameters", Json::array()},
           {"globals", describe_globals(function.module())},

@@ -8,6 +8,7 @@
 #include "python/describe.h"
 #include "python/diagnose.h"
 #include "python/session.h"
+#include "python/xla_module.h"
 #include "runtime/cuda/cuda_program.h"
 
 namespace ombre::python {
@@ -180,6 +181,7 @@ void define_module(py::module_& module) {
   py::class_<Session, std::shared_ptr<Session>>(module, "Session")
       .def("warnings", &Session::warnings)
       .def("function_names", &Session::function_names, without_gil)
+      .def("kernel_names", &Session::kernel_names, without_gil)
       .def("find", &Session::find, without_gil)
       .def("describe", describe, without_gil)
       .def("build", build, without_gil)
@@ -188,6 +190,7 @@ void define_module(py::module_& module) {
       .def("emit", emit);
   module.def("load", load, without_gil);
   module.def("read_dlpack", read_dlpack);
+  define_xla_functions(module);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "compiler/large_stack.h"
 #include "compiler/reflection.h"
 #include "compiler/second_derivative.h"
+#include "ir/printer.h"
 #include "python/describe.h"
 #include "runtime/cpu/cpu_program.h"
 #include "runtime/cuda/cuda_program.h"
@@ -88,6 +89,16 @@ std::vector<std::string> Session::function_names() {
   });
 }
 
+std::vector<std::string> Session::kernel_names() {
+  return with_shader([&] {
+    std::vector<std::string> names;
+    for (const check::FunctionHandle& function : shader_->functions()) {
+      if (function.stage == "compute" && !function.needs_generic_arguments) names.push_back(function.name);
+    }
+    return names;
+  });
+}
+
 std::vector<std::string> Session::find(const std::string& name) {
   return with_shader([&] {
     std::vector<std::string> declarations;
@@ -138,9 +149,10 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
 }
 
 std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir::Module>& module,
-                                                        const std::string& device) const {
+                                                        const std::string& device,
+                                                        const std::shared_ptr<runtime::SlowNotice>& notice) const {
   if (device == "interpreter") return runtime::make_interpreter_program(module, {.bounds = options_.bounds});
-  if (device == "cpu") return runtime::make_cpu_program(*module, options_.bounds, options_.is_deterministic);
+  if (device == "cpu") return runtime::make_cpu_program(*module, options_.bounds, options_.is_deterministic, notice);
 
   if (options_.is_deterministic && adds_floats_in_any_order(*module)) {
     throw runtime::RunError(fmt::format(
@@ -154,8 +166,14 @@ std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir
 
 BuiltKernel Session::build(const Root& root, const KernelRequest& request, const std::string& device) {
   return with_shader([&] {
-    BuiltKernel kernel = finish(lower(root, request), device != "cpu" && device != "interpreter");
-    kernel.program = make_program(kernel.module, device);
+    std::string_view mode =
+        request.varied_inputs.empty() ? mode_names.at(static_cast<size_t>(request.mode)) : "second-order";
+    auto notice =
+        std::make_shared<runtime::SlowNotice>(fmt::format("the {} kernel of {} for {}", mode, root.name, device));
+    BuiltKernel kernel;
+    notice->during(request.mode == Mode::Primal ? "optimising" : "differentiating and optimising",
+                   [&] { kernel = finish(lower(root, request), device != "cpu" && device != "interpreter"); });
+    notice->during("generating code", [&] { kernel.program = make_program(kernel.module, device, notice); });
     return kernel;
   });
 }
@@ -200,6 +218,19 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     gpu::Kernel kernel = compile_for(*target, *module, options, gpu_options);
     std::string reflection = is_gpu(*target) ? reflection_json(*target, kernel.interface) : "";
     return EmittedKernel{kernel.code, reflection, report.to_string()};
+  });
+}
+
+std::string Session::identity(const BuiltKernel& kernel) {
+  return with_shader([&] {
+    std::string text = fmt::format("{} {}\n", static_cast<int>(options_.bounds), options_.is_deterministic);
+    text += ir::print(*kernel.module);
+    for (ir::Function* function : kernel.module->functions()) {
+      function->body().walk([&](ir::Instruction& instruction) {
+        if (instruction.location) text += instruction.location.to_string();
+      });
+    }
+    return text;
   });
 }
 

@@ -11,6 +11,7 @@
 #include "compiler/shader.h"
 #include "compiler/target.h"
 #include "runtime/program.h"
+#include "runtime/slow_notice.h"
 
 // All of the native module that needs no Python. Its calls are slow, and are made with the GIL released.
 
@@ -84,6 +85,8 @@ class Session : public std::enable_shared_from_this<Session> {
   std::string describe(const Root& root);
   runtime::Bounds bounds() const { return options_.bounds; }
   std::vector<std::string> function_names();
+  /// Those of them that are marked as compute entry points.
+  std::vector<std::string> kernel_names();
   /// The declaration of each overload.
   std::vector<std::string> find(const std::string& name);
 
@@ -93,6 +96,8 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Not optimised, and with no program; see diagnose.h.
   BuiltKernel build_for_tracing(const Root& root, const KernelRequest& request);
   EmittedKernel emit(const Root& root, const KernelRequest& request, const std::string& target);
+  /// Text that differs between any two kernels that could act differently on one device, in their errors too.
+  std::string identity(const BuiltKernel& kernel);
 
  private:
   struct LoweredKernel {
@@ -109,8 +114,8 @@ class Session : public std::enable_shared_from_this<Session> {
   LoweredKernel lower(const Root& root, const KernelRequest& request);
   /// Runs the pipeline. The result lacks only its program.
   BuiltKernel finish(LoweredKernel kernel, bool is_for_gpu);
-  std::unique_ptr<runtime::Program> make_program(const std::shared_ptr<ir::Module>& module,
-                                                 const std::string& device) const;
+  std::unique_ptr<runtime::Program> make_program(const std::shared_ptr<ir::Module>& module, const std::string& device,
+                                                 const std::shared_ptr<runtime::SlowNotice>& notice) const;
   PipelineOptions pipeline_options() const;
 
   SessionOptions options_;

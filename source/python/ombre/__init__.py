@@ -29,6 +29,14 @@ __all__ = [
     "vjp",
 ]
 
+
+def load_ipython_extension(shell: typing.Any) -> None:
+    """`%load_ext ombre` calls this, and so adds the `%%ombre` cell."""
+    from ._notebook import register
+
+    register(shell)
+
+
 #: The names that loading and calling a shader do not need, and the modules that are imported on their first use.
 _LAZY = {"explain": "._explain", "gradcheck": "._gradcheck"}
 

@@ -34,6 +34,9 @@ class Library:
     #: The CUDA device that the arrays live on, if any.
     ordinal: int | None = None
     is_torch = False
+    is_jax = False
+    #: Whether its arrays have no memory yet. Then `launch` runs a kernel; see _jax_ffi.py.
+    is_traced = False
 
     def adopt(self, value: Any) -> Any:
         """One of this library's arrays as ombre's own, in the same memory. Anything else passes through."""
@@ -74,15 +77,43 @@ class Library:
     def stream(self) -> int:
         return 0
 
+    def launch(self, program: Any, arguments: list[Any], groups: tuple[int, int, int]) -> None:
+        raise NotImplementedError
+
 
 class Immutable(Library):
-    """A library such as JAX, whose arrays a kernel only reads, through the host."""
+    """A library whose arrays a kernel only reads, through the host."""
 
     def __init__(self, namespace: Any) -> None:
         self._namespace = namespace
 
     def present(self, array: Array) -> Any:
         return self._namespace.asarray(array)
+
+    def own_zeros(self, shape: Shape, dtype: DType) -> Any:
+        return self.zeros(shape, dtype)
+
+
+class Jax(Immutable):
+    is_jax = True
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module.numpy)
+        self._tracer = module.core.Tracer
+
+    def adopt(self, value: Any) -> Any:
+        if isinstance(value, self._tracer):
+            raise TypeError(
+                "under JAX's transforms, call a function, or a kernel with outputs=, and take derivatives with "
+                "jax.vjp and jax.jvp; got a tracer where an array's memory is needed"
+            )
+        return value
+
+    def stand_in(self, value: Any, lengths: Iterable[int]) -> Any:
+        if not isinstance(value, self._tracer):
+            return value
+        is_foreign_real = value.dtype.kind == "V"  # such as bfloat16
+        return np.zeros(value.shape, np.float32 if is_foreign_real else value.dtype)
 
 
 @functools.cache
@@ -195,7 +226,7 @@ class DeviceArray:
 
     def __init__(self, owner: Any, library: Cuda) -> None:
         self.owner = owner
-        self._library = library
+        self.library = library
         with library.current():  # PyTorch exports no tensor of another device
             capsule = owner.__dlpack__(stream=library.stream() or _LEGACY_STREAM)
         self.address, shape, code, bits, self._is_contiguous = _native.read_dlpack(capsule)
@@ -205,21 +236,24 @@ class DeviceArray:
         self.nbytes = self.size * self.dtype.itemsize
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
-        return self._library.download(self.owner)
+        return self.library.download(self.owner)
 
     @property
     def strides(self) -> Shape:
         """In bytes or in items: only which of them are zero has a meaning."""
-        return tuple(self.owner.stride() if self._library.is_torch else self.owner.strides)
+        return tuple(self.owner.stride() if self.library.is_torch else self.owner.strides)
 
     def __getitem__(self, key: tuple[slice, ...]) -> DeviceArray:
-        return DeviceArray(self.owner[key], self._library)
+        return DeviceArray(self.owner[key], self.library)
+
+    def on_host(self) -> Array:
+        return np.asarray(self)
 
     def _copy_as(self, shape: Shape, dtype: DType) -> DeviceArray:
-        copy = self._library.allocate(shape, dtype)
-        with self._library.current():
+        copy = self.library.allocate(shape, dtype)
+        with self.library.current():
             copy[...] = self.owner
-        return DeviceArray(copy, self._library)
+        return DeviceArray(copy, self.library)
 
     def copy(self) -> DeviceArray:
         return self._copy_as(self.shape, self.dtype)
@@ -273,6 +307,8 @@ def _library_of_array(value: Any, device: str | None) -> Library:
         return TorchCuda(torch, value.device.index) if value.is_cuda else Torch(torch)
     if isinstance(value, np.ndarray | np.generic):
         return NUMPY
+    if (jax := sys.modules.get("jax")) is not None and isinstance(value, jax.Array):
+        return Jax(jax)
     package = type(value).__module__.partition(".")[0]
     if package == "cupy" and may_stay_on_device and (ordinal := _cuda_ordinal(value)) is not None:
         return Cuda(importlib.import_module(package), ordinal)

@@ -206,7 +206,7 @@ class Call:
 
     def new_gradient(self, index: int) -> Array:
         dtype = self.inputs[index].dtype
-        library = self.library if dtype.names is None else NUMPY
+        library = self.library if dtype.names is None or self.library.is_traced else NUMPY
         is_overwritten = self.batch.pattern.spans_batch(index)
         return (library.empty if is_overwritten else library.zeros)(self.shapes[index], dtype)
 

@@ -32,6 +32,11 @@ class Callee:
         binding, leaves, library, device, groups = self._match(args, kwargs)
         if library.is_torch:
             return torch_support().call(binding, leaves, library, device, groups)
+        if library.is_jax:
+            from . import _jax
+
+            if _jax.needs_xla(binding, leaves, device):
+                return _jax.call(binding, leaves, device, groups)
         call = Call(binding, leaves, library, device, groups)
         return call.present_results(call.primal(call.primal_program()))
 

@@ -130,7 +130,7 @@ def _to_memory(value: object, type: Type, label: str, is_derivative: bool) -> Ar
         require_choice(label, value if isinstance(value, str) else kind_of(value), _SAMPLERS)
         return np.array(_SAMPLERS.index(str(value)), np.uint32)
     if isinstance(value, DeviceArray) and not type.is_unsized and not is_derivative:
-        value = np.asarray(value)  # a kernel takes its uniforms from the host
+        value = value.on_host()  # a kernel takes its uniforms from the host
     if (
         type.space in ("bytes", "rw_bytes")
         and isinstance(value, np.ndarray | DeviceArray)
@@ -186,7 +186,8 @@ def _pack(value: object, type: Type, label: str, is_derivative: bool) -> Array:
     columns = list(_columns(value, type, label, (), type.shape, is_derivative))
     items = next((column.shape[: len(column.shape) - len(shape)] for _, _, shape, column in columns), ())
     items = (items or (1,)) if type.is_unsized else ()
-    packed = np.zeros(items + type.shape, type.storage)
+    traced = (column.library for *_, column in columns if isinstance(column, DeviceArray))
+    packed = next(traced, np).zeros(items + type.shape, type.storage)
     for path, part, shape, column in columns:
         if column.shape != items + shape:
             raise _shape_error(".".join((label, *path)), part, str(items + shape), column.shape)
@@ -205,4 +206,5 @@ def _columns(
         if part.scalar is None:
             yield from _columns(given, part, place, (*path, name), shape, is_derivative)
         elif given is not None or not is_derivative:
-            yield (*path, name), part, shape, np.asarray(_to_numbers(given, part, place))
+            column = _to_numbers(given, part, place)
+            yield (*path, name), part, shape, column.on_host() if isinstance(column, DeviceArray) else column

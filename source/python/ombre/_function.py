@@ -12,6 +12,7 @@ from ._arrays import NUMPY, Library, library_of, map_tree
 from ._call import Call
 from ._callee import Callee, Matched
 from ._errors import CompileError
+from ._help import OfInstance, document_overloads, signature_of_overloads, summarize
 from ._program import Emitted, Mode, Root
 from ._signature import Binding, Signature
 from ._types import DType
@@ -27,16 +28,17 @@ class Function(Callee):
     """
 
     __module__ = "ombre"
+    __doc__ = OfInstance(lambda self: document_overloads(self._overloads), __doc__)
+    __signature__ = OfInstance(lambda self: signature_of_overloads(self._overloads))
 
     def __init__(self, name: str, overloads: Sequence[Root], device: str | None) -> None:
         super().__init__()
         self.__name__ = name
-        self.__doc__ = "\n".join(overload.declaration for overload in overloads)
         self._overloads = overloads
         self._device = device
 
     def __repr__(self) -> str:
-        return f"<ombre.Function {'; '.join(overload.declaration for overload in self._overloads)}>"
+        return f"<ombre.Function {'; '.join(map(summarize, self._overloads))}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Function, (self.__name__, self._overloads, self._device)
@@ -68,7 +70,8 @@ class Function(Callee):
 
     def _emit(self, target: str, mode: str, wrt: Selection | None, shared: Selection) -> Emitted:
         if len(self._signatures) > 1:
-            raise TypeError(f"{self.__name__} is overloaded; choose one of its .overloads:\n{self.__doc__}")
+            declarations = "\n".join(overload.declaration for overload in self._overloads)
+            raise TypeError(f"{self.__name__} is overloaded; choose one of its .overloads:\n{declarations}")
         signature = self._signatures[0]
         binding = signature.bind(len(signature.parameters), [variable.name for variable in signature.globals])
         pattern = binding.pattern(shared)

@@ -13,6 +13,7 @@ from ._arrays import Array, DeviceArray, Library, library_of, map_tree
 from ._callee import Callee, Matched
 from ._convert import to_leaf, to_memory_derivative
 from ._errors import listing, suggestion
+from ._help import OfInstance, document_kernel, python_signature, shapes_in_a_line
 from ._program import (
     Emitted,
     Groups,
@@ -50,6 +51,8 @@ class Kernel(Callee):
     """A compute entry point. `parameters` describes what it takes: globals first, in declaration order."""
 
     __module__ = "ombre"
+    __doc__ = OfInstance(lambda self: document_kernel(self._signature, self.group_size), __doc__)
+    __signature__ = OfInstance(lambda self: python_signature(self._signature))
 
     def __init__(self, root: Root, name: str, device: str | None) -> None:
         super().__init__()
@@ -73,7 +76,7 @@ class Kernel(Callee):
 
     def __repr__(self) -> str:
         parameters = ", ".join(f"{parameter.type} {name}" for name, parameter in self.parameters.items())
-        return f"<ombre.Kernel {self._name}({parameters})>"
+        return f"<ombre.Kernel {self._name}({parameters}): {shapes_in_a_line(self._signature)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self._root, self._name, self._device)

@@ -8,14 +8,16 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._errors import read_diagnostics, require_choice, suggestion
+from ._errors import CompileError, read_diagnostics, require_choice, suggestion
 from ._function import Function
+from ._help import OfInstance
 from ._kernel import Kernel
 from ._program import Root, Shader
 from ._types import kind_of
 
 Path = str | os.PathLike[str]
 
+_MAX_SHOWN_NAMES = 12
 _DEVICES = "cpu|interpreter|vulkan(:.+)?|cuda(:[0-9]{1,4})?"
 
 
@@ -23,6 +25,7 @@ class Module:
     """A checked shader file. Its functions are its attributes; `module["name"]` works for any name."""
 
     __module__ = "ombre"
+    __doc__ = OfInstance(lambda self: self._document(), __doc__)
 
     def __init__(self, shader: Shader, path: str, device: str | None) -> None:
         self._shader = shader
@@ -34,7 +37,9 @@ class Module:
         self.diagnostics = read_diagnostics(shader.session.warnings())
 
     def __repr__(self) -> str:
-        return f"<ombre.Module {self._path!r}>"
+        names = self._names()
+        shown = names[:_MAX_SHOWN_NAMES] + ["..."] * (len(names) > _MAX_SHOWN_NAMES)
+        return f"<ombre.Module {self._path!r}: {', '.join(shown) or 'no functions'}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Module, (self._shader, self._path, self._device)
@@ -73,6 +78,23 @@ class Module:
             self._kernels[name] = Kernel(Root(self._shader, name), name, self._device)
         return self._kernels[name]
 
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys(self._shader.session.function_names()))
+
+    def _members(self) -> dict[str, Function | Kernel]:
+        """Each function, or the kernel of one that is marked as a compute entry point."""
+        kernels = self._shader.session.kernel_names()
+        return {name: self.entry_point(name) if name in kernels else self[name] for name in self._names()}
+
+    def _document(self) -> str:
+        try:  # with no device, so that no kernel is built
+            members = Module(self._shader, self._path, None)._members()
+        except CompileError as error:
+            return str(error)
+        return "\n\n\n".join(
+            [f"The functions and kernels of {self._path}.", *(str(each.__doc__) for each in members.values())]
+        )
+
 
 def load(
     path: Path,
@@ -96,7 +118,7 @@ def load(
         raise ValueError("load expects the path of a file; for source text, use ombre.compile")
     with open(os.fspath(path), "rb") as file:
         text = file.read()
-    return _check(
+    return check_source(
         os.fsdecode(path), text, device, defines, include_dirs, matrix_layout, bounds, memory_budget, deterministic
     )
 
@@ -116,10 +138,12 @@ def compile(
     if not isinstance(source, str):
         raise TypeError(f"compile expects source text, got {kind_of(source)}; for a file, use ombre.load")
     text = source.encode(errors="surrogateescape")
-    return _check("<source>", text, device, defines, include_dirs, matrix_layout, bounds, memory_budget, deterministic)
+    return check_source(
+        "<source>", text, device, defines, include_dirs, matrix_layout, bounds, memory_budget, deterministic
+    )
 
 
-def _check(
+def check_source(
     path: str,
     text: bytes,
     device: str | None,

@@ -98,6 +98,10 @@ class Root:
             program = self._programs[request, device] = Program(self._shader.session.build(self._key, request, device))
         return program
 
+    def origin_of(self, program: Program) -> tuple[Request, str]:
+        """The request and the device that gave one of its programs."""
+        return next(origin for origin, each in list(self._programs.items()) if each is program)
+
     def build_for_checking(self, request: Request) -> _native.Program:
         return self._shader.session.build_for_checking(self._key, request)
 
@@ -140,7 +144,7 @@ def placeholder(leaf: Leaf) -> Array:
 
 class Program:
     def __init__(self, native: _native.Program) -> None:
-        self._native = native
+        self.native = native
         slots = native.slots()
         #: For each slot of `Role.SAVED`, what one element takes.
         self.saved_bytes = native.saved_bytes
@@ -162,11 +166,13 @@ class Program:
 
     def run(self, arrays: Any, library: Library, groups: Groups = (1, 1, 1)) -> None:
         arguments = self.arguments(arrays)
-        if library.ordinal is None:
-            self._native.run(arguments, groups)
+        if library.is_traced:
+            library.launch(self, arguments, groups)
+        elif library.ordinal is None:
+            self.native.run(arguments, groups)
         else:
             places = [(a.address, a.nbytes) if isinstance(a, DeviceArray) else a for a in arguments]
-            self._native.run_on_stream(places, groups, library.stream())
+            self.native.run_on_stream(places, groups, library.stream())
 
 
 def check_writes(written: Iterable[Any], used: Iterable[Any], leaves: Any, given: Any, arrays: Any) -> None:

@@ -34,6 +34,8 @@ class Signature:
         description = root.describe()
         self.name: str = description["name"]
         self.file, self.line = description["place"]
+        #: Of the source, nearest first.
+        self.lines_above: list[str] = description["lines_above"]
         self.is_differentiable: bool = description["is_differentiable"]
         self.is_kernel = "group_size" in description
         #: Empty for a function.

@@ -89,7 +89,7 @@ class Tracer(Program):
 
     def run(self, arrays: Any, library: Library, groups: Groups = (1, 1, 1)) -> None:
         question = json.dumps({**self._question, "groups": groups})
-        answer = self._native.diagnose(self.arguments(arrays), question, self._mask)
+        answer = self.native.diagnose(self.arguments(arrays), question, self._mask)
         self._clues = [Clue(each, self.slots) for each in json.loads(answer)]
 
     def find_non_finite(self, subject: Subject, arrays: Arrays, groups: range = _EVERY_GROUP) -> list[Clue]:

@@ -32,7 +32,8 @@ union Printed {
   u64 bits;
 };
 
-constexpr u64 backlog_bytes = 32 << 10;
+/// Room for any `SumQueue`.
+constexpr u64 queue_bytes = 10 << 10;
 
 /// What one packet of invocations may use. All its memory is aligned for the widest vector.
 struct Context {
@@ -43,26 +44,30 @@ struct Context {
   /// Gradient sums that keep one float for each lane. They are zero between runs.
   char* lane_sums;
   /// For additions that are put off until the next flush at the latest. It starts as zeros.
-  char* backlog;
+  char* queues;
   /// The groupshared variables.
   char* group;
   u32 groups[3];
   /// Decides when to call `set_aside`.
   u32 dice;
+  /// Counts down to the next call of `check_in`.
+  u32 patience;
 
   /// These may throw, and the exception passes through the kernel.
   void (*report_bad_index)(Context*, u32 site, u32 index, u32 length);
   void (*grow_tape)(Context*, Tape* tape, u32 index, u64 entry_bytes, u32 site);
   void (*print)(Context*, u32 site, u64 invocation, const Printed* values);
-  /// Moves a narrow sum into a double until the run ends.
-  void (*set_aside)(Context*, float* sum);
+  /// Moves up to four narrow sums into doubles until the run ends.
+  void (*set_aside)(Context*, float* sums, u32 count);
   /// Returns once the group's other packets have come to a barrier too.
   void (*barrier)(Context*);
+  /// Lets the host interrupt a long loop, and renews `patience`.
+  void (*check_in)(Context*);
 };
 
 /// `ombre_run`: runs the invocations from `begin` up to `end`, in packets.
 using RunFunction = void(Context* context, u64 begin, u64 end);
-/// `ombre_flush`: moves the lane sums and the backlog into the private sums.
+/// `ombre_flush`: moves the lane sums and the queues into the private sums.
 using FlushFunction = void(Context* context);
 /// `ombre_merge`: moves one of `slices` equal slices of the threads' private sums into the host's buffers.
 using MergeFunction = void(const Buffer* const* threads, u32 thread_count, u32 slice, u32 slices);

@@ -277,6 +277,12 @@ INLINE V reverse_bits(V a) {
 template <class T, class V>
 INLINE auto saturated(V value) {
   using Real = Lane<V>;
+#if OMBRE_AVX
+  // The instruction gives the lowest integer for all that does not fit.
+  if constexpr (sizeof(V) == sizeof(vf32) && sizeof(Real) == 4 && sizeof(T) == 4 && is_signed<T>) {
+    return (vi32(__builtin_ia32_cvttps2dq256(value)) ^ (value >= 0x1p31f)) & (value == value);
+  }
+#endif
   constexpr T highest = T(~u64(0) >> (64 - bit_count<T> + is_signed<T>));
   constexpr Real lowest = is_signed<T> ? -Real(highest) - 1 : 0;
   auto is_too_large = mask(value >= 2 * Real(highest / 2 + 1));

@@ -10,6 +10,7 @@ constexpr f32 half_pi = 1.57079632679489662f;
 /// What `half_pi` lacks.
 constexpr f32 half_pi_rest = -4.37113883e-8f;
 constexpr f32 log2_e = 1.44269504088896341f;
+constexpr f32 ln_2 = 0.693147180559945309f;
 /// Adding it rounds a float to a whole number, which then sits in the low bits.
 constexpr f32 rounder = 0x1.8p23f;
 
@@ -62,28 +63,43 @@ INLINE V polynomial(V x, Lane<V> first, Rest... rest) {
   }
 }
 
+/// The same with half the wait, since it takes the terms in pairs. It rounds the largest term twice, so it suits small
+/// corrections.
+template <class... Rest>
+INLINE vf32 paired_polynomial(vf32 x, f32 first, f32 second, Rest... rest) {
+  if constexpr (sizeof...(rest) < 2) {
+    return ((x * second + first) + ... + (x * x * rest));
+  } else {
+    return paired_polynomial(x, rest...) * (x * x) + (x * second + first);
+  }
+}
+
 INLINE vu32 sign_of(vf32 x) { return vu32(x) & 0x80000000u; }
 INLINE vf32 flip(vf32 x, vu32 sign) { return vf32(vu32(x) ^ sign); }
 
-/// x * 2^n for |n| < 250. Two steps reach the subnormals and infinity.
-INLINE vf32 scale(vf32 x, vi32 n) {
-  vi32 half = n >> 1;
-  return x * vf32((half + 127) << 23) * vf32((n - half + 127) << 23);
+/// Like `rounder`, but the low bits then hold the sum of two biased exponents.
+constexpr f32 exponent_rounder = rounder + 254;
+
+/// (1 + x) * 2^n for |n| < 250, where `rounded` is n + exponent_rounder. Two steps reach the subnormals and infinity.
+INLINE vf32 scale_one_plus(vf32 x, vf32 rounded) {
+  vu32 half = vu32(rounded) >> 1;
+  vf32 first = vf32(half << 23);
+  return (x * first + first) * vf32((vu32(rounded) - half) << 23);
 }
 
 /// e^r - 1 for |r| <= ln(2) / 2.
 INLINE vf32 small_expm1(vf32 r) {
-  return polynomial(r, 0.49999994f, 0.166665211f, 0.041668389f, 8.36871006e-3f, 1.38146130e-3f) * (r * r) + r;
+  return paired_polynomial(r, 0.49999994f, 0.166665211f, 0.041668389f, 8.36871006e-3f, 1.38146130e-3f) * (r * r) + r;
 }
 
 /// e^x * 2^shift. Lanes that underflow to zero skip the arithmetic, which is slow for them on some processors.
 INLINE vf32 shifted_exp(vf32 x, i32 shift) {
   Mask matters = ~(x < -104.0f);
   x = only(matters, lesser(splat(90.0f), x));
-  vf32 rounded = x * log2_e + rounder;
-  vf32 n = rounded - rounder;
+  vf32 rounded = x * log2_e + (exponent_rounder + shift);
+  vf32 n = rounded - (exponent_rounder + shift);
   vf32 r = x - n * 0.693359375f + n * 2.12194440e-4f;
-  return only(matters, scale(small_expm1(r) + 1.0f, vi32(rounded) - bitcast<i32>(rounder) + shift));
+  return only(matters, scale_one_plus(small_expm1(r), rounded));
 }
 
 INLINE vf32 exp(vf32 x) { return shifted_exp(x, 0); }
@@ -91,9 +107,8 @@ INLINE vf32 exp(vf32 x) { return shifted_exp(x, 0); }
 INLINE vf32 exp2(vf32 x) {
   Mask matters = ~(x < -151.0f);
   x = only(matters, lesser(splat(129.0f), x));
-  vf32 rounded = x + rounder;
-  vf32 r = (x - (rounded - rounder)) * 0.693147180559945309f;
-  return only(matters, scale(small_expm1(r) + 1.0f, vi32(rounded) - bitcast<i32>(rounder)));
+  vf32 rounded = x + exponent_rounder;
+  return only(matters, scale_one_plus(small_expm1((x - (rounded - exponent_rounder)) * ln_2), rounded));
 }
 
 /// A positive number as mantissa * 2^exponent, with the mantissa between sqrt(1/2) and sqrt(2).
@@ -111,8 +126,8 @@ INLINE Factored factor(vf32 x) {
 
 /// ln(1 + f) - f, where 1 + f is a mantissa.
 INLINE vf32 log_correction(vf32 f) {
-  return polynomial(f, -0.5f, 3.3333331174e-1f, -2.4999993993e-1f, 2.0000714765e-1f, -1.6668057665e-1f,
-                    1.4249322787e-1f, -1.2420140846e-1f, 1.1676998740e-1f, -1.1514610310e-1f, 7.0376836292e-2f) *
+  return paired_polynomial(f, -0.5f, 3.3333331174e-1f, -2.4999993993e-1f, 2.0000714765e-1f, -1.6668057665e-1f,
+                           1.4249322787e-1f, -1.2420140846e-1f, 1.1676998740e-1f, -1.1514610310e-1f, 7.0376836292e-2f) *
          (f * f);
 }
 
@@ -144,6 +159,8 @@ COLD vf32 unusual_pow(vf32 x, vf32 y, vf32 magnitude) {
   return select((y == 0.0f) | (x == 1.0f), splat(1.0f), result);
 }
 
+INLINE vf32 clamped_exponent(vf32 n) { return lesser(greater(n, splat(-200.0f)), splat(200.0f)); }
+
 /// Works in doubles, because the exponent multiplies the error of the logarithm, and so that 3^2 is exactly 9.
 INLINE vf32 pow(vf32 x, vf32 y) {
   Factored parts = factor(abs(x));
@@ -156,10 +173,24 @@ INLINE vf32 pow(vf32 x, vf32 y) {
   vf64 n = (power + 0x1.8p52) - 0x1.8p52;
   vf64 fraction = polynomial(power - n, 1.0, 0.6931471805599453, 0.2402265069591007, 0.05550410866482158,
                              0.009618129107628477, 1.3333558146428443e-3, 1.5403530393381609e-4, 1.525273380405984e-5);
-  vf32 result = scale(cast<f32>(fraction), cast<i32>(lesser(greater(cast<f32>(n), splat(-200.0f)), splat(200.0f))));
+  vf32 result = scale_one_plus(cast<f32>(fraction) - 1.0f, clamped_exponent(cast<f32>(n)) + exponent_rounder);
   if (UNLIKELY(!all((x > 0.0f) & (x < infinity) & (y == y)))) return unusual_pow(x, y, result);
   return result;
 }
+
+/// For a constant `y` between -3 and 3 that is not whole.
+INLINE vf32 fractional_pow(vf32 x, f32 y) {
+  Factored parts = factor(x);
+  vf32 f = parts.mantissa - 1.0f, e = cast<f32>(parts.exponent);
+  vf32 logarithm = log_correction(f) + f;
+  vf32 rounded = e * y + (logarithm * (y * log2_e)) + exponent_rounder;
+  vf32 r = fma(splat(y), logarithm, fma(e, splat(y), exponent_rounder - rounded) * ln_2);
+  if (abs(y) > 1) rounded = clamped_exponent(rounded - exponent_rounder) + exponent_rounder;
+  // Zero and infinity give themselves or each other. A negative base gives a NaN, and so does a NaN.
+  vi32 special = (vi32(abs(x)) ^ (y < 0 ? bitcast<i32>(infinity) : 0)) | ~((x == 0.0f) | (abs(x) == infinity));
+  return select((x > 0.0f) & (x < infinity), scale_one_plus(small_expm1(r), rounded), vf32(special));
+}
+INLINE f32 fractional_pow(f32 x, f32 y) { return fractional_pow(splat(x), y)[0]; }
 
 /// The sine and cosine of what is left of an angle after `quadrant` right angles.
 struct Reduced {

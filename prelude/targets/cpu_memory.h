@@ -33,8 +33,6 @@ INLINE void store_lanes(void* to, Mask lanes, V value) {
   store(to, select(lanes, value, load<V>(to)));
 }
 
-INLINE void add_to(void* sum, vf32 value) { store(sum, load<vf32>(sum) + value); }
-
 [[noreturn]] COLD void report_bad_index(Context* context, u32 site, Mask lanes, vu32 index, u32 length) {
   context->report_bad_index(context, site, index[__builtin_ctz(bits(lanes))], length);
   __builtin_trap();
@@ -52,10 +50,24 @@ INLINE void check_index(Context* context, u32 site, vu32 index, u32 length, Mask
   if (UNLIKELY(any(outside))) report_bad_index(context, site, outside, index, length);
 }
 
+INLINE vu32 add_without_wrapping(vu32 index, u32 offset) { return lesser(index, splat(~offset)) + offset; }
+
 /// Makes `index` part of a tape.
 INLINE void extend(Context* context, Tape& tape, u32 index, u64 entry_bytes, u32 site) {
   if (UNLIKELY(index >= tape.capacity)) context->grow_tape(context, &tape, index, entry_bytes, site);
   tape.length = greater(tape.length, index + 1);
+}
+
+/// For each trip of a loop that holds other long loops.
+INLINE void check_in_now_and_then(Context* context) {
+  if (UNLIKELY(--context->patience == 0)) context->check_in(context);
+}
+
+COLD void check_in(Context* context) { context->check_in(context); }
+
+/// For each trip of an innermost loop, where a counter in memory would cost too much.
+INLINE void check_in_now_and_then(Context* context, i32 index) {
+  if (UNLIKELY((~index & 1023) == 0)) check_in(context);
 }
 
 template <int N>
@@ -146,11 +158,20 @@ struct Offsets {
   alignas(vu32) u32 at[W];
 };
 
-/// Every lane's offset must be in range.
-template <class T, int N>
-INLINE Rows<T, N> gather(const char* base, vu32 offset) {
-  Offsets offsets(offset);
-  return read_rows<T, N>(LAMBDA(int lane) { return base + offsets.at[lane] * sizeof(T); });
+/// An address for each lane. An offset counts `Granule` bytes.
+template <u64 Granule>
+struct Places {
+  __attribute__((always_inline)) Places(const char* base, vu32 offset) {
+    Offsets offsets(offset);
+    UNROLLED EACH_LANE(lane) at[lane] = base + offsets.at[lane] * Granule;
+  }
+  const char* at[W];
+};
+
+/// Reads the row that lies `bytes` past each place. All must be in range.
+template <class T, int N, u64 Granule>
+INLINE Rows<T, N> gather(const Places<Granule>& places, u64 bytes) {
+  return read_rows<T, N>(LAMBDA(int lane) { return places.at[lane] + bytes; });
 }
 
 /// A prefetch never faults, so an index may be anything. A small buffer is in the cache already.
@@ -244,6 +265,20 @@ INLINE Rows<T, N> read_in_step(const char* base, vu32 offset, Mask lanes) {
   return read_strided<T, N, Stride>(base + offset[0] * sizeof(T));
 }
 
+/// Copies the `count` rows that there are, and pads them with zeros.
+COLD const char* pad_rows(char* padded, const char* first, i64 count, u64 row_bytes) {
+  __builtin_memset(padded, 0, W * row_bytes);
+  if (count > 0) __builtin_memcpy(padded, first, count * row_bytes);
+  return padded;
+}
+
+/// Reads a whole element for each lane, from an array that has `count` more of them.
+template <class T, int N>
+INLINE Rows<T, N> read_elements(const char* first, i64 count) {
+  char padded[sizeof(Rows<T, N>)];
+  return read_strided<T, N, N>(LIKELY(count >= W) ? first : pad_rows(padded, first, count, N * sizeof(T)));
+}
+
 template <class T, int N, u32 Stride>
 INLINE void write_in_step(char* base, vu32 offset, Mask lanes, Rows<T, N> rows) {
   if (UNLIKELY(!is_strided<Stride>(offset, lanes))) return scatter(base, offset, lanes, Rows<T, N>(rows));
@@ -294,166 +329,6 @@ static __attribute__((noinline)) void copy_out(const char* local, char* base, vu
     for (; i < Count; i++) write_strided<f32, 1, Stride>(first + i * 4, {{from[i].at[0]}});
   }
   for (; i < Count; i++) scatter<f32, 1>(base + i * 4, offset, lanes, {{from[i].at[0]}});
-}
-
-/// Adds each lane's row to sums of type S, one lane after another, so that equal offsets all count. `Step` is the
-/// number of sums for each scalar's worth of bytes. Every lane's offset must be in range.
-template <int Step, class S, class T, int N>
-INLINE void add_rows(S* sums, const Offsets& offsets, const Rows<T, N>& rows) {
-  auto add = LAMBDA(int lane, int from, auto terms) {
-    S* place = sums + (u64(offsets.at[lane]) + from) * Step;
-    store(place, load<decltype(terms)>(place) + terms);
-  };
-  auto quad = LAMBDA(vf32 value, int first) { return __builtin_convertvector(quad_at(value, first), Vector<S, 4>); };
-  constexpr bool is_packed = Step == 1 && sizeof(T) == 4 && N >= 2;
-  if constexpr (is_packed && N == 4) {
-    Rows<f32, 4> lanes = transposed(rows.at[0], rows.at[1], rows.at[2], rows.at[3]);
-    UNROLLED EACH_LANE(lane) add(lane, 0, quad(lanes.at[lane % 4], lane / 4 * 4));
-    return;
-  } else if constexpr (is_packed) {
-    vf32 pairs[2] = {zip<0>(rows.at[0], rows.at[1]), zip<2>(rows.at[0], rows.at[1])};
-    UNROLLED for (int lane = 0; lane < W; lane += 2) {
-      Vector<S, 4> two = quad(pairs[lane / 2 % 2], lane / 4 * 4);
-      add(lane, 0, Vector<S, 2>{two[0], two[1]});
-      add(lane + 1, 0, Vector<S, 2>{two[2], two[3]});
-    }
-  }
-  UNROLLED for (int i = is_packed ? 2 : 0; i < N; i++) {
-    Vector<S> terms = cast<S>(rows.at[i]);
-    UNROLLED EACH_LANE(lane) add(lane, i, terms[lane]);
-  }
-}
-
-/// The additions of rows of N floats to narrow sums that have been put off, while their memory is fetched.
-template <int N>
-struct Backlog {
-  static constexpr u32 size = 16;
-  struct Entry {
-    Rows<f32, N> rows;
-    Offsets offsets;
-    f32* sums;
-  } entries[size];
-  u32 next;
-  /// Lanes that add side by side find their sums in the cache, and have no need to wait.
-  bool is_needed;
-
-  static Backlog& of(Context* context) {
-    static_assert(sizeof(Backlog) <= backlog_bytes / 4);
-    return *reinterpret_cast<Backlog*>(context->backlog + (N - 1) * (backlog_bytes / 4));
-  }
-};
-
-/// A float that is added to very often loses digits, so a sampled sum is set aside: the more a sum gets, the more often
-/// it starts again from zero.
-template <int N>
-COLD void take_sample(Context* context, f32* sums, const Offsets& offsets, u32 lane) {
-  for (int i = 0; i < N; i++) context->set_aside(context, sums + offsets.at[lane] + i);
-  constexpr u32 line = 64 / sizeof(f32);
-  bool has_neighbours = false;
-  for (int i = 1; i < W; i++) has_neighbours |= offsets.at[i] - offsets.at[i - 1] + line <= 2 * line;
-  Backlog<N>::of(context).is_needed = !has_neighbours;
-}
-
-/// Samples one addition in 2,048, at random.
-template <int N>
-INLINE void add_narrow(Context* context, f32* sums, const Offsets& offsets, const Rows<f32, N>& rows) {
-  add_rows<1>(sums, offsets, rows);
-  context->dice = context->dice * 1664525 + 1013904223;
-  if (u32 lane = context->dice >> 21; UNLIKELY(lane < W)) take_sample<N>(context, sums, offsets, lane);
-}
-
-template <int N>
-INLINE void settle(Context* context, typename Backlog<N>::Entry& entry) {
-  if (entry.sums) add_narrow(context, entry.sums, entry.offsets, entry.rows);
-  entry.sums = nullptr;
-}
-
-template <int N>
-static __attribute__((noinline)) void settle_all(Context* context) {
-  Backlog<N>& backlog = Backlog<N>::of(context);
-  for (auto& entry : backlog.entries) settle<N>(context, entry);
-  backlog.next = 0;
-  backlog.is_needed = false;
-}
-
-template <int N>
-INLINE void add_later(Context* context, f32* sums, vu32 offset, const Rows<f32, N>& rows) {
-  Backlog<N>& backlog = Backlog<N>::of(context);
-  u32 number = backlog.next++;
-  auto& newest = backlog.entries[number % backlog.size];
-  UNROLLED for (int i = 0; i < N; i++) newest.rows.at[i] = rows.at[i];
-  store(&newest.offsets, offset);
-  newest.sums = sums;
-  settle<N>(context, backlog.entries[(number + 1) % backlog.size]);
-  UNROLLED EACH_LANE(lane) __builtin_prefetch(sums + newest.offsets.at[lane], 1);
-}
-
-/// Adds to the private sums of a buffer, from sum number `first` on.
-template <int Step, class... V>
-static __attribute__((noinline)) void scatter_add(Context* context, u32 buffer, u64 first, vu32 offset, Mask lanes,
-                                                  V... terms) {
-  using T = Lane<decltype((+terms, ...))>;
-  constexpr int N = sizeof...(V);
-  if (!any(lanes)) return;
-  Rows<T, N> rows = {{only(lanes, terms)...}};
-  const Buffer& target = context->buffers[buffer];
-  if constexpr (Step == 1 && sizeof(T) == 4) {
-    if (target.has_narrow_sums) {
-      // Lanes that are off add zero, each in its own place so that none waits for another. Narrow sums are long enough.
-      offset = select(lanes, offset + u32(first), lane_numbers * 64);
-      f32* sums = static_cast<f32*>(target.sums);
-      return Backlog<N>::of(context).is_needed ? add_later(context, sums, offset, rows)
-                                               : add_narrow(context, sums, offset, rows);
-    }
-  }
-  add_rows<Step>(static_cast<f64*>(target.sums) + first, only(lanes, offset), rows);
-}
-
-/// Moves `count` lane sums into a buffer's private sums, and clears them. Those past the buffer's end are zero already.
-static __attribute__((noinline, unused)) void flush(char* lane_sums, u64 count, const Buffer& buffer, u64 per_element) {
-  vf32* from = reinterpret_cast<vf32*>(lane_sums);
-  for (u64 i = 0, end = lesser(count, buffer.length * per_element); i < end; i++) {
-    static_cast<f64*>(buffer.sums)[i] += total(from[i]);
-    from[i] = vf32{};
-  }
-}
-
-/// Moves the threads' private sums, of type S, for N scalars of type T into the host's memory, and clears them.
-/// `granule` is the number of the host's bytes for each sum. A u16 is a half.
-template <class T, class S, int N>
-INLINE void merge_at(const Buffer* const* threads, u32 thread_count, u32 buffer, u64 byte, u32 granule) {
-  Vector<f64, N> sum = {};
-  for (u32 thread = 0; thread < thread_count; thread++) {
-    const Buffer& own = threads[thread][buffer];
-    if (own.sums == own.data) continue;
-    S* place = static_cast<S*>(own.sums) + byte / granule;
-    sum += __builtin_convertvector(load<Vector<S, N>>(place), Vector<f64, N>);
-    store(place, Vector<S, N>{});
-  }
-  char* target = threads[0][buffer].data + byte;
-  if constexpr (sizeof(T) == 2) {
-    store<u16>(target, pack_half(f32(unpack_half(u32(load<u16>(target))) + sum[0])));
-  } else {
-    sum += __builtin_convertvector(load<Vector<T, N>>(target), Vector<f64, N>);
-    store(target, __builtin_convertvector(sum, Vector<T, N>));
-  }
-}
-
-/// Merges a slice of the scalars that lie at `first`, `first + Stride` and so on, up to the buffer's end.
-template <class T, u64 Stride, u32 Granule>
-static __attribute__((noinline)) void merge(const Buffer* const* threads, u32 thread_count, u32 buffer, u64 first,
-                                            u64 element_bytes, u32 slice, u32 slices) {
-  u64 count = (threads[0][buffer].length * element_bytes + Stride - 1 - first) / Stride;
-  u64 i = count * slice / slices, last = count * (slice + 1) / slices;
-  auto merge_from = LAMBDA(auto sum) {
-    using S = decltype(sum);
-    if constexpr (Stride == 4 && Granule == 4) {
-      for (; i + 4 <= last; i += 4) merge_at<T, S, 4>(threads, thread_count, buffer, first + i * Stride, Granule);
-    }
-    for (; i < last; i++) merge_at<T, S, 1>(threads, thread_count, buffer, first + i * Stride, Granule);
-  };
-  if (!threads[0][buffer].has_narrow_sums) return merge_from(f64());
-  if (thread_count > 1) merge_from(f32());
 }
 
 /// Replaces a scalar with `next(old)`, and returns the old value.

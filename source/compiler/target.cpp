@@ -56,7 +56,7 @@ gpu::Kernel compile_for(Target target, ir::Module& module, PipelineOptions optio
     case Target::Spirv: return emit_spirv(module, gpu_options);
     case Target::Hlsl: return emit_hlsl(module, gpu_options);
     case Target::Cuda: return emit_cuda(module, gpu_options);
-    case Target::Cpp: return {.code = emit_cpp(module)};
+    case Target::Cpp: return {.code = emit_cpp(module, {.has_debug_info = gpu_options.has_debug_info})};
     case Target::Ir: break;
   }
   return {.code = ir::print(module)};

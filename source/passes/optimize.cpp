@@ -66,6 +66,7 @@ bool optimize_to_fixed_point(Module& module, const Limits& limits) {
 bool optimize(Module& module, OptimizeOptions options) {
   Limits limits = limits_for(options.level);
   limits.unrolling.largest_array = options.largest_array_in_registers;
+  limits.unrolling.keeps_long_bodies = options.largest_array_in_registers != UINT64_MAX;
   limits.unrolling.unrolls_partly = !awaits_autodiff(module);
   // A loop that is still there was too large before, and the short tapes that it has gained are no reason to unroll it.
   if (!awaits_autodiff(module)) limits.unrolling.indexing_size = limits.unrolling.size;

@@ -20,7 +20,11 @@ constexpr size_t max_requested_trips = 4096;
 /// Of a whole function, since requests on nested loops multiply.
 constexpr uint64_t max_requested_size = 500000;
 constexpr size_t max_chosen_trips = 32;
+constexpr int max_index_depth = 4;
 constexpr size_t max_chosen_trips_with_exits = 8;
+/// The least sizes of a body that `keeps_long_bodies` applies to, and of all its copies.
+constexpr uint64_t long_body_size = 64;
+constexpr uint64_t long_unrolled_size = 480;
 
 /// Emits copies of a loop's body, one after the other.
 class TripEmitter {
@@ -116,7 +120,6 @@ struct BodyShape {
 };
 
 BodyShape shape_of(Loop loop, uint64_t largest_array) {
-  constexpr int max_index_depth = 4;
   BodyShape shape;
   loop.body().walk([&](Instruction& instruction) {
     shape.has_loop |= instruction.is(Op::Loop);
@@ -128,6 +131,21 @@ BodyShape shape_of(Loop loop, uint64_t largest_array) {
     for (const Value* step : instruction.path()) indexes |= depends_on(step, loop.index(), max_index_depth);
   });
   return shape;
+}
+
+/// Whether nothing would fold if `index` were a constant.
+bool only_picks_elements(const Value* index, int depth) {
+  return llvm::all_of(index->uses(), [&](const Use* use) {
+    const Instruction& user = *use->user();
+    if (user.has(Indexes)) {
+      const Value* aggregate = user.operand(0);
+      bool is_table =
+          isa<Constant>(aggregate) || (aggregate->type()->is_memory() && aggregate->type()->space == Space::Table);
+      return use->index() >= user.path_start() && !is_table && !aggregate->type()->is_vector();
+    }
+    bool is_offset = user.is(Op::Add) || user.is(Op::Mul) || (user.is(Op::Convert) && user.type()->is_integer());
+    return is_offset && depth > 0 && only_picks_elements(user.result(), depth - 1);
+  });
 }
 
 class Unroller {
@@ -170,12 +188,23 @@ class Unroller {
       refuse(loop, fmt::format("its function would pass {} instructions", max_requested_size));
   }
 
+  bool keep_if_long(Loop loop, size_t trips) const {
+    if (!limits_.keeps_long_bodies || loop.may_exit_early()) return false;
+    uint64_t size = code_size(loop.body());
+    if (size < long_body_size || size * trips < long_unrolled_size || trips < 4) return false;
+    if (!only_picks_elements(loop.index(), max_index_depth) || Effects().of(loop.instruction()).is_convergent)
+      return false;
+    loop.instruction().attributes.unroll = Attributes::unroll_never;
+    return true;
+  }
+
   bool unroll_on_request(Loop loop) {
     Induction::Run run = simulate(loop, max_requested_trips + 1);
     if (run.trips.size() > max_requested_trips)
       refuse(loop, fmt::format("it runs more than {} times", max_requested_trips));
     if (!run.has_ended) return false;
     account_for(loop, run.trips.size());
+    if (keep_if_long(loop, run.trips.size())) return false;
     unroll_fully(loop, run.trips);
     return true;
   }
@@ -200,6 +229,7 @@ class Unroller {
     if (shape.indexes_array_in_memory && run.trips.size() > limits_.largest_array) return false;
     uint64_t size = run.trips.size() * code_size(loop.body());
     if (size > (shape.indexes_small_value ? limits_.indexing_size : shape.has_loop ? 0 : limits_.size)) return false;
+    if (keep_if_long(loop, run.trips.size())) return false;
     unroll_fully(loop, run.trips);
     return true;
   }

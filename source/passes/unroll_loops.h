@@ -11,6 +11,9 @@ struct UnrollLimits {
   uint64_t indexing_size = 1200;
   /// The most scalars in such an array.
   uint64_t largest_array = UINT64_MAX;
+  /// Whether a long body stays in its loop, even against a request, if the copies would differ only in the elements
+  /// that they read and write. On a CPU they would overflow the cache of decoded instructions, and gain nothing.
+  bool keeps_long_bodies = false;
   /// Whether to follow requests to unroll by a factor. Those are best left until after autodiff.
   bool unrolls_partly = true;
 };

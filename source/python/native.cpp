@@ -3,6 +3,7 @@
 #include <dlpack/dlpack.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
+#include <unistd.h>
 
 #include "python/block_pool.h"
 #include "python/describe.h"
@@ -10,6 +11,7 @@
 #include "python/session.h"
 #include "python/xla_module.h"
 #include "runtime/cuda/cuda_program.h"
+#include "runtime/interruption.h"
 
 namespace ombre::python {
 namespace {
@@ -70,10 +72,18 @@ class HeldArguments {
   std::vector<Py_buffer> views_;
 };
 
+/// Runs Python's signal handlers, and throws what they raise. Only the main thread has any.
+void handle_signals() {
+  if (gettid() != getpid()) return;
+  py::gil_scoped_acquire acquired;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
 void run(BuiltKernel& kernel, const py::list& arrays, Groups groups) {
   HeldArguments held(arrays.size());
   std::vector<runtime::Argument> arguments;
   for (py::handle array : arrays) arguments.push_back(held.hold(array));
+  runtime::InterruptionCheck check(handle_signals);
   py::gil_scoped_release released;
   kernel.program->run(arguments, groups);
 }

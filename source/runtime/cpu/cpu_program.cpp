@@ -12,6 +12,7 @@
 #include "runtime/cpu/schedule.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/worker.h"
+#include "runtime/tape_limit.h"
 #include "targets/cpu/emit_cpp.h"
 
 namespace ombre::runtime {
@@ -25,9 +26,6 @@ constexpr uint64_t private_sum_budget = uint64_t{2} << 30;
 /// From here on, doubles would not stay in a second-level cache.
 constexpr uint64_t least_bytes_for_narrow_sums = 256 << 10;
 constexpr uint64_t sum_bytes_in_a_slice = 1 << 19;
-constexpr uint64_t default_tape_mib = 2048;
-/// Offsets into a tape count 32-bit scalars in 32 bits.
-constexpr uint64_t greatest_tape_mib = 16384;
 
 using Workers = std::vector<std::unique_ptr<Worker>>;
 
@@ -75,11 +73,14 @@ class CpuProgram final : public Program {
   void run(std::span<const Argument> arguments, std::array<uint32_t, 3> groups) override {
     Launch launch = plan(arguments, groups);
     if (launch.invocations == 0) return;
+    SharedInterruption interruption;
+    launch.interruption = &interruption;
     launch.functions = (has_long_buffers(launch) ? usual_ : checked_).functions();
     Workers workers = take_workers(choose_worker_count(launch));
     for (const auto& worker : workers) worker->begin(launch, worker == workers.front());
     std::exception_ptr failure = execute(launch, workers);
     print_in_order(workers);
+    if (interruption.cause()) std::rethrow_exception(interruption.cause());
     if (failure) std::rethrow_exception(failure);
     merge(launch, workers);
     std::lock_guard lock(mutex_);
@@ -93,7 +94,7 @@ class CpuProgram final : public Program {
     for (const Argument& argument : arguments) {
       launch.buffers.push_back(bind(kernel_.parameters[launch.buffers.size()], argument));
     }
-    launch.tape_limit = environment_number("OMBRE_TAPE_MIB", greatest_tape_mib).value_or(default_tape_mib) << 20;
+    launch.tape_limit = tape_limit();
     if (kernel_.element_count) {
       uint32_t count = 0;
       std::memcpy(&count, arguments[*kernel_.element_count].data, sizeof count);
@@ -151,7 +152,7 @@ class CpuProgram final : public Program {
     std::mutex failure_mutex;
     std::exception_ptr failure;
     uint64_t failed_at = UINT64_MAX;
-    for_each_task(workers.size(), [&](uint32_t number) {
+    auto work = [&](uint32_t number) {
       Schedule::Range range;
       try {
         while (schedule.advance(number, range)) workers[number]->run(range.begin, range.end);
@@ -161,7 +162,8 @@ class CpuProgram final : public Program {
         std::lock_guard lock(failure_mutex);
         if (range.begin < failed_at) std::tie(failed_at, failure) = std::pair(range.begin, std::current_exception());
       }
-    });
+    };
+    for_each_task(workers.size(), work, [&] { launch.interruption->poll(); });
     return failure;
   }
 

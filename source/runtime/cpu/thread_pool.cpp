@@ -51,7 +51,7 @@ class ThreadPool {
   }
 
   /// Calls `work` here, and on each helper that is free before that returns, up to `threads` in all.
-  void run(uint32_t threads, llvm::function_ref<void()> work) {
+  void run(uint32_t threads, llvm::function_ref<void()> work, llvm::function_ref<void()> while_waiting) {
     Job job{work, threads};
     std::unique_lock lock(mutex_);
     add_helpers(threads - 1);
@@ -67,7 +67,11 @@ class ThreadPool {
     lock.unlock();
     spin_until([&] { return job.running == 0; });
     lock.lock();
-    helper_finished_.wait(lock, [&] { return job.running == 0; });
+    while (!helper_finished_.wait_for(lock, std::chrono::milliseconds(20), [&] { return job.running == 0; })) {
+      lock.unlock();
+      while_waiting();
+      lock.lock();
+    }
   }
 
  private:
@@ -125,14 +129,14 @@ uint32_t thread_count() {
   return environment_number("OMBRE_THREADS", most_threads).value_or(available);
 }
 
-void for_each_task(uint32_t count, llvm::function_ref<void(uint32_t)> task) {
+void for_each_task(uint32_t count, llvm::function_ref<void(uint32_t)> task, llvm::function_ref<void()> while_waiting) {
   std::atomic<uint32_t> next = 0;
   auto work = [&] {
     for (uint32_t number = 0; (number = next++) < count;) task(number);
   };
   uint32_t threads = std::min(count, thread_count());
   if (threads <= 1) return work();
-  ThreadPool::shared().run(threads, work);
+  ThreadPool::shared().run(threads, work, while_waiting);
 }
 
 }  // namespace ombre::runtime

@@ -9,6 +9,7 @@
 #include "runtime/cpu/fiber.h"
 #include "runtime/print.h"
 #include "runtime/program.h"
+#include "runtime/tape_limit.h"
 
 namespace ombre::runtime {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 constexpr uint64_t invocations_between_flushes = 2048;
 constexpr uint64_t smallest_tape_bytes = 16 << 10;
 constexpr uint64_t most_tape_bytes_kept = 64 << 20;
+constexpr uint32_t trips_between_check_ins = 128;
 
 }  // namespace
 
@@ -33,20 +35,32 @@ class Worker::Packet : public cpu::Context {
     frame = frame_.data();
     tapes = tapes_.data();
     lane_sums = worker.lane_sums_.data();
-    backlog = worker.backlog_.data();
+    queues = worker.queues_.data();
     group = worker.group_.data();
     report_bad_index = [](Context* self, auto... rest) { static_cast<Packet*>(self)->throw_index_error(rest...); };
     grow_tape = [](Context* self, auto... rest) { static_cast<Packet*>(self)->grow(rest...); };
     print = [](Context* self, auto... rest) { static_cast<Packet*>(self)->record(rest...); };
-    set_aside = [](Context* self, float* sum) {
-      static_cast<Packet*>(self)->worker_.set_aside_[sum] += std::exchange(*sum, 0.0F);
+    set_aside = [](Context* self, float* sums, uint32_t count) {
+      for (float* sum = sums; sum != sums + count; ++sum) static_cast<Packet*>(self)->worker_.set_aside_.take(sum);
     };
     barrier = [](Context* self) {
       if (Fiber* fiber = static_cast<Packet*>(self)->fiber()) fiber->pause();
     };
+    check_in = [](Context* self) { static_cast<Packet*>(self)->let_host_interrupt(); };
+    patience = trips_between_check_ins;
   }
 
   Fiber* fiber() const { return fiber_.get(); }
+
+  /// Runs its fiber up to the next barrier, and returns whether there is more to run.
+  bool advance() {
+    bool has_more = fiber_->resume();
+    while (std::exchange(is_checking_in_, false)) {
+      worker_.launch_->interruption->stop_if_interrupted();
+      has_more = fiber_->resume();
+    }
+    return has_more;
+  }
 
   void release_tapes() {
     std::fill(tapes_.begin(), tapes_.end(), cpu::Tape{});
@@ -55,6 +69,14 @@ class Worker::Packet : public cpu::Context {
 
  private:
   const cpu::Site& site(uint32_t number) const { return worker_.kernel_.sites[number]; }
+
+  /// The host's check may run any code, so it gets the thread's own stack, and not a fiber's.
+  void let_host_interrupt() {
+    patience = trips_between_check_ins;
+    if (!fiber_) return worker_.launch_->interruption->stop_if_interrupted();
+    is_checking_in_ = true;
+    fiber_->pause();
+  }
 
   void throw_index_error(uint32_t number, uint32_t index, uint32_t length) const {
     throw IndexError(fmt::format("{}index {} is out of range: the length{} is {}", site(number).text,
@@ -66,12 +88,7 @@ class Worker::Packet : public cpu::Context {
     uint64_t others = worker_.tape_bytes_ - pages.size();
     uint64_t limit = worker_.launch_->tape_limit;
     uint64_t needed = (uint64_t{index} + 1) * entry_bytes;
-    if (others + needed > limit) {
-      throw RunError(
-          fmt::format("{}after {} trips, this loop has saved more than {} MiB for its gradient; check that it "
-                      "ends, or raise OMBRE_TAPE_MIB",
-                      site(number).text, index, limit >> 20));
-    }
+    if (others + needed > limit) throw_past_tape_limit(site(number).text, index, limit);
     // Near the limit it takes only some of what is left, since the loop's other tapes will want theirs.
     uint64_t spare = std::min(std::max(needed, smallest_tape_bytes), (limit - others - needed) / tapes_.size());
     Pages larger(needed + spare);
@@ -97,6 +114,7 @@ class Worker::Packet : public cpu::Context {
   std::vector<cpu::Tape> tapes_;
   std::vector<Pages> tape_pages_;
   std::unique_ptr<Fiber> fiber_;
+  bool is_checking_in_ = false;
 };
 
 uint64_t private_sum_bytes(const cpu::Parameter& parameter, const cpu::Buffer& buffer) {
@@ -106,7 +124,11 @@ uint64_t private_sum_bytes(const cpu::Parameter& parameter, const cpu::Buffer& b
 }
 
 Worker::Worker(const cpu::Kernel& kernel)
-    : kernel_(kernel), sums_(kernel.parameters.size()), lane_sums_(kernel.lane_sum_bytes), group_(kernel.group_bytes) {
+    : kernel_(kernel),
+      sums_(kernel.parameters.size()),
+      lane_sums_(kernel.lane_sum_bytes),
+      queues_(kernel.queue_count * cpu::queue_bytes),
+      group_(kernel.group_bytes) {
   uint32_t count = kernel.has_barriers ? (kernel.group_size + kernel.lanes - 1) / kernel.lanes : 1;
   while (packets_.size() < count) packets_.push_back(std::make_unique<Packet>(*this, count > 1));
 }
@@ -140,7 +162,9 @@ void Worker::run(uint64_t begin, uint64_t end) {
       launch_->functions.run(packets_.front().get(), first, last);
     }
     unflushed_invocations_ += last - first;
-    if (unflushed_invocations_ >= invocations_between_flushes) flush();
+    if (unflushed_invocations_ < invocations_between_flushes) continue;
+    flush();
+    launch_->interruption->stop_if_interrupted();
   }
 }
 
@@ -155,7 +179,7 @@ void Worker::run_group(uint64_t first, uint64_t end) {
   }
   for (bool has_more = true; has_more;) {
     has_more = false;
-    for (const auto& packet : packets_) has_more |= packet->fiber()->resume();
+    for (const auto& packet : packets_) has_more |= packet->advance();
   }
 }
 
@@ -166,8 +190,7 @@ void Worker::flush() {
 
 void Worker::end() {
   if (unflushed_invocations_ != 0) flush();
-  for (auto [sum, earlier] : set_aside_) *sum = static_cast<float>(*sum + earlier);
-  set_aside_.clear();
+  set_aside_.give_back();
   if (tape_bytes_ <= most_tape_bytes_kept) return;
   for (const auto& packet : packets_) packet->release_tapes();
   tape_bytes_ = 0;

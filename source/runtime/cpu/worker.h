@@ -3,11 +3,12 @@
 #include <array>
 #include <memory>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "runtime/cpu/kernel_library.h"
 #include "runtime/cpu/pages.h"
+#include "runtime/cpu/set_aside_sums.h"
+#include "runtime/interruption.h"
 #include "targets/cpu/kernel.h"
 
 namespace ombre::runtime {
@@ -21,6 +22,7 @@ struct Launch {
   uint64_t invocations = 0;
   /// For all the tapes of one thread.
   uint64_t tape_limit = 0;
+  SharedInterruption* interruption = nullptr;
 };
 
 /// The bytes that one thread needs for its private sums of a buffer.
@@ -59,12 +61,11 @@ class Worker {
   std::vector<cpu::Buffer> buffers_;
   std::vector<Pages> sums_;
   Pages lane_sums_;
-  Pages backlog_{cpu::backlog_bytes};
+  Pages queues_;
   Pages group_;
   /// One, unless a group's packets must wait for each other.
   std::vector<std::unique_ptr<Packet>> packets_;
-  /// What narrow sums held when they were set aside.
-  std::unordered_map<float*, double> set_aside_;
+  SetAsideSums set_aside_;
   uint64_t tape_bytes_ = 0;
   uint64_t unflushed_invocations_ = 0;
   std::vector<PrintedText> printed_;

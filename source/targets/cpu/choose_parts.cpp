@@ -20,12 +20,16 @@ constexpr uint64_t most_local_bytes = 64 << 10;
 /// Lanes that part ways gain little from company. Sixteen is also the width of most tiles.
 constexpr uint32_t most_divergent_lanes = 16;
 constexpr uint32_t most_parts = 4;
+/// The values of a larger loop body do not fit in registers four times over.
+constexpr uint64_t largest_body_for_most_parts = 64;
 constexpr uint32_t most_lanes_at_barriers = 32;
 
 struct Shape {
   uint64_t size = 0;
   /// For one invocation.
   uint64_t local_bytes = 0;
+  /// Of the loops that hold no other.
+  uint64_t largest_body = 0;
   bool has_loop = false;
   bool has_barrier = false;
   /// These two count only what happens in loops.
@@ -38,11 +42,14 @@ struct Shape {
 void measure_loop(Instruction& loop, const Uniformity& uniformity, Shape& shape) {
   shape.has_loop = true;
   shape.diverges |= uniformity.is_divergent(loop);
+  bool is_innermost = true;
   loop.region().walk([&](Instruction& read) {
+    is_innermost &= !read.is(Op::Loop);
     if (!read.is(Op::Read) || !is_supplied_by_host(read.operand(0)->type()->space)) return;
     for (const Value* index : read.path())
       shape.gathers |= uniformity.is_varying(index) && !is_likely_consecutive(index);
   });
+  if (is_innermost) shape.largest_body = std::max(shape.largest_body, code_size(loop.region()));
 }
 
 Shape shape_of(Module& module) {
@@ -76,7 +83,7 @@ uint32_t choose_parts(Module& module, uint32_t width) {
     return shape.size * parts <= largest_code && shape.local_bytes * width * parts <= most_local_bytes &&
            (width * parts <= most_divergent_lanes || (shape.has_loop && !shape.diverges));
   };
-  uint32_t parts = most_parts;
+  uint32_t parts = shape.largest_body > largest_body_for_most_parts ? most_parts / 2 : most_parts;
   while (parts > 1 && !fits(parts)) parts /= 2;
   return parts;
 }

@@ -71,7 +71,14 @@ class Access {
         lanes_(scope.mask) {
     // A tape may be read where nothing was written, by a sweep that then ignores what it read.
     is_forgiving_ = is_tape_ || !scope.options.reports_bad_indices;
-    for (const ByteAddress::Term& term : address_.terms) add_term(term);
+    group_ = is_forgiving_ ? nullptr : scope.neighbours.group_of(instruction);
+    for (const ByteAddress::Term& term : address_.terms) {
+      if (group_ && &term == &address_.terms.front()) {
+        join_group(term.stride);
+      } else {
+        add_term(term);
+      }
+    }
   }
 
   void read() {
@@ -126,17 +133,40 @@ class Access {
   std::string masked(const Expression& value) const { return fmt::format("only({}, {})", lanes_, value.lanes()); }
   bool has_varying_index() const { return !varying_terms_.empty(); }
 
+  /// The address becomes that of the group's least member, plus a constant.
+  void join_group(uint64_t stride) {
+    std::string least =
+        fmt::format("(vu32({}) + {}u)", scope_.scalar(group_->base).text, static_cast<uint32_t>(group_->least.offset));
+    varying_terms_.push_back(fmt::format("{} * {}u", least, stride / scalar_bytes_));
+    address_.offset += scope_.neighbours.distance(instruction_) * stride;
+    if (group_->first != &instruction_) return;
+    check_member(*group_->least.access, least);
+    if (int64_t span = group_->greatest.offset - group_->least.offset; span != 0) {
+      check_member(*group_->greatest.access, fmt::format("add_without_wrapping({}, {})", least, span));
+    }
+    if (!instruction_.is(Op::Read)) return;
+    group_->places = out_.fresh("places") + "$";
+    uint32_t granule = scope_.storage.parameter_of(*cast<Global>(memory_)).granule;
+    out_.line("Places<{}> {}({}, only({}, {} * {}u));", granule, group_->places, name_, lanes_, least,
+              stride / granule);
+  }
+
+  void check_member(const Instruction& member, const std::string& position) {
+    const Value* index = member.path().front();
+    report_if_outside(member, position, true, name_ + "_length", assume_in_range(index, range_of(index)));
+  }
+
   void add_term(const ByteAddress::Term& term) {
     Expression index = scope_.scalar(term.index);
     std::string position = fmt::format("{}({})", index.is_varying ? "vu32" : "u32", index.text);
     if (index.is_varying) {
       step_ = varying_terms_.empty() && is_likely_consecutive(term.index) ? term.stride / scalar_bytes_ : 0;
       // With the packet's start in the uniform part, the host compiler can see that the lanes are in step.
-      bool is_element =
+      is_own_element_ =
           defined_by(term.index, Op::ElementIndex) && step_ != 0 && !is_per_lane_ && address_.terms.size() == 1;
-      if (is_element) uniform_terms_.push_back({"first + # * W", term.stride});
-      varying_terms_.push_back(
-          fmt::format("{} * {}u", is_element ? "lane_numbers" : position, term.stride / scalar_bytes_ * widening_));
+      if (is_own_element_) uniform_terms_.push_back({"first + # * W", term.stride});
+      varying_terms_.push_back(fmt::format("{} * {}u", is_own_element_ ? "lane_numbers" : position,
+                                           term.stride / scalar_bytes_ * widening_));
       readable_ = fmt::format("({} < {})", position, term.bound ? fmt::format("{}u", *term.bound) : name_ + "_length");
     } else {
       uniform_terms_.push_back({position, term.stride});
@@ -174,15 +204,22 @@ class Access {
     return true;
   }
 
+  void report_if_outside(const Instruction& access, const std::string& position, bool is_varying,
+                         const std::string& length, bool is_assumed) {
+    std::string name = memory_->name.empty() ? "" : fmt::format(" in '{}'", memory_->name);
+    out_.line("{}check_index(context, {}, {}, {}{});", is_assumed ? "if (!buffers_are_long) " : "",
+              scope_.add_site({where(access), name}), position, length, is_varying ? ", " + lanes_ : "");
+  }
+
   void add_check(const Expression& index, const std::string& position, const std::string& length,
                  bool is_assumed = false) {
-    if (!is_forgiving_) {
-      std::string name = memory_->name.empty() ? "" : fmt::format(" in '{}'", memory_->name);
-      size_t site = scope_.add_site({where(), name});
-      return out_.line("{}check_index(context, {}, {}, {}{});", is_assumed ? "if (!buffers_are_long) " : "", site,
-                       position, length, index.is_varying ? ", " + lanes_ : "");
-    }
     std::string check = fmt::format("({} < {})", position, length);
+    if (!is_forgiving_) {
+      if (scope_.may_have_no_lanes) out_.open(fmt::format("if (UNLIKELY(!{}) && {})", check, out_.any(lanes_)));
+      report_if_outside(instruction_, position, index.is_varying, length, is_assumed);
+      if (!scope_.may_have_no_lanes) return;
+      out_.close();
+    }
     if (is_assumed)
       check = fmt::format("(buffers_are_long ? {} : {})", index.is_varying ? "splat(true)" : "true", check);
     if (!index.is_varying) return uniform_checks_.push_back(check);
@@ -193,11 +230,13 @@ class Access {
     std::string last = index.text;
     if (index.is_varying)
       last = fmt::format("largest({})", out_.join(fmt::format("only({}, vi32({}))", lanes_, last), ", "));
-    size_t site = scope_.add_site({where()});
+    size_t site = scope_.add_site({where(instruction_)});
     out_.line("extend(context, {}, {}, {}, {});", name_, last, entry_bytes * widening_, site);
   }
 
-  std::string where() const { return instruction_.location ? instruction_.location.to_string() + ": " : ""; }
+  static std::string where(const Instruction& access) {
+    return access.location ? access.location.to_string() + ": " : "";
+  }
 
   void checked(llvm::function_ref<void()> emit) {
     if (uniform_checks_.empty()) return emit();
@@ -245,12 +284,18 @@ class Access {
       return;
     }
     std::string rows = out_.fresh("rows") + "$";
-    if (is_in_step()) {
+    if (group_) {
+      out_.line("auto {} = gather<{}, {}>({}, {});", rows, type_, run.size(), group_->places,
+                uniform_offset(skip, 1, 1));
+    } else if (is_own_element_ && step_ == run.size() && !address_.terms.front().bound && !is_tape_) {
+      out_.line("auto {} = read_elements<{}, {}>({}, i64({}_length - (first + # * W)));", rows, type_, run.size(),
+                pointer(skip), name_);
+    } else if (is_in_step()) {
       out_.line("auto {} = read_in_step<{}, {}, {}>({}, {}, {});", rows, type_, run.size(), step_, pointer(skip),
                 lane_offsets(), readable_);
     } else {
-      out_.line("auto {} = gather<{}, {}>({}, only({}, {}));", rows, type_, run.size(), pointer(skip), lanes_,
-                lane_offsets());
+      out_.line("auto {0} = gather<{1}, {2}>(Places<sizeof({1})>({3}, only({4}, {5})), 0);", rows, type_, run.size(),
+                pointer(skip), lanes_, lane_offsets());
     }
     for (size_t index = 0; index < run.size(); ++index) {
       std::string row = fmt::format("{}.at[{}]", rows, index);
@@ -287,10 +332,9 @@ class Access {
     std::vector<std::string> terms;
     for (const Expression& value : run) terms.push_back(has_varying_index() ? value.lanes() : masked(value));
     if (has_varying_index()) {
-      if (scope_.storage.parameter_of(target).allows_narrow_sums) scope_.storage.note_backlog(run.size());
-      out_.line("scatter_add<{}>(context, {}, {}, {}, {}, {});", scalar_bytes_ / granule,
-                scope_.storage.number_of(target), uniform_offset(skip, granule, 1), lane_offsets(), lanes_,
-                fmt::join(terms, ", "));
+      out_.line("{}.add(context, {}_length, ({}) * {}u + u32({}), {}, {{{{{}}}}});",
+                scope_.storage.queue_of(target, kind_, run.size()), name_, lane_offsets(), scalar_bytes_ / granule,
+                uniform_offset(skip, granule, 1), lanes_, fmt::join(terms, ", "));
       return;
     }
     scope_.storage.parameter_of(target).allows_narrow_sums = false;
@@ -298,15 +342,14 @@ class Access {
     bool is_lane_wide = kind_ != ScalarKind::F64 && end < longest_assumed_length &&
                         static_cast<double>(most_runs(instruction_)) <= most_additions_to_a_lane_sum * address_count_ &&
                         scope_.storage.reserve_lane_sums(target, static_cast<uint64_t>(end));
+    for (std::string& term : terms) term = out_.join(term, " + ");
+    if (!is_lane_wide) {
+      return out_.line("add_totals<{}>({}_sums + {}, {});", scalar_bytes_ / granule, name_,
+                       uniform_offset(skip, granule, 1), fmt::join(terms, ", "));
+    }
     for (size_t index = 0; index < run.size(); ++index) {
-      std::string sum = out_.join(terms[index], " + ");
-      uint64_t start = skip + index * scalar_bytes_;
-      if (is_lane_wide) {
-        std::string offset = uniform_offset(start, granule, scope_.options.width * sizeof(float));
-        out_.line("add_to({}_lane_sums + {}, {});", name_, offset, sum);
-      } else {
-        out_.line("{}_sums[{}] += total({});", name_, uniform_offset(start, granule, 1), sum);
-      }
+      std::string offset = uniform_offset(skip + index * scalar_bytes_, granule, scope_.options.width * sizeof(float));
+      out_.line("add_to({}_lane_sums + {}, {});", name_, offset, terms[index]);
     }
   }
 
@@ -347,6 +390,7 @@ class Access {
   std::string lanes_;
   /// Whether an index out of range is skipped, and not reported.
   bool is_forgiving_;
+  Neighbours::Group* group_;
 
   std::vector<UniformTerm> uniform_terms_;
   std::vector<std::string> varying_terms_;
@@ -354,6 +398,8 @@ class Access {
   /// If the lanes are in step: those that are in range, on or off. Reading them all keeps a partial mask on the fast
   /// path.
   std::string readable_;
+  /// Whether the only index is that of a mapped kernel's element.
+  bool is_own_element_ = false;
   /// The scalars that probably lie between one lane's address and the next, or zero.
   uint64_t step_ = 0;
   /// A bound on what the indices add to the address.

@@ -14,6 +14,8 @@ struct CppOptions {
   uint32_t width = 8;
   /// The vectors that run side by side: 1, 2, 4 or 8, or zero to let the compiler choose.
   uint32_t parts = 0;
+  /// Whether to write `#line` directives.
+  bool has_debug_info = false;
 };
 
 /// Self-contained C++ that runs the module's entry point with one invocation in each SIMD lane, and what a runtime must

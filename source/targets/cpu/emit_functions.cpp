@@ -4,10 +4,12 @@
 
 #include <map>
 
+#include "analysis/cost.h"
 #include "base/diagnostics.h"
 #include "ir/loop.h"
 #include "targets/cpu/emit_access.h"
 #include "targets/cpu/emit_wave.h"
+#include "targets/cpu/order_instructions.h"
 #include "targets/names.h"
 
 namespace ombre::cpu {
@@ -16,9 +18,12 @@ using namespace ir;
 
 namespace {
 
+constexpr const char* packet_mask = "lanes$";
 constexpr size_t most_versions_of_a_function = 3;
 /// Running this many instructions costs less than asking whether any lane needs them, and guessing wrong.
-constexpr size_t longest_unguarded_arm = 10;
+constexpr size_t longest_unguarded_arm = 16;
+/// A loop up to this size gets a second version for full packets, if that spares it the masking of its sums.
+constexpr uint64_t largest_versioned_loop = 64;
 
 /// The C++ functions that have been written so far.
 class Versions {
@@ -40,12 +45,24 @@ bool results_vary(const Function& function, const std::vector<bool>& varying_par
   return llvm::is_contained(varying_parameters, true) || model.varying_functions.contains(&function);
 }
 
-bool is_cheap(Region& arm) {
-  size_t length = 0;
-  return llvm::all_of(arm, [&](const Instruction& instruction) {
-    if (instruction.is(Op::Yield)) return true;
-    return is_elementwise(instruction.op()) && !instruction.has(Transcendental) && ++length <= longest_unguarded_arm;
-  });
+bool is_cheap(Region& arm, const Uniformity& uniformity) {
+  return code_size(arm) <= longest_unguarded_arm && llvm::all_of(arm, [&](const Instruction& instruction) {
+           if (instruction.is(Op::Read))
+             return isa<Global>(instruction.operand(0)) && !uniformity.is_varying(instruction.result());
+           if (instruction.is(Op::Yield) || instruction.is(Op::Extract)) return true;
+           return is_elementwise(instruction.op()) && !instruction.has(Transcendental);
+         });
+}
+
+/// Whether a loop is little but sums at uniform addresses, as for the weights of a layer.
+bool is_mostly_sums(Loop loop, const Uniformity& uniformity) {
+  auto is_uniform = [&](const Value* index) { return !uniformity.is_varying(index); };
+  auto is_sum = [&](const Instruction& sum) { return sum.is(Op::Accumulate) && llvm::all_of(sum.path(), is_uniform); };
+  auto is_simple = [](const Instruction& instruction) {
+    return is_movable(instruction) || instruction.has(Terminator);
+  };
+  return !uniformity.is_divergent(loop.instruction()) && code_size(loop.body()) <= largest_versioned_loop &&
+         llvm::any_of(loop.body(), is_sum) && llvm::all_of(loop.body(), is_simple);
 }
 
 class FunctionEmitter : FunctionScope {
@@ -57,7 +74,7 @@ class FunctionEmitter : FunctionScope {
         results_vary_(results_vary(function, varying, model)) {}
 
   std::string emit(const std::string& name) {
-    mask = "lanes$";
+    mask = packet_mask;
     std::vector<std::string> parameters = {"Context* context", "u64 first", out.join("Mask lanes$", ", ")};
     for (const Value* parameter : function_.parameters()) parameters.push_back(declare_parameter(parameter));
     std::vector<Expression> results;
@@ -124,6 +141,7 @@ class FunctionEmitter : FunctionScope {
   }
 
   void emit_instruction(Instruction& instruction) {
+    if (options.has_debug_info && instruction.location) out.point_at(instruction.location);
     if (instruction.has(GpuOnly)) {
       fail(instruction.location, "unsupported",
            fmt::format("'{}' is not supported on the CPU", info(instruction.op()).name));
@@ -293,29 +311,38 @@ class FunctionEmitter : FunctionScope {
     return define("lanes", {fmt::format("pinned({} & {})", mask, condition), ScalarKind::Bool, true}).text;
   }
 
-  void blend(const Expression& variable, std::string_view lanes, const Expression& value) {
-    out.line("{0} = select({1}, {2}, {0});", variable.text, lanes, value.lanes());
+  /// Assigns in the lanes that are on.
+  void blend(const Expression& variable, const Expression& value, bool is_blended_already) {
+    if (is_blended_already) return assign(variable, value);
+    out.line("{0} = select({1}, {2}, {0});", variable.text, mask, value.lanes());
+  }
+
+  /// Whether `value` is known to equal `old` in the lanes that are off in `region`.
+  bool is_blend_of(const Value* value, const Value* old, const Region& region) const {
+    while (value != old && value->region() == &region && blended_into_.contains(value)) value = blended_into_.at(value);
+    return value == old;
   }
 
   void emit_divergent_arms(Instruction& branch, std::vector<Arm> arms) {
     Expressions results = define_results(branch);
     // The first arm's values need no selection, which helps most if it always runs.
-    auto cheap = llvm::find_if(arms, [](const Arm& arm) { return is_cheap(*arm.region); });
-    if (cheap != arms.end()) std::iter_swap(arms.begin(), cheap);
+    auto is_shorter = [](const Arm& a, const Arm& b) { return code_size(*a.region) < code_size(*b.region); };
+    std::iter_swap(arms.begin(), std::min_element(arms.begin(), arms.end(), is_shorter));
+    Values defaults = arms.front().region->terminator().operands();
+    bool has_defaults = arms.front().region->front().has(Terminator);
     std::string outer = mask;
     for (const Arm& arm : arms) {
-      bool is_guarded = !is_cheap(*arm.region);
-      if (is_guarded) {
-        mask = define_mask(arm.condition);
-        out.open(fmt::format("if ({})", out.any(mask)));
-      }
+      bool is_guarded = !is_cheap(*arm.region, uniformity);
+      mask = is_guarded ? define_mask(arm.condition) : fmt::format("({} & {})", outer, arm.condition);
+      if (is_guarded) out.open(fmt::format("if ({})", out.any(mask)));
+      may_have_no_lanes = !is_guarded;
       Expressions yielded = emit_region(*arm.region);
+      may_have_no_lanes = false;
       for (size_t index = 0; index < results.size(); ++index) {
-        if (&arm == &arms.front()) {
-          assign(results[index], yielded[index]);
-        } else {
-          blend(results[index], is_guarded ? mask : arm.condition, yielded[index]);
-        }
+        const Value* value = arm.region->terminator().operand(index);
+        bool is_blended = has_defaults && arms.size() == 2 && is_blend_of(value, defaults[index], *arm.region);
+        blend(results[index], yielded[index], is_blended || &arm == &arms.front());
+        if (has_defaults) blended_into_[branch.result(index)] = defaults[index];
       }
       if (is_guarded) out.close();
       mask = outer;
@@ -329,7 +356,6 @@ class FunctionEmitter : FunctionScope {
   }
 
   void emit_loop(Loop loop) {
-    Expression count = scalar(loop.count());
     Expressions carried, results;
     for (size_t number = 0; number < loop.carried_count(); ++number) {
       Expression initial = scalar(loop.initial(number));
@@ -340,23 +366,38 @@ class FunctionEmitter : FunctionScope {
       bind(loop.carried(number), {carried.back()});
       bind(loop.result(number), {results.back()});
     }
-    bool is_divergent = uniformity.is_divergent(loop.instruction());
-    Expression trips = define_zero("trips", ScalarKind::I32, is_divergent);
-    Expression index = fresh(loop.index()->name.empty() ? "i" : loop.index()->name, ScalarKind::I32, false);
-    bind(loop.trips(), {trips});
-    bind(loop.index(), {index});
+    bind(loop.trips(), {define_zero("trips", ScalarKind::I32, uniformity.is_divergent(loop.instruction()))});
+    if (mask != packet_mask || !is_mostly_sums(loop, uniformity)) return emit_trips(loop, carried, results);
+    for (bool is_full : {true, false}) {
+      out.open(is_full ? fmt::format("if (LIKELY(all({})))", out.join(packet_mask, " & ")) : "else");
+      mask = is_full ? "splat(true)" : packet_mask;
+      emit_trips(loop, carried, results);
+      out.close();
+    }
+  }
 
+  void emit_trips(Loop loop, const Expressions& carried, const Expressions& results) {
+    bool is_divergent = uniformity.is_divergent(loop.instruction());
+    Expression count = scalar(loop.count());
+    Expression index = fresh(loop.index()->name.empty() ? "i" : loop.index()->name, ScalarKind::I32, false);
+    bind(loop.index(), {index});
     std::string outer = mask;
     open_loop(loop, index.text, count);
+    emit_check_in(loop, index.text);
     Expressions next = emit_region(loop.body());
     // A yield may pass one carried value on as another, so all are read before any is assigned.
     for (Expression& value : next) value = define("next", value);
     for (size_t number = 0; number < carried.size(); ++number) {
       bool is_kept = is_divergent && (loop.result(number)->has_uses() || loop.instruction().attributes.is_reversed);
-      if (is_kept) blend(results[number], mask, next[number + 1]);
+      if (is_kept) {
+        bool is_blended =
+            carried[number].is_varying && is_blend_of(loop.next(number), loop.carried(number), loop.body());
+        blend(results[number], next[number + 1], is_blended);
+        blended_into_[loop.result(number)] = loop.initial(number);
+      }
       if (!is_kept || !carried[number].is_varying) assign(carried[number], next[number + 1]);
     }
-    out.line("{} -= {};", trips.text, is_divergent ? mask : "-1");
+    out.line("{} -= {};", scalar(loop.trips()).text, is_divergent ? mask : "-1");
     close_loop(loop, index.text, count, next.front());
     mask = outer;
   }
@@ -377,6 +418,11 @@ class FunctionEmitter : FunctionScope {
     }
   }
 
+  void emit_check_in(Loop loop, const std::string& index) {
+    if (!durations.is_long(loop.instruction())) return;
+    out.line("check_in_now_and_then(context{});", durations.is_brief(loop.body()) ? ", " + index : "");
+  }
+
   void close_loop(Loop loop, const std::string& index, const Expression& count, const Expression& again) {
     if (!uniformity.is_divergent(loop.instruction())) {
       if (loop.may_exit_early()) out.line("if (!{}) break;", again.text);
@@ -391,6 +437,8 @@ class FunctionEmitter : FunctionScope {
   Versions& versions_;
   Function& function_;
   bool results_vary_;
+  /// For a result of divergent control flow, the value that it has in the lanes that were off around that.
+  std::unordered_map<const Value*, const Value*> blended_into_;
 };
 
 std::string Versions::get(Function& function, std::vector<bool>& varying_parameters) {

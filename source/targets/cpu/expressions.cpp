@@ -115,6 +115,14 @@ class Application {
     return call(info(instruction_.op()).name);
   }
 
+  /// A small constant exponent does not magnify the logarithm's error, so floats will do.
+  std::string power() const {
+    const auto* constant = dyn_cast<Constant>(instruction_.operand(1));
+    double exponent = constant ? constant->as_real() : 0;
+    bool is_short = kind_ != ScalarKind::F64 && std::abs(exponent) < 3 && exponent != std::floor(exponent);
+    return is_short ? fmt::format("fractional_pow({}, {})", operand(0), operands_[1].text) : call("pow");
+  }
+
   std::string bitcast() const {
     Expression bits = to_storage(operands_[0]);
     std::string type = (is_varying_ ? "v" : "") + storage_type(kind_);
@@ -134,6 +142,7 @@ class Application {
       case Op::Max: return extreme();
       case Op::Select: return fmt::format("select({}, {}, {})", operands_[0].text, operand(1), operand(2));
       case Op::Convert: return convert(operands_[0], kind_);
+      case Op::Pow: return power();
       case Op::Bitcast: return bitcast();
       default: return operator_of(instruction_.op()) ? infix() : call(info(instruction_.op()).name);
     }

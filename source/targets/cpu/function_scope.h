@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "analysis/uniformity.h"
+#include "targets/cpu/durations.h"
 #include "targets/cpu/emit_cpp.h"
 #include "targets/cpu/expressions.h"
+#include "targets/cpu/neighbours.h"
 #include "targets/cpu/packet_writer.h"
 #include "targets/cpu/storage.h"
 
@@ -18,12 +20,16 @@ struct KernelScope {
   Kernel& kernel;
   Storage& storage;
   const LaneModel& model;
+  Durations& durations;
 };
 
 /// The state of writing one C++ function: its text so far, and the names of its values.
 struct FunctionScope : KernelScope {
   FunctionScope(const KernelScope& shared, ir::Function& function, const std::vector<bool>& varying_parameters)
-      : KernelScope(shared), uniformity(function, varying_parameters, model), out(options.parts) {}
+      : KernelScope(shared),
+        uniformity(function, varying_parameters, model),
+        neighbours(function, uniformity),
+        out(options.parts) {}
 
   /// One expression for each component of a vector; for a local array, its variable.
   std::vector<Expression> components(const ir::Value* value) const;
@@ -42,10 +48,13 @@ struct FunctionScope : KernelScope {
   size_t add_site(Site site);
 
   Uniformity uniformity;
+  Neighbours neighbours;
   PacketWriter out;
   std::unordered_map<const ir::Value*, std::vector<Expression>> values;
   /// The lanes that are on. Code with any effect runs only if one is, so uniform work needs no mask.
   std::string mask;
+  /// The exception: a short arm, whose only effects are its bounds checks, runs without asking.
+  bool may_have_no_lanes = false;
 };
 
 }  // namespace ombre::cpu

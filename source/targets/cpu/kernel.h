@@ -65,6 +65,7 @@ struct Kernel {
   uint64_t lane_sum_bytes = 0;
   uint64_t group_bytes = 0;
   uint32_t tape_count = 0;
+  uint32_t queue_count = 0;
 };
 
 }  // namespace ombre::cpu

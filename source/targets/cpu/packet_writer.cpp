@@ -14,6 +14,11 @@ void PacketWriter::close() {
   write("}");
 }
 
+void PacketWriter::point_at(Location location) {
+  origin_ =
+      fmt::format("#line {} {}\n", location.file->position(location.offset).line, quote_string(location.file->path()));
+}
+
 std::string PacketWriter::join(std::string_view pattern, std::string_view separator) const {
   std::string result;
   for (uint32_t part = 0; part < parts_; ++part) {
@@ -29,7 +34,7 @@ std::string PacketWriter::fresh(std::string_view name) {
 }
 
 void PacketWriter::write(std::string_view pattern) {
-  std::string indent(2 * depth_, ' ');
+  std::string indent = origin_ + std::string(2 * depth_, ' ');
   bool is_for_each_part = pattern.find_first_of("$#") != std::string_view::npos;
   text_ += indent + (is_for_each_part ? join(pattern, "\n" + indent) : std::string(pattern)) + "\n";
 }

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/source_file.h"
+
 namespace ombre::cpu {
 
 /// Writes indented C++ for a packet: several vectors of lanes, its parts, that run side by side so that one's latency
@@ -23,6 +25,8 @@ class PacketWriter {
   /// Starts a block after `head`.
   void open(std::string_view head);
   void close();
+  /// Tells the host's compiler where in the shader the next lines come from.
+  void point_at(Location location);
 
   /// `pattern` for each part, with `separator` between.
   std::string join(std::string_view pattern, std::string_view separator) const;
@@ -39,6 +43,8 @@ class PacketWriter {
   uint32_t parts_;
   uint32_t depth_ = 0;
   uint32_t name_count_ = 0;
+  /// A `#line` directive, or empty.
+  std::string origin_;
   std::string text_;
 };
 

@@ -152,6 +152,15 @@ bool Storage::reserve_lane_sums(const Global& global, uint64_t bytes) {
   return true;
 }
 
+std::string Storage::queue_of(const Global& global, ScalarKind kind, size_t count) {
+  std::string type = fmt::format("SumQueue<{}, {}, {}, {}>", number_of(global), register_type(kind, false), count,
+                                 byte_size(kind) / parameter_of(global).granule);
+  size_t number = llvm::find(queues_, type) - queues_.begin();
+  if (number == queues_.size()) queues_.push_back(type);
+  kernel_.queue_count = queues_.size();
+  return fmt::format("{}::in(context, {})", type, number);
+}
+
 std::string Storage::table_definition(const Global& table) const {
   std::vector<uint32_t> words(own_layout_.size(table.contents()) / 4 + 1);
   if (table.initializer) {
@@ -194,7 +203,9 @@ void Storage::initialize_statics(PacketWriter& out) const {
 }
 
 void Storage::write_flush(PacketWriter& out) const {
-  for (size_t count : backlogs_) out.line("settle_all<{}>(context);", count);
+  for (size_t number = 0; number < queues_.size(); ++number) {
+    out.line("{}::in(context, {}).drain(context);", queues_[number], number);
+  }
   for (const Global* global : module_.globals()) {
     const Placement& placement = globals_.at(global);
     if (placement.lane_sum_count == 0) continue;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <unordered_map>
 
@@ -35,8 +34,8 @@ class Storage {
   /// `name + "_lane_sums"`, a vector for each granule.
   bool reserve_lane_sums(const ir::Global& global, uint64_t bytes);
 
-  /// Notes that rows of `count` floats may be put off, so that a flush must settle them.
-  void note_backlog(size_t count) { backlogs_.insert(count); }
+  /// An expression for the queue in which rows of `count` scalars wait to be added all over a gradient.
+  std::string queue_of(const ir::Global& global, ScalarKind kind, size_t count);
 
   /// The text that precedes the functions. Call it after they are written.
   std::string definitions();
@@ -66,7 +65,8 @@ class Storage {
   ir::Layout host_layout_;
   ir::Layout own_layout_;
   std::unordered_map<const ir::Global*, Placement> globals_;
-  std::set<size_t> backlogs_;
+  /// The C++ type of each queue, which says where it lies.
+  std::vector<std::string> queues_;
   uint64_t stack_bytes_ = 0;
   uint64_t lane_sum_count_ = 0;
 };

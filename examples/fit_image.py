@@ -35,6 +35,15 @@ def read_image(path: Path, longest_side: int) -> Array:
     return np.asarray(image, np.float32)[..., :3] / 255
 
 
+def read_target(chosen: Path | None, longest_side: int) -> Array:
+    """The user's image, or else the photograph that `CREDIT` names. Exits if it cannot be read."""
+    path = chosen.expanduser() if chosen else importlib.resources.files("skimage") / "data/astronaut.png"
+    try:
+        return read_image(Path(str(path)), longest_side)
+    except (OSError, ValueError) as error:
+        sys.exit(f"cannot read {path} as an image: {getattr(error, 'strerror', None) or error}")
+
+
 def scatter_gaussians(target: Array, count: int) -> dict[str, Array]:
     """Starts with more Gaussians, and smaller ones, where the image has edges."""
     random = np.random.default_rng(0)
@@ -96,12 +105,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("build/fit_image.png"))
     options = parser.parse_args()
 
-    path = options.image.expanduser() if options.image else importlib.resources.files("skimage") / "data/astronaut.png"
-    try:
-        target = read_image(Path(str(path)), options.size)
-    except (OSError, ValueError) as error:
-        sys.exit(f"cannot read {path} as an image: {getattr(error, 'strerror', None) or error}")
-
+    target = read_target(options.image, options.size)
     start = time.perf_counter()
     result, losses = fit(target, options.gaussians, options.steps, options.device)
     seconds = time.perf_counter() - start

@@ -249,6 +249,38 @@ def test_checkpointing(module):
     close(torch.autograd.grad(loss, args), torch.autograd.grad(loss_of(shaders.wave)(*args), args))
 
 
+@pytest.mark.parametrize("count", [1, 4100])
+def test_a_call_that_repeats_gives_what_the_first_did(module, count):
+    """From its second time on, a call with the same types and shapes takes a shortcut."""
+    table = random(2)
+    for seed in range(3):
+        x, scale = random(2, count, seed=seed).T, random(seed=seed).float()
+        results = module.wave(table=table, x=x, at=seed % 2, scale=scale), shaders.wave(x, scale, table, seed % 2)
+        close(*results)
+        for order in 1, 2:
+            found = [
+                torch.autograd.grad(y.sum(), (x, scale, table), retain_graph=True, create_graph=order == 2)
+                for y in results
+            ]
+            close(*found)
+        close(*(torch.autograd.grad(gradients[0].sum(), table) for gradients in found))
+        with torch.no_grad():
+            result = module.wave(table=table, x=x, at=seed % 2, scale=scale)
+        assert result.equal(results[0]) and not result.requires_grad
+
+
+def test_a_call_that_repeats_may_leave_a_result_unused(module):
+    for seed in range(3):
+        color = random(2, seed=seed) * 1
+        first, second, kind = module.split({"kind": seed, "power": 2.0, "color": color})
+        assert kind == seed and not kind.requires_grad
+        assert torch.autograd.grad(second, color, retain_graph=True)[0].tolist() == [0, 2]
+        assert torch.autograd.grad(first + second, color, retain_graph=True)[0].tolist() == [1, 2]
+        color += 1
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            (first + second).backward()
+
+
 def test_tensors_with_no_data(module):
     result = module.wave(torch.empty(5, 1, 2, device="meta"), torch.empty(4, device="meta"), [1, 2])
     assert (result.shape, result.dtype, result.is_meta) == ((5, 4, 2), torch.float64, True)

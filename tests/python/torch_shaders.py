@@ -23,6 +23,13 @@ struct Lamp : IDifferentiable { double2 color; double power; int kind; }
     return lamp.color * lamp.color * others[lamp.kind].color * exp(lamp.power * others[lamp.kind].power);
 }
 
+[Differentiable] double split(Lamp lamp, out double second, out int kind)
+{
+    second = lamp.color.y * lamp.power;
+    kind = lamp.kind;
+    return lamp.color.x;
+}
+
 [Differentiable] double cube(double x) { return x * x * x; }
 [Differentiable] double frozen(double x, no_diff double y) { return x * x * detach(x) * y; }
 [Differentiable] float size(float x) { return 2 * x; }

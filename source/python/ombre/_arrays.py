@@ -28,6 +28,10 @@ _LEGACY_STREAM = 1
 _PLAIN = frozenset({np.ndarray, float, int, bool, list, type(None)})
 
 
+def is_pooled(shape: Shape, dtype: DType) -> bool:
+    return math.prod(shape) * dtype.itemsize >= _POOLED_BYTES
+
+
 class Library:
     """NumPy, and the base of the others."""
 
@@ -57,14 +61,14 @@ class Library:
         return array if array.shape else array[()]
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
-        size = math.prod(shape) * dtype.itemsize
-        if size < _POOLED_BYTES:
+        if not is_pooled(shape, dtype):
             return np.empty(shape, dtype)
-        block: Any = _native.Block(size)  # NumPy's stubs know the buffer protocol only from Python 3.12
+        # NumPy's stubs know the buffer protocol only from Python 3.12.
+        block: Any = _native.Block(math.prod(shape) * dtype.itemsize)
         return np.ndarray(shape, dtype, block)
 
     def zeros(self, shape: Shape, dtype: DType) -> Array:
-        if math.prod(shape) * dtype.itemsize < _POOLED_BYTES:
+        if not is_pooled(shape, dtype):
             return np.zeros(shape, dtype)
         array = self.empty(shape, dtype)
         array.reshape(-1).view(np.uint8).fill(0)

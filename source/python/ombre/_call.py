@@ -275,6 +275,10 @@ class Pullback:
                 source = given if isinstance(given, np.ndarray | DeviceArray | Mapping) else call.inputs[index]
                 self._watched.append((call.binding.leaves[index], source, _fingerprint(source)))
 
+    def independent_programs(self) -> tuple[Program, Program] | None:
+        """Those of the two sweeps, unless the first saves values for the second."""
+        return None if self._primal.saved_bytes else (self._primal, self._backward)
+
     def primal(self) -> list[Array]:
         """Runs the forward sweep, and gives its outputs."""
         if not self._primal.saved_bytes:

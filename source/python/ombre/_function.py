@@ -73,7 +73,7 @@ class Function(Callee):
             declarations = "\n".join(overload.declaration for overload in self._overloads)
             raise TypeError(f"{self.__name__} is overloaded; choose one of its .overloads:\n{declarations}")
         signature = self._signatures[0]
-        binding = signature.bind(len(signature.parameters), [variable.name for variable in signature.globals])
+        binding = signature.bind_all()
         pattern = binding.pattern(shared)
         if Mode.named(mode) == Mode.PRIMAL:
             return signature.root.emit(binding.primal_request(pattern), target)

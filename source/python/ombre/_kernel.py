@@ -51,8 +51,8 @@ class Kernel(Callee):
     """A compute entry point. `parameters` describes what it takes: globals first, in declaration order."""
 
     __module__ = "ombre"
-    __doc__ = OfInstance(lambda self: document_kernel(self._signature, self.group_size), __doc__)
-    __signature__ = OfInstance(lambda self: python_signature(self._signature))
+    __doc__ = OfInstance(lambda self: document_kernel(self._signatures[0], self.group_size), __doc__)
+    __signature__ = OfInstance(lambda self: python_signature(self._signatures[0]))
 
     def __init__(self, root: Root, name: str, device: str | None) -> None:
         super().__init__()
@@ -76,7 +76,7 @@ class Kernel(Callee):
 
     def __repr__(self) -> str:
         parameters = ", ".join(f"{parameter.type} {name}" for name, parameter in self.parameters.items())
-        return f"<ombre.Kernel {self._name}({parameters}): {shapes_in_a_line(self._signature)}>"
+        return f"<ombre.Kernel {self._name}({parameters}): {shapes_in_a_line(self._signatures[0])}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernel, (self._root, self._name, self._device)
@@ -146,8 +146,8 @@ class Kernel(Callee):
         return self._root.program(Request(), "interpreter").written
 
     @cached_property
-    def _signature(self) -> Signature:
-        return Signature(self._root)
+    def _signatures(self) -> list[Signature]:
+        return [Signature(self._root)]
 
     def _match(self, args: Sequence[Any], kwargs: Mapping[str, Any], others: Iterable[Any] = ()) -> Matched:
         named = dict(kwargs)
@@ -162,7 +162,7 @@ class Kernel(Callee):
             if _is_shape(value):
                 value = _zeros(self._leaves[at].type, value if isinstance(value, tuple) else (value,), library)
             values[name] = value
-        binding = self._signature.bind(0, values, returned)
+        binding = self._signatures[0].bind(0, values, returned)
         return binding, binding.flatten(list(values.values())), library, self._device, groups
 
     def _output_leaves(self, outputs: Any, values: Arguments) -> tuple[int, ...]:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ._callee import runs_untraced
 from ._errors import CompileError, read_diagnostics, require_choice, suggestion
 from ._function import Function
 from ._help import OfInstance
@@ -31,8 +32,7 @@ class Module:
         self._shader = shader
         self._path = path
         self._device = device
-        self._functions: dict[str, Function] = {}
-        self._kernels: dict[str, Kernel] = {}
+        self._found = _Found()
         #: The warnings.
         self.diagnostics = read_diagnostics(shader.session.warnings())
 
@@ -46,25 +46,21 @@ class Module:
 
     def __getitem__(self, name: str) -> Function:
         """The function that `name` gives, such as "shade", "Light.falloff" or "norm<float, 3>"."""
-        if name not in self._functions:
-            if not isinstance(name, str):
-                raise TypeError(f"a module is indexed by a function's name, got {kind_of(name)}")
-            overloads = [Root(self._shader, name, *found) for found in enumerate(self._shader.session.find(name))]
-            if not overloads:
-                raise KeyError(
-                    f"{self._path} has no function {name!r}{suggestion(name, self._shader.session.function_names())}"
-                )
-            self._functions[name] = Function(name, overloads, self._device)
-        return self._functions[name]
+        if not isinstance(name, str):
+            raise TypeError(f"a module is indexed by a function's name, got {kind_of(name)}")
+        if (attribute := _find_function(self, name)) is None:
+            names = self._shader.session.function_names()
+            raise KeyError(f"{self._path} has no function {name!r}{suggestion(name, names)}")
+        function: Function = getattr(self._found, attribute)
+        return function
 
     def __getattr__(self, name: str) -> Function:
         if name.startswith("__"):
             raise AttributeError(name)
         try:
-            function = vars(self)[name] = self[name]
+            return self[name]
         except KeyError as error:
             raise AttributeError(error.args[0]) from None
-        return function
 
     def __contains__(self, name: str) -> bool:
         return bool(self._shader.session.find(name))
@@ -74,9 +70,8 @@ class Module:
 
     def entry_point(self, name: str) -> Kernel:
         """The function `name` as a compute kernel, with or without `[shader("compute")]`."""
-        if name not in self._kernels:
-            self._kernels[name] = Kernel(Root(self._shader, name), name, self._device)
-        return self._kernels[name]
+        kernel: Kernel = getattr(self._found, _find_kernel(self, name))
+        return kernel
 
     def _names(self) -> list[str]:
         return list(dict.fromkeys(self._shader.session.function_names()))
@@ -94,6 +89,33 @@ class Module:
         return "\n\n\n".join(
             [f"The functions and kernels of {self._path}.", *(str(each.__doc__) for each in members.values())]
         )
+
+
+class _Found:
+    """Holds a module's functions and kernels, each from its first use on.
+
+    That use may be inside `torch.compile`, which sees attributes that appear while it traces, but not keys of a dict.
+    """
+
+
+@runs_untraced
+def _find_function(module: Module, name: str) -> str | None:
+    """Its attribute of `_Found`, if there is such a function."""
+    attribute = f"function_{name.encode().hex()}"
+    if not hasattr(module._found, attribute):
+        overloads = [Root(module._shader, name, *found) for found in enumerate(module._shader.session.find(name))]
+        if not overloads:
+            return None
+        setattr(module._found, attribute, Function(name, overloads, module._device))
+    return attribute
+
+
+@runs_untraced
+def _find_kernel(module: Module, name: str) -> str:
+    attribute = f"kernel_{str(name).encode().hex()}"
+    if not hasattr(module._found, attribute):
+        setattr(module._found, attribute, Kernel(Root(module._shader, name), name, module._device))
+    return attribute
 
 
 def load(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -63,6 +62,8 @@ class Emitted(NamedTuple):
 
     def bindings(self) -> dict[str, Any]:
         require_choice("target", self.target, ("spirv", "hlsl", "cuda"))
+        import json  # slow to import, and not needed to load a shader
+
         return dict(json.loads(self.reflection))
 
 
@@ -91,6 +92,8 @@ class Root:
 
     def describe(self) -> Any:
         """See source/python/describe.h."""
+        import json
+
         return json.loads(self._shader.session.describe(self._key))
 
     def program(self, request: Request, device: str) -> Program:

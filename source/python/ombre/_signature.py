@@ -58,6 +58,14 @@ class Signature:
             binding = self._bindings[key] = Binding(self, positional_count, list(keywords), returned)
         return binding
 
+    def bind_all(self) -> Binding:
+        return self.bind(len(self.parameters), [variable.name for variable in self.globals])
+
+    def may_have_sinks(self) -> bool:
+        """Whether there may be a buffer that only custom backward derivatives write."""
+        binding = self.bind_all()
+        return bool(self.custom_rules and binding.writable - binding.written)
+
     def require_differentiable(self) -> None:
         if not self.is_differentiable:
             raise TypeError(f"{self.name}() is not differentiable; mark it [Differentiable] at {self.file}:{self.line}")
@@ -209,11 +217,14 @@ class Binding:
         uniform = {leaf for position in self.choose(shared, "shared") for leaf in self.arguments[position][1]}
         return Pattern(1, tuple(int(not leaf.type.space and at not in uniform) for at, leaf in enumerate(self.leaves)))
 
+    @property
+    def writable(self) -> set[int]:
+        return {index for index, leaf in enumerate(self.leaves) if (leaf.type.space or "").startswith("rw_")}
+
     @cached_property
     def _buffer_use(self) -> tuple[set[int], set[int]]:
         """The RW buffers that the function leaves to its custom derivatives, and those that it writes."""
-        writable = {index for index, leaf in enumerate(self.leaves) if (leaf.type.space or "").startswith("rw_")}
-        if not writable:
+        if not (writable := self.writable):
             return set(), set()
         primal = self.signature.root.program(self.primal_request(self.pattern()), "interpreter")
         return writable - primal.used, writable.intersection(primal.written)

@@ -18,6 +18,7 @@ from ._arrays import Library, is_dict
 from ._call import Call, Pullback
 from ._operator import Place, field_of, find_places, follow, gather, output_places
 from ._program import Groups
+from ._shortcut import DESCRIBERS
 from ._signature import Binding
 
 _ORDINARY = frozenset({torch.Tensor, torch.nn.Parameter})
@@ -31,14 +32,14 @@ def call(binding: Binding, leaves: list[Any], library: Library, device: str | No
             if isinstance(part, torch.Tensor):
                 places.append(place)
                 tensors.append(part)
-    if _is_transformed() or not all(map(_is_ordinary, tensors)):
+    if is_transformed() or not all(map(is_ordinary, tensors)):
         return _torch_operator.call(binding, leaves, device, groups)
 
     call = Call(binding, leaves, library, device, groups)
     needed = [leaf for (leaf, _), tensor in zip(places, tensors, strict=True) if tensor.requires_grad]
     if needed and torch.is_grad_enabled():
-        step = _Step(call, leaves, places, device, needed)
-        results = step.arrange(_apply_step(step, *tensors))
+        step = Step(call, leaves, places, device, needed)
+        results = step.arrange(_ShaderCall.apply(step, *tensors))
     else:
         results = call.present_results(call.primal(call.primal_program()))
     for index in () if binding.returned else call.primal_program().written:
@@ -47,7 +48,7 @@ def call(binding: Binding, leaves: list[Any], library: Library, device: str | No
     return results
 
 
-def _is_transformed() -> bool:
+def is_transformed() -> bool:
     """Whether anything but reverse-mode autograd must see the call."""
     return bool(
         forward_ad._current_level >= 0
@@ -56,8 +57,20 @@ def _is_transformed() -> bool:
     )
 
 
-def _is_ordinary(tensor: torch.Tensor | None) -> bool:
+def is_ordinary(tensor: torch.Tensor | None) -> bool:
     return tensor is None or (type(tensor) in _ORDINARY and torch._C._has_storage(tensor) and not tensor.is_meta)
+
+
+def is_plain_backward(cotangents: Sequence[Any]) -> bool:
+    """Whether nothing will look into the backward sweep, or differentiate it."""
+    return not torch.is_grad_enabled() and not is_transformed() and all(map(is_ordinary, cotangents))
+
+
+def _describe(tensor: torch.Tensor) -> object:
+    """For a shortcut."""
+    if is_transformed() or not tensor.is_cpu or not torch._C._has_storage(tensor) or tensor.is_neg():
+        return None
+    return tensor.dtype, tensor.shape, tensor.stride(), tensor.requires_grad and torch.is_grad_enabled()
 
 
 def stand_in(value: Any, lengths: Iterable[int]) -> Any:
@@ -67,7 +80,7 @@ def stand_in(value: Any, lengths: Iterable[int]) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     dtype = torch.float32 if value.dtype == torch.bfloat16 else value.dtype
-    if _is_ordinary(value) and value.is_cpu and not _is_transformed():
+    if is_ordinary(value) and value.is_cpu and not is_transformed():
         return value.to(dtype).numpy(force=True)
     # A comparison makes a compiled graph depend on its outcome. The rest of a symbolic length stays open.
     shape = [
@@ -77,7 +90,7 @@ def stand_in(value: Any, lengths: Iterable[int]) -> Any:
     return np.zeros(shape, str(dtype).removeprefix("torch."))
 
 
-class _Step:
+class Step:
     """What one call needs to remember for autograd. `needed` has the leaves that hold a tensor that requires grad."""
 
     def __init__(
@@ -126,13 +139,28 @@ class _Step:
     def arrange(self, results: Sequence[Any]) -> Any:
         return self.call.binding.unflatten_results(self.by_output(results))
 
-    def gradients(self, cotangents: Sequence[Any]) -> list[Any]:
+    def backward(self, saved: Sequence[Any], is_needed: Sequence[bool], cotangents: Sequence[Any]) -> list[Any]:
+        """A gradient or None for each of `places`."""
+        self.call.signature.require_differentiable()
+        if is_plain_backward(cotangents):
+            gradients = self._gradients(cotangents)
+        else:
+            gradients = self._traceable_gradients(saved, is_needed, cotangents)
+        if self.call.library.ordinal is None:
+            return gradients
+        # A call on a GPU may take tensors of the host too.
+        pairs = zip(gradients, saved, strict=True)
+        return [
+            None if gradient is None or tensor is None else gradient.to(tensor.device) for gradient, tensor in pairs
+        ]
+
+    def _gradients(self, cotangents: Sequence[Any]) -> list[Any]:
         assert self.pullback is not None
         arrays = self.pullback.gradients(self.by_output(cotangents))
         leaves = [self.call.present_input(index, array) for index, array in enumerate(arrays)]
         return [follow(leaves[leaf], fields) for leaf, fields in self.places]
 
-    def traceable_gradients(
+    def _traceable_gradients(
         self, saved: Sequence[Any], is_needed: Sequence[bool], cotangents: Sequence[Any]
     ) -> list[Any]:
         """The same, by operators that can be differentiated or mapped in turn."""
@@ -140,7 +168,7 @@ class _Step:
         call, binding = self.call, self.call.binding
         if self.written or self.pullback.sinks:
             reason = f"{call.signature.name}() writes a buffer in place, so it has first derivatives only"
-            return _torch_operator.forbid_derivatives(reason, self.gradients(cotangents), [*saved, *cotangents])
+            return _torch_operator.forbid_derivatives(reason, self._gradients(cotangents), [*saved, *cotangents])
         self.pullback.check_unchanged()
         values = dict([*zip(self.places, saved, strict=True), *self.others])
         outputs = self.outputs or [(at, ()) for at in range(len(binding.outputs))]
@@ -159,7 +187,7 @@ class _Step:
 
 class _ShaderCall(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, step: _Step, *tensors: torch.Tensor) -> tuple[Any, ...]:
+    def forward(ctx: Any, step: Step, *tensors: torch.Tensor) -> tuple[Any, ...]:
         results, constants = step.run()
         ctx.step = step
         if step.written:
@@ -175,18 +203,11 @@ class _ShaderCall(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
         saved = ctx.saved_tensors  # raises PyTorch's usual error if one was changed in place, or has been freed
-        step: _Step = ctx.step
-        step.call.signature.require_differentiable()
-        if torch.is_grad_enabled() or _is_transformed() or not all(map(_is_ordinary, cotangents)):
-            gradients = step.traceable_gradients(saved, ctx.needs_input_grad[1:], cotangents)
-        else:
-            gradients = step.gradients(cotangents)
-        if step.call.library.ordinal is not None:  # a call on a GPU may take tensors of the host too
-            pairs = zip(gradients, saved, strict=True)
-            gradients = [None if gradient is None else gradient.to(tensor.device) for gradient, tensor in pairs]
+        step: Step = ctx.step
+        gradients = step.backward(saved, ctx.needs_input_grad[1:], cotangents)
         if not torch._C._autograd._get_current_graph_task_keep_graph():
             ctx.step = None  # it holds the arguments' memory, which the results would keep alive
         return None, *gradients
 
 
-_apply_step = _ShaderCall.apply
+DESCRIBERS.update(dict.fromkeys(_ORDINARY, _describe))

@@ -22,6 +22,8 @@ _callees: weakref.WeakValueDictionary[str, Callee] = weakref.WeakValueDictionary
 
 def trace_call(callee: Callee, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     _remember(callee)
+    if _may_have_sinks(callee) and torch.is_grad_enabled():
+        return _call_outside_graph(callee, args, kwargs)
     found: list[torch.Tensor] = []
     args, kwargs = tuple([_to_graph(value, found) for value in args]), _to_graph(kwargs, found)
     results = _call_in_graph(callee._token, args, kwargs)
@@ -31,6 +33,16 @@ def trace_call(callee: Callee, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 @torch.compiler.assume_constant_result
 def _remember(callee: Callee) -> None:
     _callees[callee._token] = callee
+
+
+@torch.compiler.assume_constant_result
+def _may_have_sinks(callee: Callee) -> bool:
+    return any(signature.may_have_sinks() for signature in callee._signatures)
+
+
+@torch.compiler.disable(reason="a custom backward derivative of this shader may write a buffer in place")
+def _call_outside_graph(callee: Callee, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return callee(*args, **kwargs)
 
 
 def _to_graph(value: Any, found: list[torch.Tensor]) -> Any:

@@ -181,10 +181,10 @@ class _Rules(torch.autograd.Function):
 
     @staticmethod
     def vmap(info: Any, axes: tuple[Any, ...], operator: Operator, groups: Groups, *tensors: torch.Tensor) -> Any:
-        return _map(operator, groups, info.batch_size, axes[2:], tensors), 0
+        return _map(operator, applier(groups), info.batch_size, axes[2:], tensors), 0
 
 
-def _map(operator: Operator, groups: Groups, size: int, axes: Sequence[int | None], tensors: Tensors) -> Tensors:
+def _map(operator: Operator, apply: Apply, size: int, axes: Sequence[int | None], tensors: Tensors) -> Tensors:
     """The results of `size` calls, along their first axis."""
     pairs = [
         (tensor, False) if axis is None else (tensor.movedim(axis, 0), True)
@@ -192,11 +192,11 @@ def _map(operator: Operator, groups: Groups, size: int, axes: Sequence[int | Non
     ]
     tensors, is_batched = zip(*pairs, strict=True)
     if operator.can_fold(is_batched):
-        return tuple(operator.fold(applier(groups), torch, size, tensors, is_batched))
+        return tuple(operator.fold(apply, torch, size, tensors, is_batched))
     if not size:
         examples = [tensor.new_empty(tensor.shape[flag:]) for tensor, flag in pairs]
         return tuple(result.new_empty((0, *result.shape)) for result in _empty_results(operator, examples))
-    calls = [_apply(groups, operator, [tensor[at] if flag else tensor for tensor, flag in pairs]) for at in range(size)]
+    calls = [apply(operator, [tensor[at] if flag else tensor for tensor, flag in pairs]) for at in range(size)]
     return tuple(torch.stack(results) for results in zip(*calls, strict=True))
 
 
@@ -271,10 +271,13 @@ class _Registered:
 
         return kernel
 
+    def _dispatch(self, tensors: Tensors, groups: Groups) -> Tensors:
+        results = self.overload(*self.pack(tensors, groups))
+        return (results,) if isinstance(results, torch.Tensor) else tuple(results or ())
+
     def run_below_autograd(self, tensors: Tensors, groups: Groups) -> Tensors:
         with torch._C._AutoDispatchBelowAutograd():
-            results = self.overload(*self.pack(tensors, groups))
-        return (results,) if isinstance(results, torch.Tensor) else tuple(results or ())
+            return self._dispatch(tensors, groups)
 
     def _run_with_autograd(self, tensors: Tensors, groups: Groups) -> Tensors:
         if forward_ad._current_level >= 0 or (torch.is_grad_enabled() and any(each.requires_grad for each in tensors)):
@@ -290,7 +293,9 @@ class _Registered:
 
     def _run_batched(self, info: Any, axes: tuple[Any, ...], *arguments: Any) -> Any:
         tensors, groups = self._unpack(arguments)
-        return _as_returned(_map(self._operator, tuple(groups), info.batch_size, self._unpack(axes)[0], tensors)), 0
+        axes = self._unpack(axes)[0]
+        results = _map(self._operator, lambda _, each: self._dispatch(each, groups), info.batch_size, axes, tensors)
+        return _as_returned(results), 0
 
 
 def _as_returned(results: Tensors) -> Any:

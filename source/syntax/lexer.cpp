@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace ombre::syntax {
 namespace {
 
@@ -106,13 +108,12 @@ class Lexer {
     }
   }
 
-  bool take_name_character() {
-    if (cursor_ == end_) return false;
-    if (is_letter(*cursor_) || is_digit(*cursor_)) {
-      ++cursor_;
-      return true;
-    }
-    if (is_ascii(*cursor_)) return false;
+  /// Takes a run of letters and digits, or one other character that a name may hold.
+  bool take_part_of_name() {
+    const char* start = cursor_;
+    cursor_ = std::find_if_not(start, end_, [](char c) { return is_letter(c) || is_digit(c); });
+    if (cursor_ != start) return true;
+    if (cursor_ == end_ || is_ascii(*cursor_)) return false;
     const CodePoint c = decode_multibyte(rest());
     if (c.size == 0 || is_unicode_space(c.value) || is_unicode_punctuation(c.value)) return false;
     cursor_ += c.size;
@@ -126,8 +127,8 @@ class Lexer {
     if (c == '"') return scan_quoted(TokenKind::String);
     if (c == '\'') return scan_quoted(TokenKind::Character);
     if (c == 'R' && peek(1) == '"') return scan_raw_string();
-    if (take_name_character()) {
-      while (take_name_character()) {
+    if (take_part_of_name()) {
+      while (take_part_of_name()) {
       }
       return TokenKind::Identifier;
     }

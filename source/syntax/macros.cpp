@@ -80,6 +80,7 @@ void Macros::define(llvm::ArrayRef<Token> definition) {
     warning.help(fmt::format("to give it a default, put the definition inside '#ifndef {}'", name.text));
   }
   macros_[name.text] = std::move(macro);
+  initials_.set(static_cast<unsigned char>(name.text[0]));
 }
 
 bool Macros::read_parameters(llvm::ArrayRef<Token>& tokens, Macro& macro) {
@@ -109,7 +110,7 @@ void Macros::expand(llvm::ArrayRef<Token> tokens, std::vector<Token>& output) {
       output.push_back(token);
       continue;
     }
-    const auto found = macros_.find(token.text);
+    const auto found = initials_[static_cast<unsigned char>(token.text[0])] ? macros_.find(token.text) : macros_.end();
     if (found == macros_.end()) {
       output.push_back(token.text[0] == '_' && is_builtin(token.text) ? expand_builtin(token) : token);
       continue;

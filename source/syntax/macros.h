@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/ArrayRef.h>
 
+#include <bitset>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -50,6 +51,8 @@ class Macros {
   Tree& tree_;
   Diagnostics& diagnostics_;
   std::unordered_map<std::string_view, Macro> macros_;
+  /// The first bytes of their names. Most identifiers then need no look-up.
+  std::bitset<256> initials_;
   int depth_ = 0;
   size_t token_count_ = 0;
 };

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -23,6 +22,10 @@ class Diagnostic(NamedTuple):
 
 
 def read_diagnostics(description: str) -> list[Diagnostic]:
+    if description == "[]":  # importing json would take a sixth of the time to a loaded shader
+        return []
+    import json
+
     return [Diagnostic(*fields) for fields in json.loads(description)]
 
 

@@ -1,12 +1,14 @@
 #include "python/describe.h"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "compiler/dtype_name.h"
 #include "compiler/mapped_kernel.h"
-#include "compiler/suspects.h"
 #include "ir/spelling.h"
 #include "ir/texture.h"
+#include "runtime/diagnosis/graph.h"
 
 namespace ombre::python {
 namespace {
@@ -83,15 +85,20 @@ Json describe_lines_above(Location location) {
   return lines;
 }
 
+Json describe_custom_rules(const ir::Module& module) {
+  Json list = Json::array();
+  for (const ir::Function* function : module.functions()) {
+    const ir::Function* rule = runtime::diagnosis::users_rule_of(*function);
+    if (!rule) continue;
+    const char* kind = rule == function->rules.substitute ? "primal substitute" : "custom derivative";
+    list.push_back(describe_place(rule->location));
+    list.back().push_back(fmt::format("the {} of '{}'", kind, function->name));
+  }
+  return list;
+}
+
 /// As if `function` took and gave nothing, like an entry point.
 Json describe_root(ir::Function& function) {
-  Json suspects = Json::array();
-  Json custom_rules = Json::array();
-  for (const Suspect& suspect : find_suspects(function.module())) {
-    suspects.push_back(describe_place(suspect.location));
-    suspects.back().push_back(suspect.what);
-    if (suspect.with_rules) custom_rules.push_back(suspects.back());
-  }
   return {{"name", function.name},
           {"place", describe_place(function.location)},
           {"lines_above", describe_lines_above(function.location)},
@@ -99,8 +106,7 @@ Json describe_root(ir::Function& function) {
           {"parameters", Json::array()},
           {"globals", describe_globals(function.module())},
           {"results", Json::array()},
-          {"suspects", suspects},
-          {"custom_rules", custom_rules}};
+          {"custom_rules", describe_custom_rules(function.module())}};
 }
 
 }  // namespace

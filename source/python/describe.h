@@ -12,7 +12,7 @@ namespace ombre::python {
 /// A list, each entry with the fields of `ombre.Diagnostic`.
 std::string describe_diagnostics(const std::vector<Diagnostic>& diagnostics);
 
-/// Its parameters, globals and results, and the suspects for gradient checking. Fails if the host cannot call it.
+/// Its parameters, globals and results, and the custom derivatives that it reaches. Fails if the host cannot call it.
 std::string describe_function(const LoweredFunction& function);
 
 /// The same, where all that the host supplies is a global; and its group size.

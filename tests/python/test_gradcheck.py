@@ -121,6 +121,32 @@ RULES = {
         "g",
         "the primal substitute of 'g'",
     ),
+    "the rule of a library function": (
+        """[ForwardDerivativeOf(sin)] DifferentialPair<float> fwd(DifferentialPair<float> x) // here
+        { return diffPair(sin(x.p), sin(x.p) * x.d); }
+        [Differentiable] float f(float x) { return sin(x); }""",
+        [1.0],
+        "sin",
+        "the custom derivative of 'sin'",
+    ),
+    "a function that writes memory": (
+        """[BackwardDerivative(back)] float g(float x, RWStructuredBuffer<int> calls) { calls[0] += 1; return x * x; }
+        void back(inout DifferentialPair<float> x, RWStructuredBuffer<int> calls, float d) // here
+        { x = diffPair(x.p, x.p * d); }
+        [Differentiable] float f(float x, RWStructuredBuffer<int> calls) { return g(x, calls); }""",
+        [1.0, np.zeros(1, np.int32)],
+        "g",
+        "the likely cause is the custom derivative of 'g'",
+    ),
+    "a generic": (
+        """[BackwardDerivative(back)] float total<let N : int>(float v[N]) { return v[0] + v[N - 1]; }
+        void back<let N : int>(inout DifferentialPair<float[N]> v, float d) // here
+        { float[N] g = {}; g[0] = d; g[N - 2] = d; v = diffPair(v.p, g); }
+        [Differentiable] float f(float v[4]) { return total(v); }""",
+        [[1, 2, 3, 4]],
+        "total",
+        r"gives 1 for the slope of its result in v\[2\], which should be 0",
+    ),
     "behind a kink": (
         f"{WRONG_CUBE} // here\n[Differentiable] float f(float x) {{ return cube(saturate(x)) + cube(x - 1); }}",
         [1.0],
@@ -164,6 +190,14 @@ def test_a_dropped_derivative_is_named_among_harmless_ones(declarations, stateme
             return e / (e.x + e.y) + float2(0, 0.01 * inner(v.y)); }}"""
     error = failure(source, [0.3, 0.7])
     assert (error.kind, error.function) == ("dropped", "inner") and reason in str(error)
+
+
+@pytest.mark.parametrize(
+    "header", ["[Differentiable] float g(no_diff float v)", "[TreatAsDifferentiable] float g(float v)"]
+)
+def test_a_declaration_that_drops_a_derivative_is_named(header):
+    error = failure(f"{header} {{ return v; }} // here\n[Differentiable] float f(float x) {{ return g(x); }}", 1.0)
+    assert (error.kind, error.function) == ("dropped", "g")
 
 
 @pytest.mark.parametrize(

@@ -24,13 +24,13 @@ _MOST_CUTS_SHOWN = 4
 
 _CUTS = {
     "detach": "'detach' drops it",
-    "no_diff": "'no_diff' drops it",
+    "no_diff": "'no_diff' or [TreatAsDifferentiable] drops it",
     "not differentiable": "it goes into a function, a type or a variable that is not differentiable",
     "bit cast": "a bit cast drops it",
     "cast": "a cast to a whole number drops it: {computation}",
-    "stepwise": "'{name}' is flat between its steps: {computation}",
+    "stepwise": "it is flat between steps: {computation}",
     "condition": "it is used only in a condition here: {computation}",
-    "saturated": "'{name}' is saturated: {computation}",
+    "saturated": "it is saturated: {computation}",
     "not chosen": "it is on the side that is not chosen",
     "zero factor": "it is multiplied by zero: {computation}",
     "stationary": "the slope is zero at this point: {computation}",
@@ -95,7 +95,7 @@ class _Explainer:
     def __init__(self, subject: Subject, device: str | None) -> None:
         call = subject.call
         self._subject = subject
-        self._is_kernel = bool(call.signature.group_size)
+        self._is_kernel = call.signature.is_kernel
         self._group_count = math.prod(call.groups) * call.batch.size
         self._threads_in_group = math.prod(call.signature.group_size)
         is_small = self._group_count * self._threads_in_group <= _MOST_INTERPRETED
@@ -157,8 +157,7 @@ class _Explainer:
     def _describe_cut(self, clue: Clue) -> Finding:
         if not clue.chain:
             return self._finding(clue.kind, "nothing cuts it: its terms cancel, or it is too small for its type")
-        name = clue.library_function or clue.op
-        text = _CUTS[clue.kind].format(name=name, computation=clue.computation() if clue.results else "")
+        text = _CUTS[clue.kind].format(name=clue.op, computation=clue.computation() if clue.results else "")
         return self._finding(
             clue.kind, "\n  ".join([text + spell_element(self._subject, clue), *clue.whereabouts()]), clue
         )

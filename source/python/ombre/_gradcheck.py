@@ -18,7 +18,7 @@ from ._trace import Clue, Tracer, describe_non_finite, number, spell_element
 _RULES = ("forward derivative", "backward derivative", "primal substitute")
 _DROPS = {
     "detach": "by 'detach'",
-    "no_diff": "by 'no_diff'",
+    "no_diff": "by 'no_diff' or [TreatAsDifferentiable]",
     "not differentiable": "by a function, a type or a variable that is not differentiable",
     "bit cast": "by a bit cast",
 }
@@ -103,7 +103,7 @@ class _Checker:
         if drops:
             return report.dropped(drops[0])
         if mismatch.shape == "smooth":
-            return report.unknown("nothing in the source explains it, so this may be a fault of ombre's")
+            return report.by_elimination([clue for clue in clues if clue.kind == "unchecked rule"])
         return None if mismatch.shape == "doubtful" else report.not_smooth(clues)
 
     def _find_non_finite(self, comparison: Comparison, mismatch: Mismatch) -> list[Clue]:
@@ -123,6 +123,7 @@ class _Report:
 
     def __init__(self, subject: Subject, mismatch: Mismatch) -> None:
         self._subject = subject
+        self._signature = subject.call.signature
         self._mismatch = mismatch
 
     def wrong_rules(self, rules: list[Clue]) -> GradientError:
@@ -151,13 +152,23 @@ class _Report:
         cause, *details = describe_non_finite(self._subject, clues)
         return self._error("non-finite", "cannot be checked", cause, details, clues[0])
 
+    def by_elimination(self, rules: list[Clue]) -> GradientError:
+        if not rules:
+            known = "".join(f", or of {what} at {file}:{line}" for file, line, what in self._signature.custom_rules)
+            return self.unknown(f"nothing in the source explains it, so this may be a fault of ombre's{known}")
+        cause = f"nothing else explains it, so the likely cause is the custom derivative of '{rules[0].op}'"
+        others = [f"or that of '{each.op}', at {each.chain[0]}" for each in rules[1:]]
+        return self._error(
+            "custom derivative", "is wrong", cause, rules[0].whereabouts() + others, rules[0], rules[0].op
+        )
+
     def unknown(self, cause: str) -> GradientError:
         return self._error("unknown", "is wrong", cause, [], None)
 
     def _error(
         self, kind: str, verdict: str, cause: str, details: list[str], clue: Clue | None, function: str = ""
     ) -> GradientError:
-        signature, mismatch = self._subject.call.signature, self._mismatch
+        signature, mismatch = self._signature, self._mismatch
         inner, file, line = (
             clue.chain[0][:3] if clue and clue.chain else (signature.name, signature.file, signature.line)
         )

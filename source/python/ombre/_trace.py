@@ -119,13 +119,13 @@ class Tracer(Program):
 
 
 def number(value: float) -> str:
-    return "NaN" if math.isnan(value) else f"{value + 0.0:.7g}"
+    return "NaN" if math.isnan(value) else f"{value + 0.0:.6g}"
 
 
 def element_of(subject: Subject, clue: Clue) -> tuple[int, ...]:
     """Its index in a function's batch, or its dispatch thread ID."""
     call = subject.call
-    if not call.signature.group_size:
+    if not call.signature.is_kernel:
         return tuple(map(int, np.unravel_index(clue.group, call.batch.shape)))
     size = call.signature.group_size
     group, thread = np.unravel_index(clue.group, call.groups, "F"), np.unravel_index(clue.thread, size, "F")
@@ -136,7 +136,7 @@ def spell_element(subject: Subject, clue: Clue) -> str:
     """The end of a sentence."""
     if not clue.chain or not (element := element_of(subject, clue)):
         return ""
-    return f", in thread {element}" if subject.call.signature.group_size else f", in element {list(element)}"
+    return f", in thread {element}" if subject.call.signature.is_kernel else f", in element {list(element)}"
 
 
 def spell_address(subject: Subject, clue: Clue) -> str:
@@ -169,5 +169,5 @@ def describe_non_finite(subject: Subject, clues: list[Clue]) -> list[str]:
         lines = [f"{what}. It starts {where}with {origin.computation()}{spell_element(subject, origin)}"]
     lines += origin.whereabouts()
     for turn in turns:
-        lines += [f"That becomes a NaN with {turn.computation()}", *turn.whereabouts()]
+        lines += [f"that becomes a NaN with {turn.computation()}", *turn.whereabouts() * (turn.chain != origin.chain)]
     return lines

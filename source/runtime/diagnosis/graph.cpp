@@ -87,12 +87,15 @@ std::string_view reason_for_drop(const Node& node, const Inputs& inputs) {
   return casts_bits(node) && is_float(node.values[0].kind) && !is_float(node.result.kind) ? "bit cast" : "";
 }
 
-bool has_user_rule(const ir::Function& function) {
-  return function.rules.any() && !function.rules.is_builtin && function.location.is_in_user_code();
+const ir::Function* users_rule_of(const ir::Function& function) {
+  for (const ir::Function* rule : {function.rules.backward, function.rules.forward, function.rules.substitute}) {
+    if (rule && (rule->location.is_in_user_code() || function.location.is_in_user_code())) return rule;
+  }
+  return nullptr;
 }
 
 uint32_t frame_under_rule(const Trace& trace, uint32_t frame) {
-  while (frame && !has_user_rule(*trace.frame(frame).call->attributes.callee)) frame = trace.frame(frame).caller;
+  while (frame && !users_rule_of(*trace.frame(frame).call->attributes.callee)) frame = trace.frame(frame).caller;
   return frame;
 }
 

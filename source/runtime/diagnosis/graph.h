@@ -27,7 +27,8 @@ double slope_in(const Node& node, size_t operand);
 /// "bit cast". Else empty.
 std::string_view reason_for_drop(const Node& node, const Inputs& inputs);
 
-bool has_user_rule(const ir::Function& function);
+/// Its backward rule, its forward rule or its substitute, if that is the user's or the function is; else null.
+const ir::Function* users_rule_of(const ir::Function& function);
 /// The innermost frame, from `frame` outwards, whose function has a rule of the user's; or zero.
 uint32_t frame_under_rule(const Trace& trace, uint32_t frame);
 

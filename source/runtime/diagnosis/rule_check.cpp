@@ -68,18 +68,30 @@ class CallProbe {
     }
   }
 
-  /// Looks at the slopes in the inputs that the trace follows.
-  std::optional<Finding> find_fault(const Trace& trace) {
-    for (const Component& input : inputs_) {
+  /// Chooses the inputs that the trace follows. Returns whether there may be any.
+  bool follow(const Trace& trace) {
+    llvm::copy_if(inputs_, std::back_inserter(followed_), [&](const Component& input) {
       NodeId node = input.in(arguments_).nodes[0];
-      if (!node || trace.nodes()[node].op == ir::Op::Detach) continue;
-      has_run_ = true;
+      return node && trace.nodes()[node].op != ir::Op::Detach;
+    });
+    return !followed_.empty() || is_partial();
+  }
+
+  bool is_partial() const { return std::max(inputs_.size(), outputs_.size()) >= most_scalars; }
+
+  std::optional<Finding> find_fault() {
+    for (const Component& input : followed_) {
       if (std::optional<Finding> fault = check_slopes(input)) return fault;
     }
     return std::nullopt;
   }
 
-  bool has_run() const { return has_run_; }
+  Finding finding(const char* kind, const ir::Function& rule) const {
+    Finding finding = {.kind = kind, .op = source_name(function_)};
+    finding.chain = {{source_name(rule), rule.location.is_in_user_code() ? rule.location : function_.location}};
+    for (const Component& input : inputs_) finding.operands.push_back({input.name, input.get(arguments_)});
+    return finding;
+  }
 
  private:
   Data call(const ir::Function& function, const Data& arguments) const {
@@ -144,10 +156,9 @@ class CallProbe {
   }
 
   Finding fault(const char* kind, const ir::Function& rule, const std::string& what, double given, double right) const {
-    Finding finding = {.kind = kind, .op = source_name(function_), .results = {{what, given}, {what, right}}};
-    finding.chain = {{source_name(rule), rule.location.is_in_user_code() ? rule.location : function_.location}};
-    for (const Component& input : inputs_) finding.operands.push_back({input.name, input.get(arguments_)});
-    return finding;
+    Finding fault = finding(kind, rule);
+    fault.results = {{what, given}, {what, right}};
+    return fault;
   }
 
   const interpreter::Invocation& invocation_;
@@ -155,9 +166,9 @@ class CallProbe {
   double tolerance_;
   Data arguments_;
   std::vector<Component> inputs_;
+  std::vector<Component> followed_;
   std::vector<Component> outputs_;
   std::unordered_map<const Component*, Data> gradients_;
-  bool has_run_ = false;
 };
 
 /// Only the invocation's own variables are put back after a call on the side.
@@ -171,23 +182,29 @@ bool can_call_aside(ir::Function& function) {
 
 void RuleCheck::check(const interpreter::Invocation& invocation, Site call) {
   ir::Function& function = *call.source->attributes.callee;
-  if (!has_user_rule(function) || wrong_.contains(&function)) return;
+  if (!users_rule_of(function) || wrong_.contains(&function)) return;
   // What the body of a function calls cannot matter while the function's own rule is right.
   uint32_t outer = frame_under_rule(trace_, call.frame);
   if (outer && !wrong_.contains(trace_.frame(outer).call->attributes.callee)) return;
   auto [count, is_new] = checked_calls_.try_emplace(&function);
   if (is_new && !can_call_aside(function)) count->second = most_calls_of_a_function;
-  if (count->second >= most_calls_of_a_function) return;
+  if (count->second >= most_calls_of_a_function && unchecked_.contains(&function)) return;
 
   CallProbe probe(invocation, function, tolerance_);
-  std::optional<Finding> fault = probe.find_fault(trace_);
-  count->second += probe.has_run();
-  if (!fault) return;
-  wrong_.insert(&function);
-  fault->group = call.group;
-  fault->thread = call.thread;
-  llvm::append_range(fault->chain, finding_at(trace_, call, "").chain);
-  findings_.push_back(std::move(*fault));
+  if (!probe.follow(trace_)) return;
+  bool may_run = count->second++ < most_calls_of_a_function;
+  std::optional<Finding> finding = may_run ? probe.find_fault() : std::nullopt;
+  if (finding) {
+    wrong_.insert(&function);
+  } else if ((!may_run || probe.is_partial()) && unchecked_.insert(&function).second) {
+    finding = probe.finding("unchecked rule", *users_rule_of(function));
+  } else {
+    return;
+  }
+  finding->group = call.group;
+  finding->thread = call.thread;
+  llvm::append_range(finding->chain, finding_at(trace_, call, "").chain);
+  findings_.push_back(std::move(*finding));
 }
 
 std::vector<Finding> RuleCheck::findings() const {

@@ -14,7 +14,7 @@ class RuleCheck {
 
   /// For `Trace::on_call`.
   void check(const interpreter::Invocation& invocation, Site call);
-  /// One for each wrong rule, innermost first.
+  /// One for each rule that is wrong or could not be checked in full, innermost first.
   std::vector<Finding> findings() const;
 
  private:
@@ -22,6 +22,7 @@ class RuleCheck {
   double tolerance_;
   std::unordered_map<const ir::Function*, uint32_t> checked_calls_;
   std::set<const ir::Function*> wrong_;
+  std::set<const ir::Function*> unchecked_;
   std::vector<Finding> findings_;
 };
 

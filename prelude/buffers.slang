@@ -191,10 +191,10 @@ struct RWByteAddressBuffer : __ByteAddressed
 }
 
 // Inside the buffer's methods, their names hide the `Interlocked` functions.
-__intrinsic_op(atomic_compare_exchange) T __atomicCompareExchange<T>(inout uint word, T expected, T value);
+__intrinsic_op(atomic_compare_exchange) T __atomicCompareExchange<T, Word>(inout Word word, T expected, T value);
 
 #define BYTE_ATOMIC(Name, op) \
-    __intrinsic_op(op) T __atomic##Name<T>(inout uint word, T value); \
+    __intrinsic_op(op) T __atomic##Name<T, Word>(inout Word word, T value); \
     extension RWByteAddressBuffer \
     { \
         void Interlocked##Name(uint at, uint x) { __atomic##Name(this[at >> 2u], x); } \

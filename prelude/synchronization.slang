@@ -41,6 +41,19 @@ void InterlockedCompareExchangeFloatBitwise<T : IAtomicable>(inout T place, T ex
 
 enum MemoryOrder { Relaxed, Acquire, Release, AcquireRelease, SeqCst }
 
+// Slang's own names for the primitives, which shaders use on what a pointer points to.
+#define PLAIN_ATOMIC(op, Kind) \
+    __intrinsic_op(op) T __##op<T : Kind>(inout T place, T value, MemoryOrder order = MemoryOrder.Relaxed);
+
+PLAIN_ATOMIC(atomic_add, IAtomicable)
+PLAIN_ATOMIC(atomic_sub, IAtomicable)
+PLAIN_ATOMIC(atomic_min, IAtomicable)
+PLAIN_ATOMIC(atomic_max, IAtomicable)
+PLAIN_ATOMIC(atomic_exchange, IAtomicable)
+PLAIN_ATOMIC(atomic_and, IBitAtomicable)
+PLAIN_ATOMIC(atomic_or, IBitAtomicable)
+PLAIN_ATOMIC(atomic_xor, IBitAtomicable)
+
 struct Atomic<T : IAtomicable>
 {
     T __value;

@@ -1,6 +1,9 @@
 // Names from Slang's core library that ombre lacks. Where a lookup of one fails, the error says that it is unsupported,
 // and not that it is unknown.
 
+// This one is an error only where a kernel reaches it, since kernels import files of functions for OptiX.
+__intrinsic_type(unsupported) struct RaytracingAccelerationStructure {}
+
 enum __Unsupported
 {
     // Barriers for one wave, and some 64-bit atomics on byte-address buffers.
@@ -21,16 +24,15 @@ enum __Unsupported
     Std430DataLayout, DepthTexture2D, RWTexture2DMS, Sampler2DShadow, IOpaqueDescriptor, ITexelElement,
 
     // Ray tracing, and the stages other than compute, vertex and fragment.
-    RayDesc, RayQuery, RaytracingAccelerationStructure, HitObject, BuiltInTriangleIntersectionAttributes, TraceRay,
+    RayDesc, RayQuery, HitObject, BuiltInTriangleIntersectionAttributes, TraceRay,
     CallShader, ReportHit, IgnoreHit, AcceptHitAndEndSearch, DispatchRaysIndex, DispatchRaysDimensions, InstanceID,
     InstanceIndex, PrimitiveIndex, RayTCurrent, RayTMin, WorldRayDirection, WorldRayOrigin, PointStream, LineStream,
     TriangleStream, InputPatch, OutputPatch, OutputVertices, OutputIndices, OutputPrimitives, SetMeshOutputCounts,
     DispatchMesh, EvaluateAttributeAtCentroid, EvaluateAttributeAtSample, GetAttributeAtVertex, IsHelperLane,
 
-    // Pointers, cooperative types, and the types of Slang's PyTorch binding.
-    Ptr, ConstBufferPointer, NativeString, CoopMat, CoopVec, TensorView, DiffTensorView,
-    TorchTensor, cudaBlockDim, cudaBlockIdx, cudaThreadIdx, createDynamicObject, getRealtimeClock, Access, AddressSpace,
-    Ref, loadAligned, storeAligned, ICoopElement, abort, debugBreak,
+    // References, cooperative types, and some odds and ends.
+    ConstBufferPointer, NativeString, CoopMat, CoopVec, createDynamicObject, getRealtimeClock, Ref, ICoopElement, abort,
+    debugBreak,
 
     // Queries on packs, and bindless resources.
     __last, __trimFirst, __trimLast, __packBranch, __DynamicResource, __DynamicResourceKind,

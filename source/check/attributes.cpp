@@ -79,6 +79,7 @@ constexpr Form forms[] = {
     {"cudakernel", OnFunction},
     {"cudahost", OnFunction},
     {"autopybindcuda", OnFunction},
+    {"torchentrypoint", OnFunction},
 
     {"derivativemember", OnVariable, Takes::Anything},
     {"specializationconstant", OnVariable},
@@ -97,6 +98,7 @@ constexpr Form forms[] = {
     {"unscopedenum", OnType},
     {"sealed", OnType},
     {"open", OnType},
+    {"pyexport", OnType, Takes::Strings, 1, 1},
 
     {"deprecated", OnDeclaration, Takes::Strings, 0, 1},
     {"require", OnDeclaration, Takes::Anything},
@@ -119,6 +121,7 @@ constexpr std::pair<Modifier, std::string_view> keywords[] = {
 
 struct AttributeMemory {
   std::unordered_map<const Decl*, std::vector<Attribute>> checked;
+  std::optional<bool> has_cuda_kernels;
 };
 
 std::string lower_case(std::string_view text) {
@@ -254,6 +257,23 @@ const std::vector<Attribute>& attributes_of(Checker& c, Decl& decl) {
   std::vector<Attribute>& attributes = entry->second;
   if (is_new && decl.syntax) attributes = check_declaration(c, decl);
   return attributes;
+}
+
+std::vector<Function*> functions_marked(Checker& c, std::string_view attribute) {
+  std::vector<Function*> marked;
+  for (const Module& module : c.modules) {
+    if (module.is_prelude) continue;
+    for (Decl* decl : module.decls) {
+      if (isa<Function>(decl) && decl->attribute(attribute)) marked.push_back(cast<Function>(decl));
+    }
+  }
+  return marked;
+}
+
+bool has_cuda_kernels(Checker& c) {
+  std::optional<bool>& known = c.memory<AttributeMemory>().has_cuda_kernels;
+  if (!known) known = !functions_marked(c, "CudaKernel").empty();
+  return *known;
 }
 
 syntax::Name semantic_of(const Decl& decl) {

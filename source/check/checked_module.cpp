@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/attributes.h"
 #include "check/entry_points.h"
 #include "check/instantiate/instantiate.h"
 #include "check/modules.h"
@@ -60,6 +61,16 @@ std::vector<FunctionHandle> CheckedModule::functions() {
   for (Decl* decl : primary_module(*checker_).decls) {
     auto* function = dyn_cast<Function>(decl);
     if (function && !is_redeclaration(*function)) handles.push_back(handle_for(*checker_, {function}));
+  }
+  return handles;
+}
+
+std::vector<FunctionHandle> CheckedModule::functions_marked(const std::vector<std::string_view>& attributes) {
+  std::vector<FunctionHandle> handles;
+  for (std::string_view attribute : attributes) {
+    for (Function* function : check::functions_marked(*checker_, attribute)) {
+      if (!is_redeclaration(*function)) handles.push_back(handle_for(*checker_, {function}));
+    }
   }
   return handles;
 }

@@ -45,6 +45,8 @@ class CheckedModule {
 
   /// The free functions of the primary module, in source order.
   std::vector<FunctionHandle> functions();
+  /// The free functions of every module that have one of these attributes. Those of the primary module come first.
+  std::vector<FunctionHandle> functions_marked(const std::vector<std::string_view>& attributes);
   /// The overloads that "f", "f<float, 3>" or "Type.method" names; none if there is no such function. Throws
   /// `CompileError` for generic arguments that do not fit.
   std::vector<FunctionHandle> find(const std::string& name);

@@ -4,6 +4,7 @@
 
 #include "check/conformance.h"
 #include "check/constants.h"
+#include "check/expressions.h"
 #include "check/initializers.h"
 #include "check/numeric.h"
 #include "check/overloads.h"
@@ -181,6 +182,9 @@ std::optional<Converted> try_convert(Checker& c, Expr* value, const Type* type, 
   if (Expr* contents = dereference(c, value); contents != value) {
     if (Result inner = try_convert(c, contents, to, cast))
       return Converted{inner->expr, inner->cost + cost::dereference};
+  }
+  if (c.is_known(from, "Ptr") && to->is_scalar(ScalarKind::Bool)) {
+    return Converted{call_prelude(c, "__isSet", {value}, value->location), cost::constructor};
   }
   if (to->is_interface()) return erase(c, value, to);
   if (to->is_unsized_array() && from->is(TypeKind::Array) && from->element() == to->element()) {

@@ -1,5 +1,6 @@
 #include "check/declare.h"
 
+#include "check/attributes.h"
 #include "check/derivative_rules.h"
 
 namespace ombre::check {
@@ -167,7 +168,8 @@ class Declarer {
     Variable* variable = start<Variable>(source, parent, scope);
     variable->is_mutable = !source.is_let && !variable->has(Modifier::Const);
     variable->is_no_diff = variable->has(Modifier::NoDiff);
-    if (isa<Namespace>(parent) || variable->has(Modifier::Static)) {
+    bool is_shared_local = isa<Function>(parent) && variable->has(Modifier::GroupShared) && has_cuda_kernels(c_);
+    if (isa<Namespace>(parent) || variable->has(Modifier::Static) || is_shared_local) {
       variable->role = VariableRole::Global;
       variable->storage = global_storage(*variable, source);
       if (variable->storage == Storage::Uniform || variable->storage == Storage::Specialization) {

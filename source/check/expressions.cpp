@@ -237,7 +237,8 @@ Expr* check_value_syntax(Checker& c, const syntax::Expr& source) {
     case syntax::Kind::TypeTestExpr: return check_type_test(c, cast<syntax::TypeTestExpr>(source));
     case syntax::Kind::LambdaExpr: return check_lambda(c, cast<syntax::LambdaExpr>(source));
     case syntax::Kind::KeywordExpr: return check_keyword(c, cast<syntax::KeywordExpr>(source));
-    default: c.unsupported(location, "pointers"); return c.failure(location);
+    case syntax::Kind::NullLiteral: return c.make(ExprKind::Zero, c.known_type("__NullPointer"), location);
+    default: throw InternalError("this kind of expression is not a value");
   }
 }
 
@@ -282,6 +283,17 @@ Expr* call_meaning(Checker& c, const Meaning& callee, const Exprs& arguments, Lo
   if (!overloads.members.empty()) return call_overloads(c, overloads, arguments, location);
   c.error(callee.location, "expected-function", "a value of type '{}' cannot be called", to_string(callee.value->type));
   return c.failure(location);
+}
+
+Expr* call_prelude(Checker& c, std::string_view name, const Exprs& arguments, Location location,
+                   std::optional<Arguments> generic_arguments) {
+  Overloads overloads{
+      .name = name, .members = lookup_in(c, c.root, name), .generic_arguments = std::move(generic_arguments)};
+  return call_overloads(c, overloads, arguments, location);
+}
+
+Expr* pointee(Checker& c, Expr* pointer, Location location) {
+  return subscript(c, pointer, {c.integer(c.types.i32(), c.types.integer(0), location)}, location);
 }
 
 Expr* subscript(Checker& c, Expr* base, const Exprs& indices, Location location) {

@@ -20,4 +20,11 @@ const Type* require_variable_type(Checker& c, const Type* type, const Variable& 
 Expr* call_meaning(Checker& c, const Meaning& callee, const Exprs& arguments, Location location);
 Expr* subscript(Checker& c, Expr* base, const Exprs& indices, Location location);
 
+/// `*pointer`.
+Expr* pointee(Checker& c, Expr* pointer, Location location);
+
+/// Calls one of the prelude's own functions.
+Expr* call_prelude(Checker& c, std::string_view name, const Exprs& arguments, Location location,
+                   std::optional<Arguments> generic_arguments = {});
+
 }  // namespace ombre::check

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "check/attributes.h"
 #include "check/derivative_flow.h"
 #include "check/derivative_rules.h"
 #include "check/differentials.h"
@@ -15,6 +16,8 @@ namespace {
 struct LossMemory {
   std::unordered_set<const Function*> lossy_lambdas;
 };
+
+Severity severity_of_lossy_assignment(Checker& c) { return has_cuda_kernels(c) ? Severity::Warning : Severity::Error; }
 
 bool is_closure(const Decl* decl) { return decl && isa<TypeDecl>(decl) && cast<TypeDecl>(decl)->is_closure; }
 
@@ -178,7 +181,9 @@ class LossSearch : public FlowWalk {
   }
 
   Flow pass_through(const Expr* call, const Signature& signature, const std::vector<Flow>& flows) {
-    bool is_users = !callee_of(call).function->is_in_prelude();
+    const Function& callee = *callee_of(call).function;
+    bool is_users =
+        !callee.is_in_prelude() || (signature.has_self && c_.is_known(signature.parameters[0].type, "DiffTensorView"));
     Flow result;
     Flow untracked;
     for (size_t i = 0; i < flows.size(); ++i) {
@@ -266,7 +271,7 @@ class LossSearch : public FlowWalk {
       lose(place->location,
            fmt::format("'{}' cannot hold a derivative, so this assignment loses one",
                        (barrier ? barrier : root)->variable->name),
-           "assign 'detach(value)' if that is what you want");
+           "assign 'detach(value)' if that is what you want", severity_of_lossy_assignment(c_));
     }
     if (variable.storage == typed::Storage::Static && !variable.is_no_diff && !flow.carries && flow.dropped_by) {
       warn_of_global(place->location, *root);
@@ -336,9 +341,9 @@ class LossSearch : public FlowWalk {
     if (error && !callee.is_in_prelude()) error->note(callee.location, fmt::format("'{}' is not differentiable", name));
   }
 
-  Diagnostic* lose(Location location, std::string message, std::string fix) {
+  Diagnostic* lose(Location location, std::string message, std::string fix, Severity severity = Severity::Error) {
     if (!is_closure(function_.parent)) {
-      return &c_.report(Severity::Error, location, "lost-derivative", std::move(message)).help(std::move(fix));
+      return &c_.report(severity, location, "lost-derivative", std::move(message)).help(std::move(fix));
     }
     c_.memory<LossMemory>().lossy_lambdas.insert(&function_);
     return nullptr;
@@ -368,12 +373,12 @@ class DifferentiatedCalls {
  public:
   explicit DifferentiatedCalls(Checker& c) : c_(c) {}
 
-  void start_from(const Expr& call) {
-    const std::vector<Derivative>& modes = call.callee.derivatives;
-    request_ = &call;
+  void start_from(const Callee& derivative, Location request) {
+    const std::vector<Derivative>& modes = derivative.derivatives;
+    request_ = request;
     rule_ = modes.front() == Derivative::Forward ? RuleKind::Forward : RuleKind::Backward;
     is_backward_ = llvm::is_contained(modes, Derivative::Backward);
-    for (pending_ = {call.callee}; !pending_.empty();) {
+    for (pending_ = {derivative}; !pending_.empty();) {
       Callee callee = std::move(pending_.back());
       pending_.pop_back();
       visit(callee);
@@ -392,15 +397,16 @@ class DifferentiatedCalls {
         has_differentiable_body(*function) && !find_rule(c_, callee, rule_) ? body_of(c_, *function) : nullptr;
     if (!body) return;
     if (body->derivative_store) {
-      c_.error(body->derivative_store, "lost-derivative", "this store loses a derivative")
-          .note(request_->location, "under this, buffers and groupshared memory have no derivatives")
+      c_.report(severity_of_lossy_assignment(c_), body->derivative_store, "lost-derivative",
+                "this store loses a derivative")
+          .note(request_, "under this, buffers and groupshared memory have no derivatives")
           .help("store 'detach(value)', give the function a custom derivative, or differentiate it from the host");
     }
     for (const Expr* call : body->calls) {
       if (is_backward_ && llvm::is_contained(call->callee.derivatives, Derivative::Backward)) {
         c_.error(call->location, "nested-backward",
                  "'bwd_diff' cannot be used in a function that 'bwd_diff' is applied to")
-            .note(request_->location, "it is applied here")
+            .note(request_, "it is applied here")
             .help("for second derivatives, make one of the two 'fwd_diff'");
       }
       if (call->callee.derivatives.empty()) pending_.push_back(callee_of(call));
@@ -408,7 +414,7 @@ class DifferentiatedCalls {
   }
 
   Checker& c_;
-  const Expr* request_ = nullptr;
+  Location request_;
   RuleKind rule_ = RuleKind::Forward;
   bool is_backward_ = false;
   std::vector<Callee> pending_;
@@ -433,10 +439,13 @@ void check_differentiated_calls(Checker& c) {
   // The list grows if the search reaches a body that was not yet checked.
   for (size_t i = 0; i < c.checked_functions.size(); ++i) {
     for (const Expr* call : c.checked_functions[i]->body->calls) {
-      if (!call->callee.derivatives.empty()) search.start_from(*call);
+      if (!call->callee.derivatives.empty()) search.start_from(call->callee, call->location);
     }
   }
   check_hidden_paths(c);
+  for (Function* kernel : functions_marked(c, "AutoPyBindCUDA")) {
+    if (is_differentiable(c, *kernel)) search.start_from({kernel, {}, {Derivative::Backward}}, kernel->location);
+  }
 }
 
 }  // namespace ombre::check

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/attributes.h"
 #include "check/conformance.h"
 #include "check/constants.h"
 #include "check/conversion.h"
@@ -174,13 +175,16 @@ Meaning member_of_value(Checker& c, Expr* object, syntax::Name name, Location lo
     return {.method_result = count, .location = location};
   }
   if (Expr* contents = dereference(c, object); contents != object) return member_of_value(c, contents, name, location);
+  if (c.is_known(type, "Ptr")) return member_of_value(c, pointee(c, object, location), name, location);
   if (Members members = lookup_members(c, type, name.text); !members.empty())
     return meaning_of(c, members, object, location);
   if (Expr* swizzle = try_swizzle(c, object, name.text, location)) return of_value(swizzle);
   return report_no_member(c, type, name);
 }
 
-const Type* apply_generic_type(Checker& c, Member member, const Arguments& written, Location location) {
+const Type* apply_generic_type(Checker& c, Member member, Arguments written, Location location) {
+  // The access, address space and layout of a pointer change nothing in a valid program.
+  if (member.decl == c.known("Ptr") && written.size() > 1) written.resize(1);
   std::optional<std::string> problem = add_written_arguments(c, *member.decl, written, member.arguments);
   if (!problem) {
     Solver solver(c, *member.decl, member.arguments);
@@ -235,7 +239,8 @@ const Type* apply_builtin_generic(Checker& c, std::string_view name, Arguments a
   auto is_bad_size = [](const Type* size) {
     return size->is(TypeKind::Integer) && (size->value < 1 || size->value > 4);
   };
-  if (is_shaped && std::any_of(arguments.begin(), arguments.end(), is_bad_size)) {
+  bool may_be_tall = kind == TypeKind::Matrix && arguments[1]->value > 4 && has_cuda_kernels(c);
+  if (is_shaped && std::any_of(arguments.begin() + (may_be_tall ? 2 : 1), arguments.end(), is_bad_size)) {
     c.error(location, "invalid-size", "each size of a {} must be from 1 to 4", name);
     return c.types.error();
   }
@@ -356,7 +361,9 @@ Meaning resolve_as_written(Checker& c, const syntax::Expr& source, bool wants_ty
     }
     case syntax::Kind::FunctionType:
       return of_type(function_type(c, cast<syntax::FunctionType>(source)), source.location);
-    case syntax::Kind::PointerType: c.unsupported(source.location, "pointers"); return {};
+    case syntax::Kind::PointerType:
+      return of_type(c.known_type("Ptr", {resolve_type(c, *cast<syntax::PointerType>(source).pointee)}),
+                     source.location);
     case syntax::Kind::MemberExpr: {
       auto& access = cast<syntax::MemberExpr>(source);
       return resolve_member(c, resolve_meaning(c, *access.base), access.member);

@@ -257,10 +257,11 @@ Expr* check_unary(Checker& c, const syntax::UnaryExpr& source) {
   Expr* operand = check_expr(c, *source.operand);
   Location location = source.location;
   if (operand->failed()) return operand;
-  if (source.op == Source::Dereference || source.op == Source::AddressOf) {
-    if (Expr* contents = dereference(c, operand); contents != operand && source.op == Source::Dereference)
-      return contents;
-    c.unsupported(location, "pointers");
+  if (source.op == Source::AddressOf) return call_prelude(c, "__getAddress", {operand}, location);
+  if (source.op == Source::Dereference) {
+    if (c.is_known(operand->type, "Ptr")) return pointee(c, operand, location);
+    if (Expr* contents = dereference(c, operand); contents != operand) return contents;
+    c.error(location, "type-mismatch", "'*' needs a pointer, but this is '{}'", to_string(operand->type));
     return c.failure(location);
   }
   if (source.op >= Source::PreIncrement) return increment(c, source.op, operand, location);

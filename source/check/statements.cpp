@@ -156,7 +156,7 @@ class StatementChecker {
   Stmt* check_unlabelled(const syntax::Stmt& source) {
     switch (source.kind) {
       case syntax::Kind::BlockStmt: return block(cast<syntax::BlockStmt>(source).statements, source.location);
-      case syntax::Kind::ExprStmt: return evaluate(discarded(*cast<syntax::ExprStmt>(source).expr));
+      case syntax::Kind::ExprStmt: return check_expression(*cast<syntax::ExprStmt>(source).expr);
       case syntax::Kind::IfStmt: return check_if(cast<syntax::IfStmt>(source));
       case syntax::Kind::ForStmt: return check_for(cast<syntax::ForStmt>(source));
       case syntax::Kind::WhileStmt: {
@@ -379,6 +379,23 @@ class StatementChecker {
     c_.error(location, "type-mismatch", "this lambda returns both '{}' and '{}'", to_string(function_.result),
              to_string(type));
     function_.result = c_.types.error();
+  }
+
+  /// `__intrinsic_asm`, which the parser spells as a call, gives the result of the function that it is in.
+  Stmt* check_expression(const syntax::Expr& source) {
+    auto* call = dyn_cast<syntax::CallExpr>(&source);
+    auto* callee = call ? dyn_cast<syntax::NameExpr>(call->callee) : nullptr;
+    if (!callee || callee->name != "__intrinsic_asm") return evaluate(discarded(source));
+    Location location = source.location;
+    if (!function_.source()) {
+      c_.unsupported(location, "'__intrinsic_asm' in a lambda");
+      return evaluate(c_.failure(location));
+    }
+    Exprs text = {check_expr(c_, *call->arguments.front())};
+    if (!function_.result->is(TypeKind::Void))
+      return return_value(call_prelude(c_, "__foreignValue", text, location, Arguments{function_.result}), location);
+    return sequence({evaluate(call_prelude(c_, "__foreignCode", text, location)), return_value(nullptr, location)},
+                    location);
   }
 
   Stmt* check_return(const syntax::ReturnStmt& source) {

@@ -88,6 +88,8 @@ struct Type {
   std::string name;       ///< As the user would write it.
   std::string intrinsic;  ///< Of an opaque type.
   std::vector<Field> fields;
+  /// Of a struct: its own attributes.
+  Annotations annotations;
   /// `Differential`, where the type has one. A `DifferentialPair<T>` is a struct of a `T` and this, in that order.
   const Type* differential = nullptr;
   /// Conforms to `IDifferentiablePtrType`, so `differential` is another location and its fields are not mapped.

@@ -62,14 +62,16 @@ void check_generics(Checker& c, Decl& decl) {
 bool is_handle(const Type* type) { return type->decl && type->decl->attribute("__intrinsic_type"); }
 
 /// Reports a struct that holds itself, directly or through a buffer. `buffer` is the last field on the way that is one.
-void search_for_itself(Checker& c, const Type* type, const Variable* buffer) {
+void search_for_itself(Checker& c, const Type* type, Variable* buffer) {
   if (type->is(TypeKind::Array) || type->is(TypeKind::Tuple) || is_handle(type)) {
     for (const Type* part : type->arguments) search_for_itself(c, part, buffer);
     return;
   }
   if (!type->is(TypeKind::Struct)) return;
   Progress& progress = c.memory<ValidationMemory>().searched[type];
-  if (progress == Progress::Resolving) {
+  if (progress == Progress::Resolving && buffer && c.is_known(type_of(c, *buffer), "Ptr")) {
+    c.unsupported(buffer->location, "a struct that points to itself");
+  } else if (progress == Progress::Resolving) {
     c.error(buffer ? buffer->location : type->decl->location, "recursive-type", "'{}' contains itself{}",
             to_string(type), buffer ? ", through a buffer" : "");
   }

@@ -6,6 +6,7 @@
 #include "cli/command_line.h"
 #include "cli/files.h"
 #include "compiler/active_globals.h"
+#include "compiler/cuda_file.h"
 #include "compiler/entry_derivative.h"
 #include "compiler/large_stack.h"
 #include "compiler/reflection.h"
@@ -28,13 +29,8 @@ std::vector<bool> choose_active(const ir::Module& module, const CommandLine& lin
   return active_globals(module, line.wrt);
 }
 
-gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
-  CheckpointReport report;
+PipelineOptions pipeline_options(const CommandLine& line, CheckpointReport& report) {
   PipelineOptions options = line.pipeline;
-  if (!module.entry.function && (line.target != Target::Ir || line.mode != Mode::Primal)) {
-    fail({}, "no-entry-point", "the IR has no entry point");
-  }
-  if (line.mode != Mode::Primal) differentiate_entry_point(module, line.mode, choose_active(module, line));
   // An engine that runs a shader written for slangc binds no scratch buffer.
   options.differentiation.trusts_max_iters = line.mode == Mode::Primal;
   if (line.reports_checkpoints) options.differentiation.report = &report;
@@ -42,7 +38,16 @@ gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
     if (!llvm::is_contained(line.dump_after, pass)) return;
     print_to(stderr, fmt::format("// after {}\n{}\n", pass, ir::print(state)));
   };
+  return options;
+}
 
+gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
+  if (!module.entry.function && (line.target != Target::Ir || line.mode != Mode::Primal)) {
+    fail({}, "no-entry-point", "the IR has no entry point");
+  }
+  if (line.mode != Mode::Primal) differentiate_entry_point(module, line.mode, choose_active(module, line));
+  CheckpointReport report;
+  PipelineOptions options = pipeline_options(line, report);
   gpu::Kernel kernel;
   if (line.passes) {
     run_passes(module, *line.passes, options);
@@ -56,8 +61,7 @@ gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
   return kernel;
 }
 
-void compile_and_write(ir::Module& module, const CommandLine& line) {
-  gpu::Kernel kernel = compile(module, line);
+void write_outputs(const gpu::Kernel& kernel, const CommandLine& line) {
   std::vector<OutputFile> files;
   if (!line.output.empty()) files.push_back({line.output, kernel.code});
   if (!line.reflection_path.empty()) {
@@ -72,7 +76,25 @@ void compile_and_write(ir::Module& module, const CommandLine& line) {
 void run_on_ir(const CommandLine& line) {
   SourceFile file(line.input, read_file(line.input));
   std::unique_ptr<ir::Module> module = ir::parse(file);
-  if (line.target) compile_and_write(*module, line);
+  if (line.target) write_outputs(compile(*module, line), line);
+}
+
+/// Returns false, and does nothing, if what is asked for is one entry point and no more.
+bool write_cuda_file(Shader& shader, std::vector<std::string> entries, const CommandLine& line) {
+  if (line.mode != Mode::Primal || (!line.reflection_path.empty() && entries.size() == 1)) return false;
+  std::vector<check::FunctionHandle> functions = cuda_functions(shader);
+  std::erase_if(functions, [&](const check::FunctionHandle& function) {
+    return !function.stage.empty() || (!line.entry.empty() && function.name != line.entry);
+  });
+  if (functions.empty() && entries.size() <= 1) return false;
+  if (!line.reflection_path.empty())
+    throw UsageError("-reflection-json describes one entry point; choose it with -entry");
+  if (!line.entry.empty()) entries.clear();
+  CheckpointReport report;
+  std::string code = compile_cuda_file(shader, functions, entries, pipeline_options(line, report), line.gpu);
+  if (line.reports_checkpoints) print_to(stderr, report.to_string());
+  write_outputs({.code = std::move(code)}, line);
+  return true;
 }
 
 void run_on_source(const CommandLine& line) {
@@ -84,6 +106,7 @@ void run_on_source(const CommandLine& line) {
     for (const std::string& entry : entries) shader.lower_entry_point(entry, line.stage);
     return;
   }
+  if (line.target == Target::Cuda && write_cuda_file(shader, entries, line)) return;
   if (entries.empty()) {
     fail({}, "no-entry-point", fmt::format("'{}' marks no entry point", line.input),
          "mark a function [shader(\"compute\")], or name one with -entry");
@@ -91,7 +114,7 @@ void run_on_source(const CommandLine& line) {
   if (entries.size() > 1) {
     throw UsageError(fmt::format("there are several entry points; choose with -entry: {}", fmt::join(entries, ", ")));
   }
-  compile_and_write(*shader.lower_entry_point(entries.front(), line.stage), line);
+  write_outputs(compile(*shader.lower_entry_point(entries.front(), line.stage, name_of(*line.target)), line), line);
 }
 
 void run(const CommandLine& line) {

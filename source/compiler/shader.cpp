@@ -34,7 +34,8 @@ std::vector<std::string> Shader::entry_point_names() {
   return names;
 }
 
-std::shared_ptr<ir::Module> Shader::lower_entry_point(const std::string& name, const std::string& stage) {
+std::shared_ptr<ir::Module> Shader::lower_entry_point(const std::string& name, const std::string& stage,
+                                                      std::string_view target) {
   std::vector<check::FunctionHandle> overloads = find(name);
   if (overloads.empty())
     fail({}, "no-entry-point", fmt::format("there is no function '{}' to be the entry point", name));
@@ -47,20 +48,21 @@ std::shared_ptr<ir::Module> Shader::lower_entry_point(const std::string& name, c
   const check::FunctionHandle& function = overloads.front();
   require_instance(function);
   ir::Stage chosen = stage_of(function, !stage.empty() ? stage : is_unmarked(function) ? "compute" : function.stage);
-  std::shared_ptr<ir::Module> module = new_module();
+  std::shared_ptr<ir::Module> module = new_module(target);
   std::string stage_name(ir::spelling::of(ir::spelling::stages, chosen));
   ombre::lower_entry_point(*checked_.instantiate(function, stage_name), chosen, *module);
   return module;
 }
 
-LoweredFunction Shader::lower_function(const check::FunctionHandle& function) {
+LoweredFunction Shader::lower_function(const check::FunctionHandle& function, std::string_view target) {
   require_instance(function);
-  std::shared_ptr<ir::Module> module = new_module();
+  std::shared_ptr<ir::Module> module = new_module(target);
   return {module, ombre::lower_function(*checked_.instantiate(function), *module)};
 }
 
-std::shared_ptr<ir::Module> Shader::new_module() const {
+std::shared_ptr<ir::Module> Shader::new_module(std::string_view target) const {
   auto module = std::make_shared<ir::Module>();
+  module->target = target;
   module->matrix_layout = matrix_layout_;
   return module;
 }

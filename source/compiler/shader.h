@@ -38,13 +38,23 @@ class Shader {
   /// The functions that `[shader]` or `[numthreads]` marks, in source order.
   std::vector<std::string> entry_point_names();
 
-  /// An empty `stage` is the one that the source gives, or else compute.
-  std::shared_ptr<ir::Module> lower_entry_point(const std::string& name, const std::string& stage = {});
-  LoweredFunction lower_function(const check::FunctionHandle& function);
+  /// Those of the imports too.
+  std::vector<check::FunctionHandle> functions_marked(const std::vector<std::string_view>& attributes) {
+    return checked_.functions_marked(attributes);
+  }
+
+  /// An empty `stage` is the one that the source gives, or else compute. For `target`, see `ir::Module::target`.
+  std::shared_ptr<ir::Module> lower_entry_point(const std::string& name, const std::string& stage = {},
+                                                std::string_view target = {});
+  LoweredFunction lower_function(const check::FunctionHandle& function, std::string_view target = {});
+
+  /// For a caller that lowers a root of its own.
+  std::unique_ptr<typed::Program> instantiate(const check::FunctionHandle& function) {
+    return checked_.instantiate(function);
+  }
+  std::shared_ptr<ir::Module> new_module(std::string_view target) const;
 
  private:
-  std::shared_ptr<ir::Module> new_module() const;
-
   check::CheckedModule checked_;
   ir::MatrixLayout matrix_layout_;
 };

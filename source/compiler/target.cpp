@@ -38,6 +38,8 @@ std::string target_names() {
   return names;
 }
 
+std::string_view name_of(Target target) { return spellings[static_cast<size_t>(target)].name; }
+
 std::optional<Target> find_target(std::string_view name) { return find_by(&Spelling::name, name); }
 
 std::optional<Target> find_target_by_extension(std::string_view extension) {

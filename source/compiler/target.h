@@ -13,6 +13,7 @@ enum class Target : uint8_t { Spirv, Hlsl, Cuda, Cpp, Ir };
 
 /// "spirv, hlsl, cuda, cpp or ir", for messages.
 std::string target_names();
+std::string_view name_of(Target target);
 std::optional<Target> find_target(std::string_view name);
 /// By the extension of an output file, such as ".spv".
 std::optional<Target> find_target_by_extension(std::string_view extension);

@@ -110,6 +110,10 @@ class Module {
   Form form = Form::Lowered;
   /// How buffers store the matrices whose field does not say.
   MatrixLayout matrix_layout = MatrixLayout::RowMajor;
+  /// Chooses the cases of `__target_switch`: the name of a target, or "interpreter". Empty if it is not known yet.
+  std::string target;
+  /// What the text of the `foreign` ops needs at the top of the file, in the target's language.
+  std::vector<std::string> foreign_declarations;
   /// With no function, the module is a library, and passes keep every function that nothing calls.
   EntryPoint entry;
 

@@ -44,7 +44,9 @@ TypeList joined(TypeList first, const TypeList& second) {
 const Type* follow(const Type* type, ArrayRef<Value*> path) {
   for (const Value* index : path) {
     const Type* of = index->type();
-    require(of->is_scalar() && of->is_integer() && byte_size(of->scalar) == 4, "an index must be an i32 or a u32");
+    bool is_address = type->is_unsized() && of->scalar == ScalarKind::U64;
+    require(of->is_scalar() && of->is_integer() && (byte_size(of->scalar) == 4 || is_address),
+            "an index must be an i32 or a u32");
     if (type->is_struct()) {
       std::optional<int64_t> field = constant_integer(index);
       require(field && *field >= 0 && *field < type->part_count(), "a field's index must be a constant in range");
@@ -141,6 +143,7 @@ class Rules {
 
   /// For the ops whose one result states its own type.
   void check_stated_result() const {
+    if (self_.is(Op::Foreign)) return;
     require(self_.results().size() == 1, "needs one result");
     const Type* result = self_.type();
     bool has_parts = result->is_vector() || result->is_array() || result->is_struct();

@@ -40,7 +40,7 @@ EmittedCode ShaderModule::emit(const std::string& entry_point, const std::string
   Mode mode = mode_named(mode_name);
   EmittedCode emitted;
   source_->use([&](Shader& shader) {
-    std::shared_ptr<ir::Module> module = shader.lower_entry_point(entry_point);
+    std::shared_ptr<ir::Module> module = shader.lower_entry_point(entry_point, {}, target_name);
     if (mode != Mode::Primal) differentiate_entry_point(*module, mode, active_globals(*module));
     PipelineOptions options;
     options.differentiation.trusts_max_iters = mode == Mode::Primal;

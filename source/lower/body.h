@@ -87,6 +87,7 @@ class Body {
   // Calls.
   Place call(const typed::Expr& expr, const typed::Expr* enclosing_try = nullptr);
   Place call_intrinsic(const typed::Expr& expr, std::vector<Place> places);
+  Place launch(const typed::Function& kernel, const std::vector<Place>& places);
   std::vector<Place> arguments(const typed::Expr& call);
   bool passes_address(const typed::Function& callee, const typed::Variable& parameter, const Place& argument);
 

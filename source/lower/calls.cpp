@@ -1,6 +1,8 @@
 #include "base/diagnostics.h"
 #include "lower/body.h"
+#include "lower/foreign.h"
 #include "lower/intrinsics.h"
+#include "lower/kernels.h"
 
 namespace ombre::lower {
 
@@ -10,7 +12,7 @@ using typed::Tracking;
 
 namespace {
 
-/// The format of a `printf`, with each string argument in place of its `%s`. Empty for other calls.
+/// The string that a call starts with, if any. Each later one takes the place of a `%s` in it, as in `printf`.
 std::string format_of(const typed::Expr& call) {
   std::string format;
   size_t position = 0;
@@ -69,6 +71,11 @@ bool Body::passes_address(const typed::Function& callee, const typed::Variable& 
 }
 
 Place Body::call_intrinsic(const typed::Expr& expr, std::vector<Place> places) {
+  if (expr.function->intrinsic == "foreign_code") {
+    std::vector<Place> parameters;
+    for (const typed::Variable* parameter : source_->parameters) parameters.push_back(variables_.at(parameter));
+    return Place::of_value(call_foreign_code(context_, builder_, *source_, parameters, format_of(expr)));
+  }
   for (Place& argument : places) {
     if (expr.tracking == Tracking::Untracked && !argument.barrier) argument.barrier = Op::Untrack;
   }
@@ -77,10 +84,24 @@ Place Body::call_intrinsic(const typed::Expr& expr, std::vector<Place> places) {
   return result;
 }
 
+/// In a `[TorchEntryPoint]`, the call of a kernel is left to the host.
+Place Body::launch(const typed::Function& kernel, const std::vector<Place>& places) {
+  HostCommand command{.what = "launch", .kernel = &kernel};
+  ir::Values operands;
+  for (const typed::Variable* parameter : kernel.parameters) {
+    command.operands.push_back(parameter->type);
+    operands.push_back(places[operands.size()].load(builder_, context_.types.stored(*parameter->type)));
+  }
+  context_.commands->add(builder_, std::move(command), operands);
+  return Place::of_value(zero(kernel.result));
+}
+
 Place Body::call(const typed::Expr& expr, const typed::Expr* enclosing_try) {
   const typed::Function& callee = *expr.function;
   const std::vector<Place> places = arguments(expr);
+  if (builder_.location.is_in_user_code()) context_.user_location = builder_.location;
   if (callee.kind == typed::FunctionKind::Intrinsic && !has_rules(callee)) return call_intrinsic(expr, places);
+  if (context_.commands && is_cuda_kernel(callee)) return launch(callee, places);
 
   const bool is_passive = expr.tracking == Tracking::Untracked || expr.tracking == Tracking::Detached;
   const Op barrier = expr.tracking == Tracking::Detached ? Op::Detach : Op::Untrack;

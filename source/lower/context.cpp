@@ -12,10 +12,10 @@ namespace ombre::lower {
 
 using typed::Storage;
 
-Context::Context(const typed::Program& program, ir::Module& module)
-    : module(module), types(module.types), uniforms(module, types) {
+Context::Context(const typed::Program& program, ir::Module& module, Addressing addressing)
+    : module(module), types(module.types, addressing), uniforms(module, types), pointers(module, types, user_location) {
   for (const typed::Variable* variable : program.globals) {
-    if (variable->storage == Storage::Uniform) {
+    if (is_bound(*variable)) {
       uniforms.declare(*variable);
     } else if (variable->storage != Storage::Constant) {
       declare_global(*variable);
@@ -43,9 +43,9 @@ void Context::declare_global(const typed::Variable& variable) {
     fail(variable.location, "unsupported", fmt::format("the variable '{}' holds a buffer or a texture", variable.name),
          "make it 'static const' or 'uniform', or pass it as a parameter");
   }
-  const ir::Space space = variable.storage == Storage::Static        ? ir::Space::Private
-                          : variable.storage == Storage::GroupShared ? ir::Space::Group
-                                                                     : ir::Space::Specialization;
+  const ir::Space space = variable.storage == Storage::Specialization ? ir::Space::Specialization
+                          : variable.storage == Storage::GroupShared  ? ir::Space::Group
+                                                                      : ir::Space::Private;
   ir::Global* global = module.add_global(variable.name, space, types.stored(*variable.type));
   global->location = variable.location;
   global->is_differentiable = space != ir::Space::Specialization && variable.type->differential;
@@ -70,7 +70,7 @@ ir::Function& Context::thunk(const std::string& name, const typed::Expr& expr, c
 }
 
 Place Context::global(ir::Builder& builder, const typed::Variable& variable) {
-  if (variable.storage == Storage::Uniform) return uniforms.place(builder, variable);
+  if (is_bound(variable)) return uniforms.place(builder, variable);
   if (variable.storage != Storage::Constant) return Place::of_memory(builder, storage_.at(&variable));
   const auto [constant, function] = constants_.at(&variable);
   return Place::of_value(constant ? constant : builder.call(*function, {}).result());
@@ -112,13 +112,14 @@ ir::Function& Context::function(const typed::Function& source, Addresses address
   if (source.annotations.find("noinline")) function->inlining = ir::Inlining::Never;
   if (source.annotations.find("preferrecompute")) function->checkpoint_hint = ir::CheckpointHint::Recompute;
   if (source.annotations.find("prefercheckpoint")) function->checkpoint_hint = ir::CheckpointHint::Store;
-  pending_.push_back({&source, std::move(addresses), function});
+  pending_.push_back({&source, std::move(addresses), function, user_location});
   return *function;
 }
 
 void Context::define(const Pending& pending) {
   const typed::Function& source = *pending.source;
   ir::Function& function = *pending.function;
+  user_location = pending.first_use;
   const bool is_derivative =
       source.kind == typed::FunctionKind::Forward || source.kind == typed::FunctionKind::Backward;
   if ((is_derivative || has_rules(source)) &&

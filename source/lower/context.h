@@ -8,7 +8,9 @@
 
 #include "check/typed_tree.h"
 #include "ir/builder.h"
+#include "lower/host_commands.h"
 #include "lower/place.h"
+#include "lower/pointers.h"
 #include "lower/type_map.h"
 #include "lower/uniforms.h"
 
@@ -30,7 +32,7 @@ using Addresses = std::vector<std::optional<Address>>;
 class Context {
  public:
   /// Declares the program's globals.
-  Context(const typed::Program& program, ir::Module& module);
+  Context(const typed::Program& program, ir::Module& module, Addressing addressing = Addressing::Bound);
 
   /// Its body is lowered later, by `finish`, so a deep call graph needs no deep stack.
   ir::Function& function(const typed::Function& source, Addresses addresses = {});
@@ -47,16 +49,26 @@ class Context {
   bool needs_address(const typed::Variable& parameter);
 
   ir::Module& module;
+  /// The last place in the user's code on the way to what is being lowered, for errors inside the prelude.
+  Location user_location;
   TypeMap types;
   Uniforms uniforms;
+  Pointers pointers;
+  /// Only in a `[TorchEntryPoint]`.
+  std::optional<HostCommands> commands;
 
  private:
   struct Pending {
     const typed::Function* source;
     Addresses addresses;
     ir::Function* function;
+    Location first_use;
   };
 
+  /// A native host binds nothing, so there the root copies each uniform to a static variable.
+  bool is_bound(const typed::Variable& variable) const {
+    return variable.storage == typed::Storage::Uniform && types.addressing != Addressing::Native;
+  }
   void declare_global(const typed::Variable& variable);
   /// The value of a global's initializer, or else the function that gives it.
   std::pair<ir::Constant*, ir::Function*> initial_value(const typed::Variable& variable, const ir::Type* type);

@@ -41,7 +41,14 @@ ir::Function& expose(Context& context, const typed::Function& root) {
   return outer;
 }
 
+bool holds_pointers(const typed::Type& type) {
+  if (type.kind == typed::TypeKind::Array) return holds_pointers(*type.element);
+  return lower::is_pointer(type) ||
+         llvm::any_of(type.fields, [](const typed::Field& field) { return holds_pointers(*field.type); });
+}
+
 HostFunction::Parameter describe(Context& context, const typed::Variable& parameter) {
+  if (holds_pointers(*parameter.type)) lower::refuse_pointer_parameter(parameter.location);
   if (context.needs_address(parameter)) {
     fail(parameter.location, "unsupported", fmt::format("the host cannot pass '{}' by reference", parameter.name),
          "take a buffer, or make it 'inout'");

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/diagnostics.h"
+#include "lower/foreign.h"
 #include "lower/numeric.h"
 #include "lower/reinterpret.h"
 
@@ -19,7 +20,8 @@ class Intrinsic {
  public:
   Intrinsic(Context& context, ir::Builder& builder, const typed::Function& source, ir::ArrayRef<Place> arguments,
             const std::string& text)
-      : types_(context.types),
+      : context_(context),
+        types_(context.types),
         builder_(builder),
         source_(source),
         arguments_(arguments),
@@ -28,7 +30,20 @@ class Intrinsic {
 
   Place lower() {
     static const std::map<std::string_view, Place (Intrinsic::*)()> special_forms = {
-        {"buffer_element", &Intrinsic::buffer_element},
+        {"buffer_element", &Intrinsic::element},
+        {"pointer_element", &Intrinsic::element},
+        {"tensor_element", &Intrinsic::tensor_element},
+        {"tensor_units", &Intrinsic::tensor_units},
+        {"length", &Intrinsic::length},
+        {"address_of", &Intrinsic::address_of},
+        {"pointer_cast", &Intrinsic::pointer_cast},
+        {"pointer_is_set", &Intrinsic::pointer_is_set},
+        {"cuda_thread_id", &Intrinsic::cuda_thread_id},
+        {"cuda_block_id", &Intrinsic::cuda_block_id},
+        {"cuda_block_size", &Intrinsic::group_size},
+        {"is_target_case", &Intrinsic::is_target_case},
+        {"foreign_declaration", &Intrinsic::foreign_declaration},
+        {"host_command", &Intrinsic::host_command},
         {"first_element", &Intrinsic::first_element},
         {"group_size", &Intrinsic::group_size},
         {"all", &Intrinsic::all},
@@ -54,6 +69,7 @@ class Intrinsic {
   Value* stored_argument(size_t index) {
     return arguments_[index].load(builder_, types_.stored(*source_.parameters[index]->type));
   }
+  const typed::Type& type_of(size_t index) const { return *source_.parameters[index]->type; }
   Value* nothing() { return builder_.module().zero(result_); }
 
   Values arguments(size_t first, size_t end) {
@@ -78,7 +94,7 @@ class Intrinsic {
 
   /// The first argument, or the one field of an `Atomic<T>`.
   Place atomic_target() {
-    const bool is_wrapped = source_.parameters[0]->type->kind == typed::TypeKind::Struct;
+    const bool is_wrapped = type_of(0).kind == typed::TypeKind::Struct;
     const Place target = is_wrapped ? arguments_[0].part(builder_.module().i32(0)) : arguments_[0];
     const bool is_shared = target.space && ir::is_writable(*target.space) && target.space != ir::Space::Private;
     if (!is_shared || target.component_index) {
@@ -88,11 +104,23 @@ class Intrinsic {
     return target;
   }
 
-  Value* atomic(Op op, const Values& operands) {
-    Value* pointer = atomic_target().pointer(builder_);
+  /// A vector is added to a tensor one component at a time.
+  Value* atomic_at(const Place& target, Op op, const Values& operands) {
     const ir::Type* type = operands.back()->type();
-    if (!type->is_scalar()) fail(builder_.location, "unsupported", "an atomic operation works only on a scalar");
-    Value* old = builder_.value(op, type, ir::concat({pointer}, operands));
+    if (type->is_vector() && op == Op::AtomicAdd && target.scalars) {
+      return build_array(builder_, type, [&](ir::Builder&, Value* index) {
+        return atomic_at(target.part(index), op, {builder_.extract(operands[0], {index})});
+      });
+    }
+    const bool is_bitwise = op == Op::AtomicAnd || op == Op::AtomicOr || op == Op::AtomicXor;
+    if (!type->is_scalar() || type->is_bool() || (is_bitwise && type->is_float()))
+      fail(context_.user_location, "unsupported",
+           fmt::format("this atomic operation does not work on a '{}'", type_of(0).name));
+    return builder_.value(op, type, ir::concat({target.pointer(builder_)}, operands));
+  }
+
+  Value* atomic(Op op, const Values& operands) {
+    Value* old = atomic_at(atomic_target(), op, operands);
     if (source_.parameters.back()->direction == typed::Direction::Out) arguments_.back().store(builder_, old);
     return returns_value(source_) ? old : nothing();
   }
@@ -105,9 +133,80 @@ class Intrinsic {
     return Place::of_value(atomic(Op::AtomicAdd, {step}));
   }
 
-  Place buffer_element() {
+  Place element() {
     Value* index = argument(1);
-    return Place::of_memory(builder_, argument(0)).part(index);
+    return context_.pointers.element(builder_, type_of(0), argument(0), index);
+  }
+
+  Place tensor_element() {
+    Values indices;
+    for (size_t i = 1; i < arguments_.size(); ++i) append_scalars(builder_, argument(i), indices);
+    return context_.pointers.tensor_element(builder_, type_of(0), argument(0), indices);
+  }
+
+  Place tensor_units() {
+    ir::Module& module = builder_.module();
+    const uint32_t width = types_.stored(*type_of(0).element)->width();
+    return Place::of_value(
+        module.aggregate(result_, {module.u32(width), module.u32(context_.pointers.stride_unit(type_of(0)))}));
+  }
+
+  Place length() {
+    Value* buffer = argument(0);
+    if (!buffer->type()->is_struct()) return Place::of_value(builder_.value(Op::Length, result_, {buffer}));
+    return Place::of_value(builder_.convert(builder_.extract_at(buffer, 1), ScalarKind::U32));
+  }
+
+  Place address_of() { return Place::of_value(context_.pointers.address_of(builder_, arguments_[0], *source_.result)); }
+  Place pointer_cast() {
+    if (source_.result->intrinsic == "tensor_data") require_host();
+    return Place::of_value(context_.pointers.cast(argument(0), result_));
+  }
+
+  Place pointer_is_set() { return Place::of_value(context_.pointers.is_set(builder_, argument(0))); }
+
+  /// A native host chooses the size of a block after the code is compiled, so nothing may be assumed of these three.
+  Value* cuda_variable(std::string_view name) {
+    Values components;
+    for (const char axis : {'x', 'y', 'z'}) {
+      const ir::Attributes text{.text = fmt::format("{}.{}", name, axis)};
+      components.push_back(builder_.create(Op::ForeignValue, {}, {builder_.types().u32()}, text).result());
+    }
+    return builder_.construct(builder_.types().vector(ScalarKind::U32, 3), components);
+  }
+
+  bool is_native() const { return types_.addressing == Addressing::Native; }
+  Place cuda_thread_id() {
+    return Place::of_value(is_native() ? cuda_variable("threadIdx") : apply(Op::GroupThreadId));
+  }
+  Place cuda_block_id() { return Place::of_value(is_native() ? cuda_variable("blockIdx") : apply(Op::GroupId)); }
+
+  Place is_target_case() {
+    const size_t chosen = choose_target_case(builder_.module(), text_, builder_.location);
+    return Place::of_value(
+        builder_.module().boolean(ir::constant_integer(argument(1)) == static_cast<int64_t>(chosen)));
+  }
+
+  Place foreign_declaration() {
+    add_foreign_declaration(context_, text_, builder_.location);
+    return Place::of_value(nothing());
+  }
+
+  void require_host() const {
+    if (context_.commands) return;
+    fail(context_.user_location, "host-only", "only a [TorchEntryPoint] function can make a tensor or start a kernel");
+  }
+
+  Place host_command() {
+    require_host();
+    HostCommand command{.what = text_};
+    Values operands;
+    for (size_t i = 1; i < arguments_.size(); ++i) {
+      command.operands.push_back(&type_of(i));
+      operands.push_back(stored_argument(i));
+    }
+    context_.commands->add(builder_, std::move(command), operands);
+    return Place::of_value(nothing());
   }
 
   Place first_element() {
@@ -116,8 +215,10 @@ class Intrinsic {
   }
 
   Place group_size() {
+    if (is_native()) return Place::of_value(builder_.convert(cuda_variable("blockDim"), result_->scalar));
     Values sizes;
-    for (uint32_t size : builder_.module().entry.group_size) sizes.push_back(builder_.module().i32(size));
+    for (uint32_t size : builder_.module().entry.group_size)
+      sizes.push_back(builder_.module().integer(result_->element, size));
     return Place::of_value(builder_.construct(result_, sizes));
   }
 
@@ -149,6 +250,7 @@ class Intrinsic {
     return Place::of_value(nothing());
   }
 
+  Context& context_;
   TypeMap& types_;
   ir::Builder& builder_;
   const typed::Function& source_;

@@ -57,17 +57,58 @@ Value* gather(Builder& builder, Value* whole, const std::vector<uint32_t>& compo
   return builder.construct(builder.types().vector(type->innermost()->scalar, scalars.size()), scalars);
 }
 
-}  // namespace
-
-Value* Place::pointer(Builder& builder) const {
-  Value* whole = pointer_to(builder, root, path);
-  if (components.empty()) return whole;
-  return pointer_to(builder, whole, component_path(builder.module(), whole->type()->element, components.front()));
+/// Among scalars, to the first one of what is at `path`.
+Value* pointer_to(Builder& builder, const Place& place, const Values& path) {
+  if (!place.scalars) return pointer_to(builder, place.root, path);
+  const ScalarKind kind = packed_kind(type_at(place.scalars->type, path)->innermost()->scalar);
+  return builder.element(builder.address(place.scalars->buffer(kind)), place.scalars->locate(builder, path));
 }
 
+Value* load_at(Builder& builder, const Place& place, const Values& path) {
+  if (!place.scalars) return builder.load(pointer_to(builder, place, path));
+  const Type* type = type_at(place.scalars->type, path);
+  if (type->is_scalar()) return builder.convert(builder.load(pointer_to(builder, place, path)), type->scalar);
+  const auto part = [&](Builder& at, Value* index) { return load_at(at, place, concat(path, {index})); };
+  if (!type->is_struct()) return build_array(builder, type, part);
+  Values fields;
+  for (uint32_t i = 0; i < type->part_count(); ++i) fields.push_back(part(builder, builder.module().i32(i)));
+  return builder.construct(type, fields);
+}
+
+void store_at(Builder& builder, const Place& place, const Values& path, Value* value) {
+  const Type* type = value->type();
+  if (!place.scalars) return builder.store(pointer_to(builder, place, path), value);
+  if (type->is_scalar())
+    return builder.store(pointer_to(builder, place, path), builder.convert(value, packed_kind(type->scalar)));
+  const auto store_part = [&](Builder& at, Value* index, const Values& = {}) {
+    store_at(at, place, concat(path, {index}), at.extract(value, {index}));
+    return Values();
+  };
+  if (type->is_array()) {
+    builder.repeat(builder.module().i32(type->length), {}, store_part);
+    return;
+  }
+  for (uint32_t i = 0; i < type->part_count(); ++i) store_part(builder, builder.module().i32(i));
+}
+
+}  // namespace
+
+Place Place::of_scalars(Builder& builder, Scalars scalars) {
+  return {.root = builder.variable(builder.types().boolean()),
+          .space = Space::RWBuffer,
+          .scalars = std::make_shared<const Scalars>(std::move(scalars))};
+}
+
+const Type* Place::whole_type() const { return type_at(scalars ? scalars->type : root->type()->element, path); }
+
+Values Place::full_path(Module& module) const {
+  return components.size() == 1 ? concat(path, component_path(module, whole_type(), components.front())) : path;
+}
+
+Value* Place::pointer(Builder& builder) const { return pointer_to(builder, *this, full_path(builder.module())); }
+
 Value* Place::load(Builder& builder, const Type* type) const {
-  Value* value =
-      root->type()->is_pointer() ? builder.load(pointer_to(builder, root, path)) : builder.extract(root, path);
+  Value* value = root->type()->is_pointer() ? load_at(builder, *this, path) : builder.extract(root, path);
   if (!components.empty()) value = gather(builder, value, components);
   if (component_index) value = builder.extract(value, {component_index});
   if (barrier) value = drop_derivative(builder, *barrier, value);
@@ -77,23 +118,22 @@ Value* Place::load(Builder& builder, const Type* type) const {
 void Place::store(Builder& builder, Value* value) const {
   ensure(root->type()->is_pointer(), "a store to something that is not a place");
   if (barrier || space) value = drop_derivative(builder, barrier.value_or(Op::Untrack), value);
-  Value* whole = pointer_to(builder, root, path);
-  const Type* type = whole->type()->element;
-  if (components.empty()) return builder.store(whole, adjust_carriers(builder, value, type));
+  const Type* type = whole_type();
+  if (components.empty()) return store_at(builder, *this, path, adjust_carriers(builder, value, type));
 
   // One component at a time, since the others may belong to another invocation.
   Module& module = builder.module();
   for (size_t i = 0; i < components.size(); ++i) {
-    const Values to_component = component_path(module, type, components[i]);
+    const Values to_component = concat(path, component_path(module, type, components[i]));
     if (!component_index) {
       Value* scalar = components.size() == 1 ? value : builder.extract_at(value, i);
-      builder.store(pointer_to(builder, whole, to_component), scalar);
+      store_at(builder, *this, to_component, scalar);
       continue;
     }
     Value* is_chosen = builder.apply(Op::Eq, {component_index, module.integer(component_index->type(), i)});
     Instruction& choice = builder.branch(is_chosen);
     Builder chosen(choice.region(0), builder.location);
-    chosen.store(pointer_to(chosen, whole, to_component), value);
+    store_at(chosen, *this, to_component, value);
     chosen.yield();
     Builder(choice.region(1), builder.location).yield();
   }

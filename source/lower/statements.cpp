@@ -222,9 +222,12 @@ void Body::statement(const Stmt& stmt) {
 }
 
 void Body::branch(const Stmt& stmt) {
-  ir::Instruction& choice = builder_.branch(value(*stmt.value));
-  fill_with(choice.region(0), [&] { sequence({stmt.body}); });
-  fill_with(choice.region(1), [&] { sequence({stmt.otherwise}); });
+  Value* condition = value(*stmt.value);
+  // An arm that cannot run may hold what the target lacks, as the other cases of a `__target_switch` do.
+  const std::optional<int64_t> known = ir::constant_integer(condition);
+  ir::Instruction& choice = builder_.branch(condition);
+  fill_with(choice.region(0), [&] { sequence({known == 0 ? nullptr : stmt.body}); });
+  fill_with(choice.region(1), [&] { sequence({known == 1 ? nullptr : stmt.otherwise}); });
 }
 
 void Body::loop(const Stmt& stmt) {

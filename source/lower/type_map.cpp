@@ -4,6 +4,7 @@
 
 #include "base/diagnostics.h"
 #include "ir/spelling.h"
+#include "lower/place.h"
 
 namespace ombre::lower {
 
@@ -25,7 +26,7 @@ std::optional<ir::MatrixLayout> matrix_layout_of(const typed::Annotations& annot
 uint8_t TypeMap::traits(const typed::Type& type) {
   if (type.is_numeric()) return is_float(type.scalar) ? Floats : 0;
   if (type.kind == TypeKind::Array) return type.length == 0 ? 0 : traits(*type.element);
-  if (type.kind == TypeKind::Opaque) return Handles;
+  if (type.kind == TypeKind::Opaque) return is_address(type) ? 0 : Handles;
   if (const auto known = traits_.find(&type); known != traits_.end()) return known->second;
   uint8_t result = (has_carrier(type) ? Floats : 0) | (type.name.starts_with("Atomic<") ? Atomics : 0);
   for (const typed::Field& field : type.fields) result |= traits(*field.type) | (field.is_tag ? Tags : 0);
@@ -80,7 +81,21 @@ const ir::Type* TypeMap::lower_struct(const typed::Type& type, bool with_carrier
   return types_.structure(type.name, std::move(fields));
 }
 
+bool TypeMap::is_address(const typed::Type& type) const {
+  return addressing != Addressing::Bound && (is_pointer(type) || is_structured_buffer(type));
+}
+
+const ir::Type* TypeMap::lower_pointer(const typed::Type& type) {
+  const ir::Type* word = types_.scalar(ScalarKind::U64);
+  if (is_address(type)) return is_pointer(type) ? word : types_.structure("Buffer", {{"data", word}, {"count", word}});
+  const bool is_tensor = type.intrinsic == "tensor_data";
+  const ir::Type* element = is_tensor ? types_.scalar(packed_kind(type.element->scalar)) : stored(*type.element);
+  const ir::Type* buffer = types_.memory(ir::Space::RWBuffer, types_.unsized(element));
+  return types_.structure("Pointer", {{"buffer", buffer}, {"index", types_.u32()}, {"is_set", types_.boolean()}});
+}
+
 const ir::Type* TypeMap::lower_opaque(const typed::Type& type, bool with_carriers) {
+  if (is_pointer(type) || is_address(type)) return lower_pointer(type);
   if (is_transparent_block(type)) return lower(*type.element, with_carriers);
   const std::optional<ir::Space> space = space_of(type);
   if (!space) throw InternalError(fmt::format("there is no intrinsic type '{}'", type.intrinsic));

@@ -11,13 +11,20 @@
 
 namespace ombre::lower {
 
+/// How the host gives memory. See lower/pointers.h.
+enum class Addressing : uint8_t {
+  Bound,     ///< Each buffer is a global, which the host binds.
+  Native,    ///< By addresses, as in C.
+  Numbered,  ///< It does not: the code runs on the host, and knows a tensor only by a number.
+};
+
 /// Gives each type of the language its IR types.
 ///
 /// An IR tangent has the type of its primal. Where a struct's `Differential` does not fit in that, or is a pointer to
 /// other memory, the struct's values get one more field, the *carrier*, to hold it. Memory and the host never see one.
 class TypeMap {
  public:
-  explicit TypeMap(ir::Types& types) : types_(types) {}
+  TypeMap(ir::Types& types, Addressing addressing) : addressing(addressing), types_(types) {}
 
   /// `void` and an array of no elements are an empty struct.
   const ir::Type* value(const typed::Type& type) { return lower(type, true); }
@@ -34,6 +41,8 @@ class TypeMap {
   /// Whether it is a constant buffer with handles inside, whose IR value is its contents and not a handle.
   bool is_transparent_block(const typed::Type& type);
 
+  const Addressing addressing;
+
  private:
   enum Trait : uint8_t { Floats = 1, Handles = 2, Atomics = 4, Tags = 8 };
 
@@ -41,12 +50,23 @@ class TypeMap {
   const ir::Type* lower(const typed::Type& type, bool with_carriers);
   const ir::Type* lower_new(const typed::Type& type, bool with_carriers);
   const ir::Type* lower_struct(const typed::Type& type, bool with_carriers);
+  /// Whether it is a handle that this addressing gives as plain numbers.
+  bool is_address(const typed::Type& type) const;
+  const ir::Type* lower_pointer(const typed::Type& type);
   const ir::Type* lower_opaque(const typed::Type& type, bool with_carriers);
 
   ir::Types& types_;
   std::map<std::pair<const typed::Type*, bool>, const ir::Type*> lowered_;
   std::map<const typed::Type*, uint8_t> traits_;
 };
+
+inline bool is_structured_buffer(const typed::Type& type) {
+  return type.intrinsic == "buffer" || type.intrinsic == "rw_buffer";
+}
+/// A `Ptr`, or the data of a tensor.
+inline bool is_pointer(const typed::Type& type) {
+  return type.intrinsic == "pointer" || type.intrinsic == "tensor_data";
+}
 
 /// The memory behind a buffer, a texture or a sampler; none for other types.
 std::optional<ir::Space> space_of(const typed::Type& type);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/diagnostics.h"
+#include "lower/pointers.h"
 
 namespace ombre::lower {
 namespace {
@@ -121,6 +122,7 @@ void Uniforms::declare_handles(const typed::Type& type, const std::string& name,
 
 void Uniforms::declare_parts(const typed::Type& type, const std::string& name, Globals& globals) {
   if (types_.is_transparent_block(type)) return declare_block(*type.element, name, Space::ConstantBuffer, globals);
+  if (is_pointer(type)) refuse_pointer_parameter(location_);
   if (type.kind == TypeKind::Opaque) {
     if (type.element && types_.holds_handles(*type.element)) {
       fail(location_, "unsupported", fmt::format("the elements of '{}' hold buffers or textures", name),

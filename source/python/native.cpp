@@ -3,12 +3,13 @@
 #include <dlpack/dlpack.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
-#include <unistd.h>
 
 #include "python/block_pool.h"
 #include "python/describe.h"
 #include "python/diagnose.h"
 #include "python/session.h"
+#include "python/signals.h"
+#include "python/slangtorch.h"
 #include "python/xla_module.h"
 #include "runtime/cuda/cuda_program.h"
 #include "runtime/interruption.h"
@@ -71,13 +72,6 @@ class HeldArguments {
  private:
   std::vector<Py_buffer> views_;
 };
-
-/// Runs Python's signal handlers, and throws what they raise. Only the main thread has any.
-void handle_signals() {
-  if (gettid() != getpid()) return;
-  py::gil_scoped_acquire acquired;
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-}
 
 void run(BuiltKernel& kernel, const py::list& arrays, Groups groups) {
   HeldArguments held(arrays.size());
@@ -200,6 +194,7 @@ void define_module(py::module_& module) {
       .def("emit", emit);
   module.def("load", load, without_gil);
   module.def("read_dlpack", read_dlpack);
+  define_slangtorch(module);
   define_xla_functions(module);
 }
 

@@ -59,6 +59,10 @@ bool adds_floats_in_any_order(ir::Module& module) {
   return is_found;
 }
 
+std::string target_of(const std::string& device) {
+  return device == "cpu" ? "cpp" : device.starts_with("vulkan") ? "spirv" : device.substr(0, device.find(':'));
+}
+
 }  // namespace
 
 template <class Work>
@@ -107,13 +111,13 @@ std::vector<std::string> Session::find(const std::string& name) {
   });
 }
 
-Session::LoweredKernel Session::lower(const Root& root, const KernelRequest& request) {
+LoweredKernel Session::lower(const Root& root, const KernelRequest& request, const std::string& target) {
   if (root.overload) {
-    auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload));
+    auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload), target);
     return {module, add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request)),
             request.varied_inputs, request.sweeps};
   }
-  std::shared_ptr<ir::Module> module = shader_->lower_entry_point(root.name, "compute");
+  std::shared_ptr<ir::Module> module = shader_->lower_entry_point(root.name, "compute", target);
   std::vector<Slot> slots = differentiate_entry_point(*module, request.mode, request.active_inputs);
   if (!request.varied_inputs.empty()) wrap_in_derivative_call(*module, Mode::Forward);
   return {module, std::move(slots), request.varied_inputs};
@@ -165,14 +169,24 @@ std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir
 }
 
 BuiltKernel Session::build(const Root& root, const KernelRequest& request, const std::string& device) {
+  std::string_view mode =
+      request.varied_inputs.empty() ? mode_names.at(static_cast<size_t>(request.mode)) : "second-order";
+  return build_lowered(fmt::format("the {} kernel of {}", mode, root.name), request.mode != Mode::Primal, device,
+                       [&](Shader&, const std::string& target) { return lower(root, request, target); });
+}
+
+void Session::use_shader(const std::function<void(Shader&)>& work) {
+  with_shader([&] { return work(*shader_), true; });
+}
+
+BuiltKernel Session::build_lowered(const std::string& what, bool is_derivative, const std::string& device,
+                                   const Lowering& lower) {
   return with_shader([&] {
-    std::string_view mode =
-        request.varied_inputs.empty() ? mode_names.at(static_cast<size_t>(request.mode)) : "second-order";
-    auto notice =
-        std::make_shared<runtime::SlowNotice>(fmt::format("the {} kernel of {} for {}", mode, root.name, device));
+    auto notice = std::make_shared<runtime::SlowNotice>(fmt::format("{} for {}", what, device));
     BuiltKernel kernel;
-    notice->during(request.mode == Mode::Primal ? "optimising" : "differentiating and optimising",
-                   [&] { kernel = finish(lower(root, request), device != "cpu" && device != "interpreter"); });
+    notice->during(is_derivative ? "differentiating and optimising" : "optimising", [&] {
+      kernel = finish(lower(*shader_, target_of(device)), device != "cpu" && device != "interpreter");
+    });
     notice->during("generating code", [&] { kernel.program = make_program(kernel.module, device, notice); });
     return kernel;
   });
@@ -180,7 +194,7 @@ BuiltKernel Session::build(const Root& root, const KernelRequest& request, const
 
 BuiltKernel Session::build_for_checking(const Root& root, const KernelRequest& request) {
   return with_shader([&] {
-    BuiltKernel kernel = finish(lower(root, request), false);
+    BuiltKernel kernel = finish(lower(root, request, "interpreter"), false);
     kernel.program = runtime::make_interpreter_program(kernel.module, {options_.bounds, /*floats_as_f64=*/true});
     return kernel;
   });
@@ -188,7 +202,7 @@ BuiltKernel Session::build_for_checking(const Root& root, const KernelRequest& r
 
 BuiltKernel Session::build_for_tracing(const Root& root, const KernelRequest& request) {
   return with_shader([&] {
-    LoweredKernel kernel = lower(root, request);
+    LoweredKernel kernel = lower(root, request, "interpreter");
     PipelineOptions options;
     options.specializations.emplace();
     options.differentiation.keeps_rules = request.mode == Mode::Primal;
@@ -207,7 +221,7 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     CheckpointReport report;
     PipelineOptions options = pipeline_options();
     options.differentiation.report = &report;
-    auto [module, slots, varied_inputs, sweeps] = lower(root, request);
+    auto [module, slots, varied_inputs, sweeps] = lower(root, request, target_name);
     ensure(varied_inputs.empty() && sweeps == Sweeps::Backward, "only plain first derivatives are emitted");
     // An engine binds real textures, but those have no derivative, and only these two targets have them.
     if (request.mode != Mode::Primal || (target != Target::Spirv && target != Target::Hlsl)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -55,6 +56,15 @@ struct SlotUse {
   bool is_written;
 };
 
+struct LoweredKernel {
+  std::shared_ptr<ir::Module> module;
+  std::vector<Slot> slots;
+  std::vector<bool> varied_inputs;
+  Sweeps sweeps = Sweeps::Backward;
+};
+
+using Lowering = std::function<LoweredKernel(Shader&, const std::string& target)>;
+
 class Session;
 
 struct BuiltKernel {
@@ -99,19 +109,18 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Text that differs between any two kernels that could act differently on one device, in their errors too.
   std::string identity(const BuiltKernel& kernel);
 
- private:
-  struct LoweredKernel {
-    std::shared_ptr<ir::Module> module;
-    std::vector<Slot> slots;
-    std::vector<bool> varied_inputs;
-    Sweeps sweeps = Sweeps::Backward;
-  };
+  /// These two are for a caller that lowers roots of its own. Each calls back with the shader to itself.
+  void use_shader(const std::function<void(Shader&)>& work);
+  /// `what` names the kernel, should its build be slow.
+  BuiltKernel build_lowered(const std::string& what, bool is_derivative, const std::string& device,
+                            const Lowering& lower);
 
+ private:
   /// Runs `work` alone on the shader, with room to recurse.
   template <class Work>
   auto with_shader(Work work);
 
-  LoweredKernel lower(const Root& root, const KernelRequest& request);
+  LoweredKernel lower(const Root& root, const KernelRequest& request, const std::string& target);
   /// Runs the pipeline. The result lacks only its program.
   BuiltKernel finish(LoweredKernel kernel, bool is_for_gpu);
   std::unique_ptr<runtime::Program> make_program(const std::shared_ptr<ir::Module>& module, const std::string& device,

@@ -141,6 +141,19 @@ class Parser {
   Stmt* parse_while();
   Stmt* parse_do();
   Stmt* parse_switch();
+
+  // parse_target_code.cpp
+  /// The names of some targets, with spaces between, and the code for them.
+  using TargetCase = std::pair<std::string, const Stmt*>;
+  Stmt* parse_target_switch();
+  std::optional<TargetCase> parse_target_case();
+  Stmt* parse_intrinsic_asm();
+  const Expr* parse_kernel_dispatch();
+  const BlockStmt* with_target_intrinsics(const FunctionDecl& function);
+  Stmt* choose_by_target(const std::vector<TargetCase>& cases, Location location);
+  const Expr* make_call(Name function, Exprs arguments);
+  Stmt* make_intrinsic_asm(const Expr* text, Location location);
+
   Stmt* parse_jump();
   Stmt* parse_defer();
 

@@ -149,6 +149,7 @@ const Decl* Parser::parse_function(Prefix& prefix, Name name, const Expr* result
   parse_semantics(function->semantics);
   parse_where_clauses(function->generics.constraints);
   function->body = parse_body();
+  function->body = with_target_intrinsics(*function);
   return function;
 }
 
@@ -165,7 +166,7 @@ std::vector<const ParameterDecl*> Parser::parse_parameters() {
   if (at(RightParen, 1)) accept("void");
   if (!at(RightParen)) {
     do parameters.push_back(parse_parameter());
-    while (accept(Comma));
+    while (accept(Comma) && !at(RightParen));
   }
   expect_closing(RightParen, opening);
   return parameters;

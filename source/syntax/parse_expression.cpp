@@ -268,7 +268,7 @@ Parser::Exprs Parser::parse_list(TokenKind closing) {
   Exprs elements;
   if (!at(closing)) {
     do elements.push_back(parse_assignment());
-    while (accept(Comma) && !(closing == RightBrace && at(closing)));
+    while (accept(Comma) && !(closing != RightBracket && at(closing)));
   }
   expect_closing(closing, opening);
   return elements;
@@ -303,6 +303,7 @@ const Expr* Parser::parse_word() {
     return literal;
   }
   if (at("spirv_asm")) reject(token.location, "unsupported", "inline SPIR-V is not supported");
+  if (at("__dispatch_kernel")) return parse_kernel_dispatch();
   if (at("operator")) return make_name(parse_operator_name());
   const auto keyword = at(LeftParen, 1) ? call_keyword(token.text) : std::nullopt;
   if (!keyword) return parse_name();

@@ -49,9 +49,9 @@ Stmt* Parser::parse_plain_statement(std::vector<Attribute>& attributes) {
   if (at("case") || at("default")) {
     reject(token.location, "syntax", fmt::format("'{}' must stand directly inside a 'switch'", token.text));
   }
-  if (at("__target_switch") || at("__stage_switch") || at("__intrinsic_asm")) {
-    reject(token.location, "unsupported", fmt::format("'{}' is not supported", token.text));
-  }
+  if (at("__target_switch")) return parse_target_switch();
+  if (at("__intrinsic_asm")) return parse_intrinsic_asm();
+  if (at("__stage_switch")) reject(token.location, "unsupported", "'__stage_switch' is not supported");
   return parse_simple_statement(attributes);
 }
 

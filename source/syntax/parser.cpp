@@ -300,6 +300,11 @@ bool Parser::at_cast() const {
     case Tilde:
     case LeftBrace: return true;
     case LeftParen: return kind == NameKind::Type || kind == NameKind::Unknown;
+    case Ampersand:
+    case Star:
+      // `(I) & J` joins interfaces, so this is a cast only if the type is a pointer's.
+      return token_at(closing - 1).kind == Star || token_at(first).is("Ptr") ||
+             (next.kind == Star && kind == NameKind::Type && closing == first + 1);
     case Plus:
     case Minus:
     case PlusPlus:

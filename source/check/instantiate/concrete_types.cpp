@@ -13,6 +13,7 @@ namespace {
 using Shape = typed::TypeKind;
 
 constexpr int64_t max_array_length = 1 << 24;
+constexpr int64_t max_matrix_rows = 256;
 constexpr size_t max_leaves = 1 << 16;
 constexpr uint64_t max_scalars = 1 << 28;
 
@@ -102,10 +103,11 @@ const typed::Type* ConcreteTypes::make_numeric(const Type* type) {
     refuse(c_, builder_.location, "unsupported", fmt::format("ombre does not support '{}'", to_string(type)),
            "use an array");
   }
-  const auto dimension = [&](size_t index) {
-    return size(type->arguments[index], 1, 4, "the size of a vector or matrix");
-  };
   const bool is_matrix = type->is(TypeKind::Matrix);
+  const auto dimension = [&](size_t index) {
+    const bool may_be_tall = is_matrix && index == 1 && has_cuda_kernels(c_);
+    return size(type->arguments[index], 1, may_be_tall ? max_matrix_rows : 4, "the size of a vector or matrix");
+  };
   return builder_.numeric(element->scalar, is_matrix ? dimension(1) : 0, dimension(is_matrix ? 2 : 1));
 }
 
@@ -123,6 +125,8 @@ typed::Type* ConcreteTypes::make_aggregate(const Type* type) {
   } else if (intrinsic && type->decl->is_in_prelude()) {
     result.kind = Shape::Opaque;
     result.intrinsic = cast<syntax::NameExpr>(intrinsic->arguments.front())->name;
+    if (result.intrinsic == "unsupported")
+      refuse(c_, builder_.location, "unsupported", fmt::format("ombre does not support '{}'", result.name));
     if (!type->arguments.empty()) result.element = get(type->element());
   } else {
     add_fields(type, result);
@@ -169,6 +173,7 @@ void ConcreteTypes::add_fields(const Type* type, typed::Type& result) {
       result.fields.push_back({fmt::format("_{}", result.fields.size()), get(element)});
     return;
   }
+  result.annotations = annotations_of(c_, *type->decl, {*type->decl, type->arguments});
   for (const StoredFields::Slot& slot : stored_fields(c_, type).slots) {
     Variable& field = *slot.field;
     const Override where(builder_.location, field.location.is_in_user_code() ? field.location : builder_.location);

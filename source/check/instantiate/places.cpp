@@ -63,7 +63,8 @@ bool Definition::is_direct(const Expr& expr) {
     case ExprKind::NoDiff: return is_direct(base());
     case ExprKind::Convert: return typed_type(expr.type) == typed_type(base().type) && is_direct(base());
     case ExprKind::Contents: return true;
-    case ExprKind::Accessor: return expr.property->getter && intrinsic_name(*expr.property->getter) == "buffer_element";
+    case ExprKind::Accessor:
+      return expr.property->getter && intrinsic_name(*expr.property->getter).ends_with("_element");
     default: return false;
   }
 }

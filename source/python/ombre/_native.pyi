@@ -28,6 +28,23 @@ class Session:
     def build_for_tracing(self, root: _Root, request: _Request, /) -> Program: ...
     def emit(self, root: _Root, request: _Request, target: str, /) -> tuple[bytes, str, str]: ...
 
+class TorchShader:
+    def __init__(self, session: Session, /) -> None: ...
+    def describe(self) -> str: ...
+    def build_kernel(
+        self,
+        number: int,
+        mode: int,
+        block_size: tuple[int, int, int],
+        tensors: Sequence[tuple[int | None, int | None]],
+        device: str,
+        /,
+    ) -> Program: ...
+    def build_entry_point(self, number: int, /) -> tuple[Program, str]: ...
+
+def launch_raw(
+    program: Program, buffers: list[tuple[int, int]], scalars: bytes, grid: tuple[int, int, int], stream: int | None, /
+) -> None: ...
 def load(
     path: bytes,
     text: bytes,

@@ -21,6 +21,7 @@
 #include "targets/cpu/order_instructions.h"
 #include "targets/cpu/overlap_trips.h"
 #include "targets/cpu/speculate_uniformity.h"
+#include "targets/foreign.h"
 
 namespace ombre {
 
@@ -134,7 +135,7 @@ Kernel emit_cpu_kernel(Module& module, const CppOptions& requested) {
   Durations durations;
   KernelScope scope{options, kernel, storage, model, durations};
   std::string functions = emit_functions(*module.entry.function, scope);
-  kernel.source = preamble(options) + storage.definitions() + functions + exports(scope);
+  kernel.source = foreign_declarations(module) + preamble(options) + storage.definitions() + functions + exports(scope);
   return kernel;
 }
 

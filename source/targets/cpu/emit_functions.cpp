@@ -1,4 +1,6 @@
 #include "targets/cpu/emit_functions.h"
+#include "lower/cuda_types.h"
+#include "targets/foreign.h"
 
 #include <fmt/format.h>
 
@@ -142,6 +144,7 @@ class FunctionEmitter : FunctionScope {
 
   void emit_instruction(Instruction& instruction) {
     if (options.has_debug_info && instruction.location) out.point_at(instruction.location);
+    if (instruction.is(Op::Foreign)) return emit_foreign(instruction);
     if (instruction.has(GpuOnly)) {
       fail(instruction.location, "unsupported",
            fmt::format("'{}' is not supported on the CPU", info(instruction.op()).name));
@@ -248,6 +251,20 @@ class FunctionEmitter : FunctionScope {
     }
     out.line("EACH_LANE(lane) if ({}[lane]) print(context, {}, first + # * W + lane, {{{}{{}}}});", mask,
              add_site(std::move(site)), list);
+  }
+
+  /// The code is for one invocation, so it runs lane by lane.
+  void emit_foreign(const Instruction& foreign) {
+    std::vector<std::string> values;
+    for (const Value* operand : foreign.operands()) values.push_back(scalar(operand).lanes() + "[lane]");
+    std::string before, after;
+    for (const Expression& result : define_results(foreign)) {
+      const std::string& name = values.emplace_back(out.fresh("given"));
+      bool is_bool = result.kind == ScalarKind::Bool;
+      before += fmt::format("{} {}; ", lower::c_scalar_name(result.kind), name);
+      after += fmt::format(" {}[lane] = {}{};", result.text, is_bool ? "-" : "", name);
+    }
+    out.line("EACH_LANE(lane) if ({}[lane]) {{ {}{}{} }}", mask, before, fill_foreign_text(foreign, values), after);
   }
 
   void emit_call(Instruction& call) {

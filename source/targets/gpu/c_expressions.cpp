@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "targets/foreign.h"
 #include "targets/gpu/c_printer.h"
 
 namespace ombre::gpu {
@@ -131,6 +132,14 @@ Expression CPrinter::binary(const Instruction& instruction, std::string_view sym
           precedence};
 }
 
+std::string CPrinter::foreign_text(const Instruction& instruction) {
+  std::vector<std::string> values;
+  for (const Value* operand : instruction.operands()) values.push_back(text(operand));
+  for (const Value* result : instruction.is(Op::Foreign) ? instruction.results() : Values())
+    values.push_back(name(result));
+  return fill_foreign_text(instruction, values);
+}
+
 Expression CPrinter::operation(const Instruction& instruction) {
   auto operand = [&](size_t index, Precedence needed) { return expression(instruction.operand(index)).at(needed); };
   auto unary = [&](const char* symbol) {
@@ -179,6 +188,7 @@ Expression CPrinter::operation(const Instruction& instruction) {
       return {operand(0, Precedence::Primary) + "." + "xyzw"[*constant_integer(instruction.operand(1))]};
     case Op::Read: return {place(instruction)};
     case Op::Call: return function_call(instruction, {});
+    case Op::ForeignValue: return {foreign_text(instruction), Precedence::Unary};
     case Op::Print: {
       std::string format = quote_string(instruction.attributes.text);
       return {"printf(" + (instruction.operand_count() ? format + ", " + list(instruction.operands()) : format) + ")"};

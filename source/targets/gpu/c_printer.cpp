@@ -137,6 +137,9 @@ void CPrinter::statement(const Instruction& instruction) {
     declare(instruction.result());
   } else if (instruction.is(Op::Undefined)) {
     declare(instruction.result(), text(instruction.module().zero(instruction.type())));
+  } else if (instruction.is(Op::Foreign)) {
+    for (const Value* result : instruction.results()) declare(result);
+    line(foreign_text(instruction));
   } else if (instruction.is(Op::Write)) {
     line(place(instruction) + " = " + text(instruction.operand(1)) + ";");
   } else if (instruction.is(Op::Insert)) {

@@ -103,6 +103,7 @@ class CPrinter {
   Expression binary(const ir::Instruction& instruction, std::string_view symbol, Precedence precedence);
   Expression operand_of_arithmetic(const ir::Instruction& instruction, size_t index);
   Expression function_call(const ir::Instruction& instruction, const std::vector<std::string>& outputs);
+  std::string foreign_text(const ir::Instruction& instruction);
   const ir::Instruction* folded_definition(const ir::Value* value) const;
   void assign_results(ir::Region& region);
   void print_if(const ir::Instruction& instruction);

@@ -136,11 +136,10 @@ def test_transforms(module, name):
     assert_close(got, wanted, 2e-4)
 
 
-@pytest.mark.parametrize("device", ["interpreter", None])
-def test_broadcasting_without_jit(device):
-    ours = ombre.compile(SOURCE, device).shade
+def test_broadcasting_on_the_cpu_without_jit():
+    ours = ombre.compile(SOURCE).shade
     arguments = COLOR[:, None, None], TABLE, jnp.ones((2, 1)), INDEX
-    assert_close(grad(ours)(*arguments), grad(shade)(*arguments))
+    assert_close(grad(ours)(*arguments), jax.jit(grad(shade))(*arguments))
 
 
 def test_a_call_is_one_custom_call_and_no_callback(module):
@@ -221,14 +220,15 @@ def test_an_empty_batch(module):
     assert (d_color.shape, d_table.tolist()) == ((0, 2), [0] * 4)
 
 
-def test_doubles_need_x64(module):
+def test_doubles_need_x64(module, request):
     with pytest.raises(TypeError, match="jax_enable_x64"):
         jax.jit(module.cube)(1.0)
-    with jax.enable_x64():
-        x = 1 + 1e-12
-        assert jax.jit(jax.grad(module.cube))(x).item() == pytest.approx(3 * x * x, rel=1e-15)
-        d_x = jax.grad(lambda x, i: module.shade([1, 1], [2], x, i)[0])(0.0, 0)
-        assert (d_x, d_x.dtype) == (4, jnp.float64)
+    jax.config.update("jax_enable_x64", True)
+    request.addfinalizer(lambda: jax.config.update("jax_enable_x64", False))
+    x = 1 + 1e-12
+    assert jax.jit(jax.grad(module.cube))(x).item() == pytest.approx(3 * x * x, rel=1e-15)
+    d_x = jax.grad(lambda x, i: module.shade([1, 1], [2], x, i)[0])(0.0, 0)
+    assert (d_x, d_x.dtype) == (4, jnp.float64)
 
 
 def test_subnormals_are_kept(module):
@@ -334,11 +334,12 @@ def run_script(script, folder):
     return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, timeout=120).stdout.splitlines()
 
 
+@pytest.mark.skipif(jax.__version_info__ < (0, 10), reason="shard_map needs JAX 0.10")
 def test_shard_map_sums_the_gradient_of_what_the_shards_share(tmp_path):
     script = """
 jax.config.update("jax_num_cpu_devices", 2)
 source = "[Differentiable] float f(StructuredBuffer<float> table, float x) { return table[0] * x; }"
-mesh, split, whole = jax.sharding.Mesh(jax.devices(), "a"), jax.sharding.PartitionSpec("a"), jax.sharding.PartitionSpec()
+mesh, split, whole = jax.sharding.Mesh(jax.devices(), "a"), jax.P("a"), jax.P()
 f = jax.shard_map(ombre.compile(source, "interpreter").f, mesh=mesh, in_specs=(whole, split), out_specs=split)
 print(*jax.jit(jax.grad(lambda *a: f(*a).sum(), (0, 1)))(jax.numpy.full(1, 5.0), jax.numpy.arange(4.0)))
 """

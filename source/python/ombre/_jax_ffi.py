@@ -223,5 +223,5 @@ def _narrowest(dtype: DType) -> int:
 
 def _field_spans(dtype: DType, word: DType) -> list[tuple[str, int, int]]:
     """The name of each field, its first word, and its number of words."""
-    fields = dtype.fields or {}
+    fields: Any = dtype.fields
     return [(name, at // word.itemsize, part.itemsize // word.itemsize) for name, (part, at, *_) in fields.items()]

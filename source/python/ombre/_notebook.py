@@ -39,7 +39,8 @@ def register(shell: Any) -> None:
         name = options.pop("name")
         if name is not None and not name.isidentifier():
             raise UsageError(f"%%ombre expects the name of a variable, got {name!r}")
-        options["defines"] = dict((*each.split("=", 1), "1")[:2] for each in options["defines"])
+        macros = (each.partition("=") for each in options["defines"])
+        options["defines"] = {macro: value if sign else "1" for macro, sign, value in macros}
         try:
             # The empty line stands for the magic's own.
             module = check_source("<cell>", f"\n{cell}".encode(errors="surrogateescape"), **options)

@@ -16,7 +16,7 @@ struct Call {
   /// Names the launch; it has no terminator.
   const char* key;
   size_t key_length;
-  /// The operands, then the results.
+  /// The results, then the operands.
   const Buffer* buffers;
   size_t buffer_count;
   /// The CUDA device that holds them, and its stream. Negative for the host.

@@ -46,8 +46,8 @@ XLA_FFI_Error* run(const XLA_FFI_CallFrame& frame, int32_t ordinal, void* stream
   const auto& key = *static_cast<const XLA_FFI_ByteSpan*>(frame.attrs.attrs[0]);
   size_t count = frame.args.size + frame.rets.size;
   auto* buffers = static_cast<Buffer*>(__builtin_alloca(count * sizeof(Buffer)));
-  for (int64_t at = 0; at < frame.args.size; ++at) buffers[at] = to_buffer(frame.args.args[at]);
-  for (int64_t at = 0; at < frame.rets.size; ++at) buffers[frame.args.size + at] = to_buffer(frame.rets.rets[at]);
+  for (int64_t at = 0; at < frame.rets.size; ++at) buffers[at] = to_buffer(frame.rets.rets[at]);
+  for (int64_t at = 0; at < frame.args.size; ++at) buffers[frame.rets.size + at] = to_buffer(frame.args.args[at]);
 
   Outcome outcome = ombre_xla_run({key.ptr, key.len, buffers, count, ordinal, stream});
   if (!outcome.error) return nullptr;

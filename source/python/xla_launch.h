@@ -15,7 +15,7 @@ namespace ombre::python {
 
 /// One of the arrays of XLA's call.
 struct XlaArray {
-  /// Among the operands, then the results.
+  /// Among the results, then the operands.
   size_t index;
   size_t item_bytes;
   /// A kernel takes its uniforms from the host, wherever XLA keeps them.

@@ -131,6 +131,11 @@ def document_kernel(signature: Signature, group_size: Sequence[int]) -> str:
     return _document(f"[numthreads({', '.join(map(str, group_size))})] {signature.name}", signature)
 
 
+def document_entry_point(root: Root, name: str) -> str:
+    signature = _callable_signature(root)
+    return document_kernel(signature, signature.group_size) if signature else name
+
+
 def signature_of_overloads(roots: Sequence[Root]) -> inspect.Signature:
     return python_signature(_callable_signature(roots[0]) if len(roots) == 1 else None)
 

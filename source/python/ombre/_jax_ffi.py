@@ -71,43 +71,36 @@ class _Tracing(Library):
         return array
 
     def launch(self, program: Program, arguments: list[Any], groups: Groups) -> None:
-        operands: list[Any] = []
         results: list[_TracedArray] = []
+        operands: list[Any] = []
         aliases: dict[int, int] = {}
-        #: For each argument, the bytes of a constant; or whether it is a result, and its number.
-        places: list[bytes | tuple[bool, int]] = []
-        for slot, argument in zip(program.slots, arguments, strict=True):
+        #: For each argument, the bytes of a constant or the fields of an `XlaArray` of source/python/xla_launch.h.
+        sources: list[Any] = []
+        for slot, array in zip(program.slots, arguments, strict=True):
             if slot in program.written_slots:
-                if isinstance(argument, np.ndarray):  # a placeholder, which nothing reads back
-                    argument = self.zeros((argument.nbytes,), np.dtype(np.uint8))
-                if argument.owner is not None:  # XLA copies it first if anything else still needs it
+                if isinstance(array, np.ndarray):  # a placeholder, which nothing reads back
+                    array = self.zeros((array.nbytes,), np.dtype(np.uint8))
+                if array.owner is not None:  # XLA copies it first if anything else still needs it
                     aliases[len(operands)] = len(results)
-                    operands.append(argument.memory())
-                places.append((True, len(results)))
-                results.append(argument)
-            elif isinstance(argument, np.ndarray):
-                places.append(argument.tobytes())
+                    operands.append(array.memory())
+                sources.append((len(results), array.memory_type().dtype.itemsize, False))
+                results.append(array)
+            elif isinstance(array, np.ndarray):
+                sources.append(array.tobytes())
             else:
-                places.append((False, len(operands)))
-                operands.append(argument.memory())
+                index = len(program.written_slots) + len(operands)
+                sources.append((index, array.memory_type().dtype.itemsize, self._is_uniform(*slot)))
+                operands.append(array.memory())
 
-        types = [array.memory_type() for array in results]
-        sources = [
-            place
-            if isinstance(place, bytes)
-            else self._source(slot, place[0] * len(operands) + place[1], operands + types)
-            for slot, place in zip(program.slots, places, strict=True)
-        ]
-        key = self._register(program, sources, groups)
-        written = jax.ffi.ffi_call(_TARGET, types, input_output_aliases=aliases)(*operands, key=key)
-        for array, memory in zip(results, written, strict=True):
+        call = jax.ffi.ffi_call(_TARGET, [array.memory_type() for array in results], input_output_aliases=aliases)
+        for array, memory in zip(results, call(*operands, key=self._register(program, sources, groups)), strict=True):
             array.set_memory(memory)
 
-    def _source(self, slot: tuple[int, int], index: int, arrays: list[Any]) -> tuple[int, int, bool]:
-        """The fields of `XlaArray` in source/python/xla_launch.h."""
-        role, leaf = slot
-        type = self._binding.leaves[leaf].type if role == Role.INPUT else None
-        return index, arrays[index].dtype.itemsize, type is not None and bool(type.space) and not type.is_unsized
+    def _is_uniform(self, role: int, index: int) -> bool:
+        if role != Role.INPUT:
+            return False
+        type = self._binding.leaves[index].type
+        return type.space is not None and not type.is_unsized
 
     def _register(self, program: Program, sources: list[Any], groups: Groups) -> str:
         """The key is all that XLA and JAX's cache on disk know of a kernel, so it is a digest of all that it does."""

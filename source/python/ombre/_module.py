@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ._callee import runs_untraced
-from ._errors import CompileError, read_diagnostics, require_choice, suggestion
+from ._errors import read_diagnostics, require_choice, suggestion
 from ._function import Function
-from ._help import OfInstance
+from ._help import OfInstance, document_entry_point
 from ._kernel import Kernel
 from ._program import Root, Shader
 from ._types import kind_of
@@ -82,13 +82,12 @@ class Module:
         return {name: self.entry_point(name) if name in kernels else self[name] for name in self._names()}
 
     def _document(self) -> str:
-        try:  # with no device, so that no kernel is built
-            members = Module(self._shader, self._path, None)._members()
-        except CompileError as error:
-            return str(error)
-        return "\n\n\n".join(
-            [f"The functions and kernels of {self._path}.", *(str(each.__doc__) for each in members.values())]
-        )
+        kernels = self._shader.session.kernel_names()
+        pages = [
+            document_entry_point(Root(self._shader, name), name) if name in kernels else str(self[name].__doc__)
+            for name in self._names()
+        ]
+        return "\n\n\n".join([f"The functions and kernels of {self._path}.", *pages])
 
 
 class _Found:

@@ -33,7 +33,7 @@ union Printed {
 };
 
 /// Room for any `SumQueue`.
-constexpr u64 queue_bytes = 10 << 10;
+constexpr u64 queue_bytes = 12 << 10;
 
 /// What one packet of invocations may use. All its memory is aligned for the widest vector.
 struct Context {

@@ -152,7 +152,13 @@ INLINE u32 bits(Mask lanes) {
   return result;
 #endif
 }
-INLINE bool any(Mask lanes) { return bits(lanes) != 0; }
+INLINE bool any(Mask lanes) {
+#if OMBRE_AVX
+  return !__builtin_ia32_vtestzps256(vf32(lanes), vf32(lanes));
+#else
+  return bits(lanes) != 0;
+#endif
+}
 INLINE bool all(Mask lanes) { return bits(lanes) == (1u << W) - 1; }
 
 /// The sum of the lanes.

@@ -70,6 +70,25 @@ INLINE void check_in_now_and_then(Context* context, i32 index) {
   if (UNLIKELY((~index & 1023) == 0)) check_in(context);
 }
 
+/// `Count` floats for each of a run of a loop's trips, which the lanes work out together.
+template <int Count, int Parts>
+struct TripBatch {
+  static constexpr i32 size = Parts * W;
+  vf32 results[Count][Parts];
+  i32 first = -1;
+
+  /// Whether the results must be renewed for this trip.
+  __attribute__((always_inline)) bool moves_to(i32 trip) {
+    if (LIKELY((trip & -size) == first)) return false;
+    first = trip & -size;
+    return true;
+  }
+  __attribute__((always_inline)) vi32 trips(i32 part) const { return first + part * W + vi32(lane_numbers); }
+  __attribute__((always_inline)) f32 at(int number, u32 trip) const {
+    return reinterpret_cast<const f32*>(results[number])[trip % size];
+  }
+};
+
 template <int N>
 INLINE void print(Context* context, u32 site, u64 invocation, const Printed (&values)[N]) {
   context->print(context, site, invocation, values);
@@ -174,10 +193,31 @@ INLINE Rows<T, N> gather(const Places<Granule>& places, u64 bytes) {
   return read_rows<T, N>(LAMBDA(int lane) { return places.at[lane] + bytes; });
 }
 
-/// A prefetch never faults, so an index may be anything. A small buffer is in the cache already.
+/// A smaller buffer is in the cache already.
+constexpr u64 least_prefetched_bytes = 512 << 10;
+
+/// The last indices that a loop has gathered with, from which it guesses those to come.
+struct Trail {
+  static constexpr u32 trips_ahead = 8;
+  vu32 indices[trips_ahead] = {};
+
+  /// Asks for two opposite corners of each lane's cell. The lanes beside it ask for most of the others.
+  template <u64 ElementBytes, u64 Span>
+  __attribute__((always_inline)) void prefetch(const char* base, u32 length, vu32 index, u32 trip) {
+    if (length * ElementBytes < least_prefetched_bytes) return;
+    Offsets guesses(index + index - indices[trip % trips_ahead]);
+    indices[trip % trips_ahead] = index;
+    UNROLLED EACH_LANE(lane) {
+      __builtin_prefetch(base + guesses.at[lane] * ElementBytes);
+      __builtin_prefetch(base + guesses.at[lane] * ElementBytes + Span);
+    }
+  }
+};
+
+/// A prefetch never faults, so an index may be anything.
 template <u64 ElementBytes>
 INLINE void prefetch_elements(const char* base, u32 length, vu32 index) {
-  if (length * ElementBytes < (512 << 10)) return;
+  if (length * ElementBytes < least_prefetched_bytes) return;
   Offsets indices(index);
   UNROLLED EACH_LANE(lane) __builtin_prefetch(base + indices.at[lane] * ElementBytes);
 }
@@ -315,20 +355,45 @@ static __attribute__((noinline)) void copy_in(char* local, const char* base, vu3
   }
 }
 
+#if OMBRE_AVX && defined(__clang__)
+#define STREAM(to, value) __builtin_nontemporal_store(value, to)
+#elif OMBRE_AVX
+#define STREAM(to, value) __builtin_ia32_movntps256(reinterpret_cast<f32*>(to), value)
+#endif
+
+/// Makes what `copy_out` wrote past the cache visible to other threads.
+INLINE void finish_streaming() {
+#ifdef STREAM
+  __builtin_ia32_sfence();
+#endif
+}
+
+/// The other way, into an array of `length` elements. A large one is written past the cache, which saves reading it.
 template <u32 Count, u32 Stride, int Parts>
-static __attribute__((noinline)) void copy_out(const char* local, char* base, vu32 offset, Mask lanes) {
+static __attribute__((noinline)) void copy_out(const char* local, char* base, vu32 offset, Mask lanes, u64 length) {
   const Rows<f32, Parts>* from = reinterpret_cast<const Rows<f32, Parts>*>(local);
-  u64 i = 0;
-  if (is_strided<Stride>(offset, lanes)) {
-    char* first = base + offset[0] * sizeof(f32);
-    for (; i + 4 <= Count; i += 4) {
-      if (Count == Stride) prefetch_next_packet<Stride, Parts, true>(first, i);
-      write_strided<f32, 4, Stride>(first + i * 4,
-                                    {{from[i].at[0], from[i + 1].at[0], from[i + 2].at[0], from[i + 3].at[0]}});
-    }
-    for (; i < Count; i++) write_strided<f32, 1, Stride>(first + i * 4, {{from[i].at[0]}});
+  if (!is_strided<Stride>(offset, lanes)) {
+    for (u64 i = 0; i < Count; i++) scatter<f32, 1>(base + i * 4, offset, lanes, {{from[i].at[0]}});
+    return;
   }
-  for (; i < Count; i++) scatter<f32, 1>(base + i * 4, offset, lanes, {{from[i].at[0]}});
+  char* target = base + offset[0] * sizeof(f32);
+  char* first = target;
+#ifdef STREAM
+  constexpr bool may_stream = Count == Stride && Count <= 1024;
+  vf32 staged[may_stream ? Count : 1];
+  if (may_stream && length * Count * sizeof(f32) >= (4 << 20) && u64(target) % sizeof(vf32) == 0) {
+    first = reinterpret_cast<char*>(staged);
+  }
+#endif
+  u64 i = 0;
+  for (; i + 4 <= Count; i += 4) {
+    if (Count == Stride && first == target) prefetch_next_packet<Stride, Parts, true>(first, i);
+    write_strided<f32, 4, Stride>(first + i * 4, {{from[i].at[0], from[i + 1].at[0], from[i + 2].at[0], from[i + 3].at[0]}});
+  }
+  for (; i < Count; i++) write_strided<f32, 1, Stride>(first + i * 4, {{from[i].at[0]}});
+#ifdef STREAM
+  for (i = 0; first != target && i < Count; i++) STREAM(reinterpret_cast<vf32*>(target) + i, staged[i]);
+#endif
 }
 
 /// Replaces a scalar with `next(old)`, and returns the old value.

@@ -25,9 +25,12 @@ INLINE void add_totals(f64* sums, V first, V second, Rest... rest) {
   if constexpr (sizeof...(rest) != 0) add_totals<Step>(sums + 2 * Step, rest...);
 }
 
-/// Rows of N scalars that wait to be added all over the private sums of a buffer. `Step` is the number of sums for each
-/// scalar's worth of bytes. They are added many at a time, in a loop that is short and can fetch memory ahead.
-template <u32 BufferNumber, class T, int N, int Step>
+/// Sums that wait to be added all over the private sums of a buffer. They are added many at a time, in a loop that is
+/// short and can fetch memory ahead.
+///
+/// An entry has an offset for each lane, and a row of N scalars to add at each of `Distances` from there. Both count
+/// sums, of which there are `Step` for each scalar's worth of bytes.
+template <u32 BufferNumber, class T, int N, int Step, u64... Distances>
 class SumQueue {
  public:
   static __attribute__((always_inline)) SumQueue& in(Context* context, u64 number) {
@@ -35,68 +38,127 @@ class SumQueue {
     return *reinterpret_cast<SumQueue*>(context->queues + number * queue_bytes);
   }
 
-  /// An offset counts sums, and the buffer has `length` elements.
-  __attribute__((always_inline)) void add(Context* context, u32 length, vu32 offset, Mask lanes, Rows<T, N> rows) {
-    // Lanes that are off add zero, if they can each in its own place, so that none waits for another.
-    vu32 spare = lane_numbers * (length >= W * N * Step ? N * Step : 0);
-    u64 at = count_;
-    store(offsets_ + at, select(lanes, offset, spare));
-    UNROLLED for (int i = 0; i < N; i++) rows.at[i] = only(lanes, rows.at[i]);
-    write_strided<T, N, N>(reinterpret_cast<char*>(rows_ + at), rows);
-    count_ = at + W;
-    if (UNLIKELY(at + W == capacity)) drain(context);
+  __attribute__((always_inline)) void put(int member, Rows<T, N> rows) {
+    void* to = open()->rows[member];
+    if constexpr (sizeof(T) == 4 && N > 2) {
+      store(to, transposed(rows.at[0], rows.at[1], rows.at[2], rows.at[N - 1]));
+    } else if constexpr (sizeof(T) == 4 && N == 2) {
+      store(to, Rows<f32, 2>{{zip<0>(rows.at[0], rows.at[1]), zip<2>(rows.at[0], rows.at[1])}});
+    } else {
+      write_strided<T, N, N>(static_cast<char*>(to), rows);
+    }
+  }
+
+  __attribute__((always_inline)) void close(vu32 offset, Mask lanes) {
+    offset |= ~lanes;
+#define LANES_FROM(first) lane_at(first), lane_at(first + 1), lane_at(first + 2), lane_at(first + 3)
+    store(open()->offsets, SHUFFLE(offset, offset, EACH_QUAD(LANES_FROM)));
+    used_bytes_ += sizeof(Entry);
+  }
+
+  /// Leaves room for `Count` entries. A call spills every vector, so the kernel does this where it has few.
+  template <u64 Count>
+  __attribute__((always_inline)) void make_room(Context* context) {
+    static_assert(Count * sizeof(Entry) <= sizeof entries_);
+    if (UNLIKELY(used_bytes_ > sizeof entries_ - Count * sizeof(Entry))) drain(context);
   }
 
   __attribute__((noinline)) void drain(Context* context) {
     const Buffer& buffer = context->buffers[BufferNumber];
-    if (count_ == 0) return;
     if constexpr (Step == 1 && sizeof(T) == 4) {
-      if (buffer.has_narrow_sums) return drain_narrow(context, static_cast<f32*>(buffer.sums));
+      if (buffer.has_narrow_sums) {
+        take_sample(context, static_cast<f32*>(buffer.sums));
+        return add_all(static_cast<f32*>(buffer.sums));
+      }
     }
-    add_all<false>(static_cast<f64*>(buffer.sums));
+    add_all(static_cast<f64*>(buffer.sums));
   }
 
  private:
-  static constexpr u32 capacity = 256;
-  /// About as many cache misses as a processor can wait for at once.
-  static constexpr u32 lead = 32;
+  static constexpr int members = sizeof...(Distances);
+  static constexpr u64 distances[] = {Distances...};
+  static constexpr int row_length = sizeof(T) == 4 && N == 3 ? 4 : N;
+  static constexpr u32 no_lane = ~0u;
+
+  struct Entry {
+    alignas(vu32) u32 offsets[W];
+    T rows[members][W][row_length];
+  };
+
+  /// The lanes are in the order in which a transposition leaves them.
+  static constexpr int lane_at(int place) {
+    if (sizeof(T) != 4 || N == 1) return place;
+    return N == 2 ? place % (W / 2) / 2 * 4 + place / (W / 2) * 2 + place % 2 : place % (W / 4) * 4 + place / (W / 4);
+  }
+
+  __attribute__((always_inline)) Entry* open() {
+    return reinterpret_cast<Entry*>(reinterpret_cast<char*>(entries_) + used_bytes_);
+  }
 
   template <class S>
-  __attribute__((always_inline)) void add_row(S* sums, const T* row) {
+  static __attribute__((always_inline)) void add_lane(S* sums, const Entry& entry, u64 place) {
     constexpr int packed = Step == 1 ? N & 6 : 0;
-    if constexpr (packed != 0) {
-      using Sums = Vector<S, packed>;
-      store(sums, load<Sums>(sums) + __builtin_convertvector(load<Vector<T, packed>>(row), Sums));
+    sums += entry.offsets[place];
+    UNROLLED for (int member = 0; member < members; member++) {
+      S* to = sums + distances[member];
+      const T* row = entry.rows[member][place];
+      if constexpr (packed != 0) {
+        using Sums = Vector<S, packed>;
+        store(to, load<Sums>(to) + __builtin_convertvector(load<Vector<T, packed>>(row), Sums));
+      }
+      UNROLLED for (int i = packed; i < N; i++) to[i * Step] += row[i];
     }
-    UNROLLED for (int i = packed; i < N; i++) sums[i * Step] += row[i];
   }
 
-  template <bool FetchesAhead, class S>
+  template <class S>
+  static __attribute__((always_inline)) void prefetch_lane(S* sums, u64 offset) {
+    (__builtin_prefetch(sums + offset + Distances, 1), ...);
+  }
+
+  /// Narrow sums are large. Still, lanes that add side by side find theirs in the cache.
+  __attribute__((always_inline)) bool is_scattered_widely() const {
+    constexpr u32 near = 1024;
+    vu32 gaps = load<vu32>(entries_[0].offsets) - entries_[0].offsets[0];
+    return __builtin_popcount(bits(gaps + near <= 2 * near)) <= W / 4;
+  }
+
+  template <class S>
   __attribute__((always_inline)) void add_all(S* sums) {
-    for (u64 i = 0; FetchesAhead && i < lead; i++) __builtin_prefetch(sums + offsets_[i], 1);
-    for (u64 first = 0, count = count_; first < count; first += 4) {
-      UNROLLED for (u64 i = 0; i < 4; i++) {
-        if (FetchesAhead) __builtin_prefetch(sums + offsets_[first + i + lead], 1);
-        add_row(sums + offsets_[first + i], rows_[first + i]);
+    // About as many rows as the second-level cache can wait for.
+    constexpr u64 lead = 96 / W / members + 1;
+    bool fetches_ahead = sizeof(S) == 4 && (members == 1 || is_scattered_widely());
+    Entry* end = open();
+    for (Entry* entry = entries_; entry != end; entry++) {
+      const Entry* ahead = lesser(entry + lead, end - 1);
+      u32 rest = bits(load<vu32>(entry->offsets) != no_lane);
+      if (members == 1 && LIKELY(rest == (1u << W) - 1)) {
+        UNROLLED EACH_LANE(place) {
+          if (fetches_ahead) prefetch_lane(sums, ahead->offsets[place]);
+          add_lane(sums, *entry, place);
+        }
+        continue;
+      }
+      for (; rest; rest &= rest - 1) {
+        if (fetches_ahead) prefetch_lane(sums, ahead->offsets[__builtin_ctz(rest)]);
+        add_lane(sums, *entry, __builtin_ctz(rest));
       }
     }
-    count_ = 0;
+    used_bytes_ = 0;
   }
 
-  /// A float that is added to very often loses digits. So one row in 2,048, at random, has its sums set aside: the more
+  /// A float that is added to very often loses digits. So one lane in 2,048, at random, has its sums set aside: the more
   /// a sum gets, the more often it starts again from zero.
-  __attribute__((always_inline)) void drain_narrow(Context* context, f32* sums) {
+  __attribute__((always_inline)) void take_sample(Context* context, f32* sums) {
     context->dice = context->dice * 1664525 + 1013904223;
-    if (u32 row = context->dice >> 21; row < count_) context->set_aside(context, sums + offsets_[row], N);
-    // Lanes that add side by side find their sums in the cache.
-    constexpr u32 line = 64 / sizeof(f32);
-    vu32 gaps = load<vu32>(offsets_ + 1) - load<vu32>(offsets_);
-    any(gaps + line <= 2 * line) ? add_all<false>(sums) : add_all<true>(sums);
+    u32 lane = context->dice >> 21;
+    u32 offset = lane / W * sizeof(Entry) < used_bytes_ ? entries_[lane / W].offsets[lane % W] : no_lane;
+    for (int member = 0; offset != no_lane && member < members; member++) {
+      context->set_aside(context, sums + offset + distances[member], N);
+    }
   }
 
-  alignas(vu32) u32 offsets_[capacity + lead];
-  T rows_[capacity][N];
-  u64 count_;
+  Entry entries_[(queue_bytes - 64) / sizeof(Entry)];
+  u64 used_bytes_;
 };
 
 /// Moves `count` lane sums into a buffer's private sums, and clears them. Those past the buffer's end are zero already.

@@ -123,7 +123,7 @@ class Access {
     // Lanes that are out of range must get zeros, so the copy runs even if the buffer is empty.
     std::string call = fmt::format("<{}, {}, {}>({} + # * sizeof(vf32), {}, {}, {}", scalar_count(address_.type), step_,
                                    scope_.options.parts, scope_.scalar(local).text, pointer(0), lane_offsets(), lanes_);
-    out_.line("{}", is_inward ? "copy_in" + call + ", " + scope_.mask + ");" : "copy_out" + call + ");");
+    out_.line("{}", is_inward ? "copy_in" + call + ", " + scope_.mask + ");" : fmt::format("copy_out{}, {}_length);", call, name_));
   }
 
  private:
@@ -135,20 +135,26 @@ class Access {
 
   /// The address becomes that of the group's least member, plus a constant.
   void join_group(uint64_t stride) {
-    std::string least =
-        fmt::format("(vu32({}) + {}u)", scope_.scalar(group_->base).text, static_cast<uint32_t>(group_->least.offset));
-    varying_terms_.push_back(fmt::format("{} * {}u", least, stride / scalar_bytes_));
-    address_.offset += scope_.neighbours.distance(instruction_) * stride;
-    if (group_->first != &instruction_) return;
-    check_member(*group_->least.access, least);
-    if (int64_t span = group_->greatest.offset - group_->least.offset; span != 0) {
-      check_member(*group_->greatest.access, fmt::format("add_without_wrapping({}, {})", least, span));
+    const Neighbours::Member& least = group_->least();
+    std::string index =
+        fmt::format("(vu32({}) + {}u)", scope_.scalar(group_->base).text, static_cast<uint32_t>(least.offset));
+    varying_terms_.push_back(fmt::format("{} * {}u", index, stride / scalar_bytes_));
+    size_t position = group_->position_of(instruction_);
+    address_.offset += (group_->members[position].offset - least.offset) * stride;
+    if (position != 0) return;
+    check_member(*least.access, index);
+    if (int64_t span = group_->greatest().offset - least.offset; span != 0) {
+      check_member(*group_->greatest().access, fmt::format("add_without_wrapping({}, {})", index, span));
     }
-    if (!instruction_.is(Op::Read)) return;
-    group_->places = out_.fresh("places") + "$";
-    uint32_t granule = scope_.storage.parameter_of(*cast<Global>(memory_)).granule;
-    out_.line("Places<{}> {}({}, only({}, {} * {}u));", granule, group_->places, name_, lanes_, least,
-              stride / granule);
+    if (instruction_.is(Op::Read)) find_places(index, stride);
+  }
+
+  void find_places(const std::string& index, uint64_t stride) {
+    // An address can be scaled by up to eight for free.
+    uint64_t unit = stride == 8 ? stride : scope_.storage.parameter_of(*cast<Global>(memory_)).granule;
+    group_->name = out_.fresh("places") + "$";
+    out_.line("Places<{}> {}({}, only({}, {} * {}u));", unit, group_->name, name_, lanes_, index, stride / unit);
+    emit_prefetch_along_path(*group_, index, scope_);
   }
 
   void check_member(const Instruction& member, const std::string& position) {
@@ -240,8 +246,10 @@ class Access {
 
   void checked(llvm::function_ref<void()> emit) {
     if (uniform_checks_.empty()) return emit();
+    scope_.make_room_in_queues();
     out_.open(fmt::format("if (LIKELY({}))", fmt::join(uniform_checks_, " && ")));
     emit();
+    scope_.make_room_in_queues();
     out_.close();
   }
 
@@ -285,7 +293,7 @@ class Access {
     }
     std::string rows = out_.fresh("rows") + "$";
     if (group_) {
-      out_.line("auto {} = gather<{}, {}>({}, {});", rows, type_, run.size(), group_->places,
+      out_.line("auto {} = gather<{}, {}>({}, {});", rows, type_, run.size(), group_->name,
                 uniform_offset(skip, 1, 1));
     } else if (is_own_element_ && step_ == run.size() && !address_.terms.front().bound && !is_tape_) {
       out_.line("auto {} = read_elements<{}, {}>({}, i64({}_length - (first + # * W)));", rows, type_, run.size(),
@@ -326,17 +334,35 @@ class Access {
     }
   }
 
+  /// Whole elements that are neighbours share an entry of a queue, which the last of them closes.
+  void enqueue(const Global& target, const std::string& rows, size_t count, uint64_t skip) {
+    uint32_t granule = scope_.storage.parameter_of(target).granule;
+    std::string offsets = fmt::format("({}) * {}u", lane_offsets(), scalar_bytes_ / granule);
+    auto is_whole = [](const Neighbours::Member& member) { return member.access->path().size() == 1; };
+    if (!group_ || !target.contents()->element->is_primitive() || !llvm::all_of(group_->members, is_whole)) {
+      std::string queue = scope_.storage.queue_of(target, kind_, count, {0});
+      out_.line("{}.put(0, {});", queue, rows);
+      out_.line("{}.close({} + u32({}), {});", queue, offsets, uniform_offset(skip, granule, 1), lanes_);
+      return scope_.note_entry(queue, true);
+    }
+    size_t position = group_->position_of(instruction_);
+    if (position == 0) {
+      std::vector<uint64_t> distances;
+      for (auto [access, offset] : group_->members) distances.push_back((offset - group_->least().offset) * count);
+      group_->name = scope_.storage.queue_of(target, kind_, count, distances);
+    }
+    out_.line("{}.put({}, {});", group_->name, position, rows);
+    if (position + 1 != group_->members.size()) return;
+    out_.line("{}.close({}, {});", group_->name, offsets, lanes_);
+    scope_.note_entry(group_->name, position == 0);
+  }
+
   void accumulate_run(Run run, uint64_t skip) {
     const Global& target = *cast<Global>(memory_);
     uint32_t granule = scope_.storage.parameter_of(target).granule;
     std::vector<std::string> terms;
     for (const Expression& value : run) terms.push_back(has_varying_index() ? value.lanes() : masked(value));
-    if (has_varying_index()) {
-      out_.line("{}.add(context, {}_length, ({}) * {}u + u32({}), {}, {{{{{}}}}});",
-                scope_.storage.queue_of(target, kind_, run.size()), name_, lane_offsets(), scalar_bytes_ / granule,
-                uniform_offset(skip, granule, 1), lanes_, fmt::join(terms, ", "));
-      return;
-    }
+    if (has_varying_index()) return enqueue(target, fmt::format("{{{{{}}}}}", fmt::join(terms, ", ")), run.size(), skip);
     scope_.storage.parameter_of(target).allows_narrow_sums = false;
     double end = last_byte_ + static_cast<double>(address_.offset + skip + run.size() * scalar_bytes_);
     bool is_lane_wide = kind_ != ScalarKind::F64 && end < longest_assumed_length &&

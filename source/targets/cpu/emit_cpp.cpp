@@ -16,6 +16,7 @@
 #include "targets/cpu/emit_functions.h"
 #include "targets/cpu/emit_wave.h"
 #include "targets/cpu/fuse_tapes.h"
+#include "targets/cpu/gather_branches.h"
 #include "targets/cpu/join_trips.h"
 #include "targets/cpu/lower_memory.h"
 #include "targets/cpu/order_instructions.h"
@@ -43,6 +44,7 @@ void prepare(Module& module) {
     scalarize(module);
     cheapen_arithmetic(module);
     simplify(module);
+    gather_branches(module);
     overlap_trips(module);
     simplify(module);
     update_in_place(module);

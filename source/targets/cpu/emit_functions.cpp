@@ -12,6 +12,7 @@
 #include "targets/cpu/emit_access.h"
 #include "targets/cpu/emit_wave.h"
 #include "targets/cpu/order_instructions.h"
+#include "targets/cpu/trip_batch.h"
 #include "targets/names.h"
 
 namespace ombre::cpu {
@@ -34,6 +35,8 @@ class Versions {
 
   /// Writes the function if need be, and returns its name. It may make uniform parameters varying.
   std::string get(Function& function, std::vector<bool>& varying_parameters);
+  /// Writes a batch's function, and returns its name.
+  std::string get(const TripBatch& batch);
   const std::string& text() const { return text_; }
 
  private:
@@ -45,6 +48,11 @@ class Versions {
 
 bool results_vary(const Function& function, const std::vector<bool>& varying_parameters, const LaneModel& model) {
   return llvm::is_contained(varying_parameters, true) || model.varying_functions.contains(&function);
+}
+
+/// The host's compiler optimises an inlined function twice, which pays only if a packet has little to do.
+bool is_small_entry_point(Function& function) {
+  return &function == function.module().entry.function && Costs().of(function) < 200;
 }
 
 bool is_cheap(Region& arm, const Uniformity& uniformity) {
@@ -86,8 +94,7 @@ class FunctionEmitter : FunctionScope {
       parameters.push_back(results_vary_ ? out.join(declaration, ", ") : declaration);
     }
     // The optimiser has already inlined what pays.
-    const char* linkage =
-        &function_ == function_.module().entry.function ? "INLINE" : "static __attribute__((noinline))";
+    const char* linkage = is_small_entry_point(function_) ? "INLINE" : "static __attribute__((noinline))";
     out.open(fmt::format("{} void {}({})", linkage, name, fmt::join(parameters, ", ")));
     declare_globals();
     emit_arm(function_.body(), results);
@@ -128,7 +135,10 @@ class FunctionEmitter : FunctionScope {
 
   /// Returns what the region yields.
   Expressions emit_region(Region& region) {
-    for (Instruction& instruction : region) emit_instruction(instruction);
+    for (Instruction& instruction : region) {
+      if (!is_movable(instruction)) make_room_in_queues();
+      emit_instruction(instruction);
+    }
     Expressions yielded;
     for (const Value* value : region.terminator().operands()) {
       ensure(value->type()->is_scalar(), "scalarize leaves no vector to yield");
@@ -149,6 +159,7 @@ class FunctionEmitter : FunctionScope {
       fail(instruction.location, "unsupported",
            fmt::format("'{}' is not supported on the CPU", info(instruction.op()).name));
     }
+    if (batched_.contains(&instruction)) return define_result(instruction, batched_.at(&instruction));
     if (is_elementwise(instruction.op())) return emit_elementwise(instruction);
     if (instruction.has(Reads | Writes) || instruction.is(Op::Length)) return emit_access(instruction, *this);
     if (is_wave_op(instruction)) return emit_wave_op(instruction, *this);
@@ -399,8 +410,12 @@ class FunctionEmitter : FunctionScope {
     Expression index = fresh(loop.index()->name.empty() ? "i" : loop.index()->name, ScalarKind::I32, false);
     bind(loop.index(), {index});
     std::string outer = mask;
+    std::optional<TripBatch> batch = make_trip_batch(loop, uniformity);
+    std::string held = batch ? out.fresh("batch") : "";
+    if (batch) out.line("TripBatch<{}, {}> {};", batch->replaced.size(), options.parts, held);
     open_loop(loop, index.text, count);
     emit_check_in(loop, index.text);
+    if (batch) emit_batch(*batch, held, index.text);
     Expressions next = emit_region(loop.body());
     // A yield may pass one carried value on as another, so all are read before any is assigned.
     for (Expression& value : next) value = define("next", value);
@@ -435,6 +450,17 @@ class FunctionEmitter : FunctionScope {
     }
   }
 
+  void emit_batch(const TripBatch& batch, const std::string& held, const std::string& index) {
+    std::vector<std::string> arguments = {"context", "first", out.join("splat(true)", ", "),
+                                          out.join(held + ".trips(#)", ", ")};
+    for (const Value* input : batch.inputs) arguments.push_back(scalar(input).text);
+    for (size_t number = 0; number < batch.replaced.size(); ++number) {
+      arguments.push_back(out.join(fmt::format("{}.results[{}][#]", held, number), ", "));
+      batched_[batch.replaced[number]] = fmt::format("{}.at({}, {})", held, number, index);
+    }
+    out.line("if ({}.moves_to({})) {}({});", held, index, versions_.get(batch), fmt::join(arguments, ", "));
+  }
+
   void emit_check_in(Loop loop, const std::string& index) {
     if (!durations.is_long(loop.instruction())) return;
     out.line("check_in_now_and_then(context{});", durations.is_brief(loop.body()) ? ", " + index : "");
@@ -454,6 +480,8 @@ class FunctionEmitter : FunctionScope {
   Versions& versions_;
   Function& function_;
   bool results_vary_;
+  /// The text for each result that a `TripBatch` holds.
+  std::unordered_map<const Instruction*, std::string> batched_;
   /// For a result of divergent control flow, the value that it has in the lanes that were off around that.
   std::unordered_map<const Value*, const Value*> blended_into_;
 };
@@ -470,6 +498,17 @@ std::string Versions::get(Function& function, std::vector<bool>& varying_paramet
   ++count_;
   std::string definition = FunctionEmitter(scope_, *this, function, varying_parameters).emit(name);
   text_ += "\n" + definition;
+  return name;
+}
+
+std::string Versions::get(const TripBatch& batch) {
+  CppOptions forgiving = scope_.options;
+  forgiving.reports_bad_indices = false;
+  KernelScope scope{forgiving, scope_.kernel, scope_.storage, scope_.model, scope_.durations};
+  std::vector<bool> varying(batch.function->parameters().size());
+  varying.front() = true;
+  std::string name = fmt::format("{}_f{}", batch.function->name, count_++);
+  text_ += "\n" + FunctionEmitter(scope, *this, *batch.function, varying).emit(name);
   return name;
 }
 

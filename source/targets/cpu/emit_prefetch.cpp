@@ -1,6 +1,7 @@
 #include "targets/cpu/emit_prefetch.h"
 
 #include "analysis/addresses.h"
+#include "analysis/ranges.h"
 
 namespace ombre::cpu {
 
@@ -34,6 +35,22 @@ void emit_prefetch(const Instruction& write, FunctionScope& scope) {
                           scope.storage.parameter_of(*buffer).element_bytes, scope.storage.name_of(*buffer),
                           scope.scalar(index).text);
   }
+}
+
+void emit_prefetch_along_path(const Neighbours::Group& group, const std::string& index, FunctionScope& scope) {
+  constexpr size_t fewest_corners = 4;
+  constexpr int64_t fewest_trips = 32;
+  const Instruction& read = *group.members.front().access;
+  Instruction* loop = read.parent()->parent();
+  if (!loop || !loop->is(Op::Loop) || range_of(loop->operand(0)).greatest < fewest_trips) return;
+  const auto& buffer = *cast<Global>(read.operand(0));
+  uint64_t element_bytes = scope.storage.parameter_of(buffer).element_bytes;
+  uint64_t span = (group.greatest().offset - group.least().offset) * element_bytes;
+  if (group.members.size() < fewest_corners || span < cache_line) return;
+  std::string trail = scope.out.fresh("trail") + "$";
+  scope.out.declare_at_top(fmt::format("Trail {};", trail));
+  scope.out.line("{0}.prefetch<{1}, {2}>({3}, {3}_length, {4}, {5});", trail, element_bytes, span,
+                 scope.storage.name_of(buffer), index, scope.scalar(loop->region().argument(0)).text);
 }
 
 }  // namespace ombre::cpu

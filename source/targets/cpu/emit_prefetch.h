@@ -10,4 +10,8 @@ namespace ombre::cpu {
 /// just a few cache misses ahead.
 void emit_prefetch(const ir::Instruction& write, FunctionScope& scope);
 
+/// If a loop gathers the cells of a grid, starts to fetch the cells that it will reach in a few trips if each lane goes
+/// on in a straight line, as a ray does. `index` is that of the group's least member.
+void emit_prefetch_along_path(const Neighbours::Group& group, const std::string& index, FunctionScope& scope);
+
 }  // namespace ombre::cpu

@@ -4,6 +4,8 @@ namespace ombre::cpu {
 
 using namespace ir;
 
+constexpr size_t most_entries_between_checks = 16;
+
 std::vector<Expression> FunctionScope::components(const Value* value) const {
   const auto* constant = dyn_cast<Constant>(value);
   if (!constant) return values.at(value);
@@ -31,6 +33,17 @@ Expression FunctionScope::define_zero(std::string_view name, ScalarKind kind, bo
 
 void FunctionScope::assign(const Expression& variable, const Expression& value) {
   out.line("{} = {};", variable.text, value.as(variable.is_varying));
+}
+
+void FunctionScope::note_entry(const std::string& queue, bool is_shared) {
+  QueueUse& use = used_queues_[queue];
+  use.room = is_shared ? most_entries_between_checks : 1;
+  if (++use.entries == most_entries_between_checks) make_room_in_queues();
+}
+
+void FunctionScope::make_room_in_queues() {
+  for (const auto& [queue, use] : used_queues_) out.line("{}.make_room<{}>(context);", queue, use.room);
+  used_queues_.clear();
 }
 
 size_t FunctionScope::add_site(Site site) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -44,6 +45,11 @@ struct FunctionScope : KernelScope {
   Expression define_zero(std::string_view name, ScalarKind kind, bool is_varying);
   void assign(const Expression& variable, const Expression& value);
 
+  /// Notes an entry in a `SumQueue` that other accesses may share, and makes room if there may be none left.
+  void note_entry(const std::string& queue, bool is_shared);
+  /// Makes room in every queue that has had entries. It must precede any control flow.
+  void make_room_in_queues();
+
   /// Returns the site's number.
   size_t add_site(Site site);
 
@@ -55,6 +61,13 @@ struct FunctionScope : KernelScope {
   std::string mask;
   /// The exception: a short arm, whose only effects are its bounds checks, runs without asking.
   bool may_have_no_lanes = false;
+
+ private:
+  struct QueueUse {
+    size_t entries = 0;
+    size_t room = 0;
+  };
+  std::map<std::string, QueueUse> used_queues_;
 };
 
 }  // namespace ombre::cpu

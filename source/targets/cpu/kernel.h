@@ -12,6 +12,8 @@ namespace ombre::cpu {
 /// For `OptimizeOptions`. A larger array would be spilled anyway, and its loops are best left small.
 constexpr uint64_t largest_array_in_registers = 12;
 
+constexpr uint64_t cache_line = 64;
+
 /// What a kernel expects of a global that the host supplies.
 struct Parameter {
   std::string name;

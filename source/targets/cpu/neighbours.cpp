@@ -1,7 +1,10 @@
 #include "targets/cpu/neighbours.h"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
+
+#include "targets/cpu/order_instructions.h"
 
 namespace ombre::cpu {
 
@@ -11,6 +14,8 @@ namespace {
 
 /// A larger constant is more likely part of a hash, or a negative one that wraps.
 constexpr int64_t farthest_neighbour = 1 << 24;
+/// The sums of this many must fit in a `SumQueue`.
+constexpr size_t most_neighbours = 16;
 
 /// An index as a base and a constant.
 std::pair<const Value*, int64_t> split_index(const Value* index) {
@@ -31,29 +36,39 @@ bool is_scattered(const Instruction& access, const Uniformity& uniformity) {
          llvm::all_of(ArrayRef(path).drop_front(), [](const Value* index) { return isa<Constant>(index); });
 }
 
+bool has_lower_offset(const Neighbours::Member& a, const Neighbours::Member& b) { return a.offset < b.offset; }
+
 }  // namespace
 
-Neighbours::Neighbours(Function& function, const Uniformity& uniformity) {
-  std::map<std::tuple<const Region*, const Value*, const Value*, Op>, Group*> found;
-  function.body().walk([&](Instruction& access) {
-    if (!is_scattered(access, uniformity)) return;
+const Neighbours::Member& Neighbours::Group::least() const {
+  return *std::min_element(members.begin(), members.end(), has_lower_offset);
+}
+
+const Neighbours::Member& Neighbours::Group::greatest() const {
+  return *std::max_element(members.begin(), members.end(), has_lower_offset);
+}
+
+size_t Neighbours::Group::position_of(const Instruction& access) const {
+  return llvm::find_if(members, [&](const Member& member) { return member.access == &access; }) - members.begin();
+}
+
+void Neighbours::search(Region& region) {
+  std::map<std::tuple<const Value*, const Value*, Op>, Group*> open;
+  for (Instruction& access : region) {
+    if (!is_movable(access)) open.clear();
+    for (Region* inner : access.regions()) search(*inner);
+    if (!is_scattered(access, uniformity_)) continue;
     auto [base, offset] = split_index(access.path().front());
-    Member member{&access, offset};
-    Group*& group = found[{access.parent(), access.operand(0), base, access.op()}];
-    if (!group) group = &groups_.emplace_back(Group{base, member, member, &access});
-    if (offset < group->least.offset) group->least = member;
-    if (offset > group->greatest.offset) group->greatest = member;
+    Group*& group = open[{access.operand(0), base, access.op()}];
+    if (!group || group->members.size() == most_neighbours) group = &groups_.emplace_back(Group{base});
+    group->members.push_back({&access, offset});
     group_of_[&access] = group;
-  });
+  }
 }
 
 Neighbours::Group* Neighbours::group_of(const Instruction& access) const {
   auto group = group_of_.find(&access);
   return group == group_of_.end() ? nullptr : group->second;
-}
-
-int64_t Neighbours::distance(const Instruction& access) const {
-  return split_index(access.path().front()).second - group_of(access)->least.offset;
 }
 
 }  // namespace ombre::cpu

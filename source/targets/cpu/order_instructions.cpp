@@ -248,7 +248,8 @@ bool is_movable(const Instruction& instruction) { return is_pure(instruction) ||
 double latency_of(const Instruction& instruction) {
   if (instruction.has(Transcendental)) return 60;
   if (instruction.has(Slow)) return instruction.is(Op::Rsqrt) ? 25 : 12;
-  return instruction.is(Op::Read) ? 8 : is_elementwise(instruction.op()) ? 4 : 0;
+  if (instruction.is(Op::Read)) return isa<Global>(instruction.operand(0)) ? 20 : 8;
+  return is_elementwise(instruction.op()) ? 4 : 0;
 }
 
 void order_instructions(Function& function, const LaneModel& model, uint32_t parts) {

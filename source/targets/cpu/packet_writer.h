@@ -25,6 +25,8 @@ class PacketWriter {
   /// Starts a block after `head`.
   void open(std::string_view head);
   void close();
+  /// Adds a line at the start of the outermost block.
+  void declare_at_top(std::string_view pattern) { text_.insert(text_.find("{\n") + 2, "  " + join(pattern, " ") + "\n"); }
   /// Tells the host's compiler where in the shader the next lines come from.
   void point_at(Location location);
 

@@ -16,7 +16,6 @@ using namespace ir;
 
 namespace {
 
-constexpr uint64_t cache_line = 64;
 /// On the stack the host compiler knows that arrays are distinct, and can keep small ones in registers.
 constexpr uint64_t stack_budget = 96 << 10;
 constexpr uint64_t largest_frame = uint64_t{1} << 30;
@@ -152,13 +151,18 @@ bool Storage::reserve_lane_sums(const Global& global, uint64_t bytes) {
   return true;
 }
 
-std::string Storage::queue_of(const Global& global, ScalarKind kind, size_t count) {
-  std::string type = fmt::format("SumQueue<{}, {}, {}, {}>", number_of(global), register_type(kind, false), count,
-                                 byte_size(kind) / parameter_of(global).granule);
-  size_t number = llvm::find(queues_, type) - queues_.begin();
+std::string Storage::queue_of(const Global& global, ScalarKind kind, size_t count, ArrayRef<uint64_t> distances) {
+  std::string type = fmt::format("SumQueue<{}, {}, {}, {}, {}>", number_of(global), register_type(kind, false), count,
+                                 byte_size(kind) / parameter_of(global).granule, fmt::join(distances, ", "));
+  // An entry with several rows is open for a while, so nothing else may use its queue.
+  size_t number = distances.size() == 1 ? llvm::find(queues_, type) - queues_.begin() : queues_.size();
   if (number == queues_.size()) queues_.push_back(type);
-  kernel_.queue_count = queues_.size();
-  return fmt::format("{}::in(context, {})", type, number);
+  kernel_.queue_count = queues_.size() * options_.parts;
+  return queue_at(number);
+}
+
+std::string Storage::queue_at(size_t number) const {
+  return fmt::format("{}::in(context, {} + #)", queues_[number], number * options_.parts);
 }
 
 std::string Storage::table_definition(const Global& table) const {
@@ -203,9 +207,8 @@ void Storage::initialize_statics(PacketWriter& out) const {
 }
 
 void Storage::write_flush(PacketWriter& out) const {
-  for (size_t number = 0; number < queues_.size(); ++number) {
-    out.line("{}::in(context, {}).drain(context);", queues_[number], number);
-  }
+  for (size_t number = 0; number < queues_.size(); ++number) out.line("{}.drain(context);", queue_at(number));
+  out.line("finish_streaming();");
   for (const Global* global : module_.globals()) {
     const Placement& placement = globals_.at(global);
     if (placement.lane_sum_count == 0) continue;

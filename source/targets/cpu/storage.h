@@ -34,8 +34,8 @@ class Storage {
   /// `name + "_lane_sums"`, a vector for each granule.
   bool reserve_lane_sums(const ir::Global& global, uint64_t bytes);
 
-  /// An expression for the queue in which rows of `count` scalars wait to be added all over a gradient.
-  std::string queue_of(const ir::Global& global, ScalarKind kind, size_t count);
+  /// An expression for each part's `SumQueue`, whose entries have a row of `count` scalars at each of `distances`.
+  std::string queue_of(const ir::Global& global, ScalarKind kind, size_t count, ir::ArrayRef<uint64_t> distances);
 
   /// The text that precedes the functions. Call it after they are written.
   std::string definitions();
@@ -57,6 +57,7 @@ class Storage {
 
   void add_parameter(const ir::Global& global, Placement& placement);
   uint64_t reserve_in_frame(uint64_t bytes, Location location);
+  std::string queue_at(size_t number) const;
   std::string table_definition(const ir::Global& table) const;
 
   ir::Module& module_;
@@ -65,7 +66,7 @@ class Storage {
   ir::Layout host_layout_;
   ir::Layout own_layout_;
   std::unordered_map<const ir::Global*, Placement> globals_;
-  /// The C++ type of each queue, which says where it lies.
+  /// The C++ type of each queue.
   std::vector<std::string> queues_;
   uint64_t stack_bytes_ = 0;
   uint64_t lane_sum_count_ = 0;

@@ -22,6 +22,8 @@ struct DifferentiateOptions {
   /// If this is set and the loop has `[MaxIters]`, it gets a tape of that length, and NaN derivatives if it runs
   /// longer.
   bool trusts_max_iters = false;
+  /// Whether the host can hand the backward sweep the results of the forward one's loops; see compiler/saved_sweep.h.
+  bool may_resume = false;
   /// Where to record what the backward sweeps save and recompute, if anywhere.
   CheckpointReport* report = nullptr;
   /// The host's backward call drops the writes that nothing reads back, as the forward call has made them, but for

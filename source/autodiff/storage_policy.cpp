@@ -44,6 +44,20 @@ Instruction* innermost_loop(const Region* region) {
 /// At least one, so that it can be the length of an array.
 int64_t most_trips(Loop loop) { return std::max<int64_t>(range_of(loop.count()).greatest, 1); }
 
+/// Whether it is an outermost loop that gives a few numbers, and gathers nothing that a tape of indices would prefetch.
+bool is_plain_reduction(Loop loop) {
+  Instruction& instruction = loop.instruction();
+  auto is_at_hand = [&](const Value* index) { return index == loop.index() || !loop.body().encloses(index->region()); };
+  bool is_plain = !innermost_loop(instruction.parent()) && llvm::all_of(instruction.results(), [](const Value* result) {
+    return result->type()->is_primitive();
+  });
+  loop.body().walk([&](Instruction& inner) {
+    is_plain &=
+        !inner.is(Op::Loop) && !inner.has(Calls) && (!inner.is(Op::Read) || llvm::all_of(inner.path(), is_at_hand));
+  });
+  return is_plain;
+}
+
 double typical_trips(const Instruction& loop) {
   int64_t count = constant_integer(loop.operand(0)).value_or(Loop::no_count);
   return count == Loop::no_count ? Costs::assumed_trips : std::max<int64_t>(count, 1);
@@ -186,6 +200,8 @@ std::optional<KeptRows> StoragePolicy::choose_kept_rows(Loop inner, const Values
 LoopStorage StoragePolicy::choose_cpu_storage(Loop loop, const Values& needed, const Values& given) {
   LoopStorage storage;
   if (most_trips(loop) <= longest_fixed_cpu_tape) storage.capacity = most_trips(loop);
+  // With no tapes, the forward loop need not run again.
+  if (options_.may_resume && is_plain_reduction(loop) && replay_state_bytes(loop, needed) == 0) return storage;
   // A loop that makes an array is likely to run again for that in any case.
   auto is_used_array = [](const Value* result) { return result->type()->is_array_or_tape() && result->has_uses(); };
   Instruction& instruction = loop.instruction();

@@ -142,10 +142,9 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   for (const Slot& slot : kernel.slots) {
     if (slot.role == Slot::Role::Output) options.differentiation.results.push_back(slot.global);
   }
+  options.differentiation.may_resume = kernel.sweeps == Sweeps::Saving || kernel.sweeps == Sweeps::Resuming;
   run_pipeline(*kernel.module, options);
-  if (kernel.sweeps == Sweeps::Saving || kernel.sweeps == Sweeps::Resuming) {
-    keep_one_sweep(*kernel.module, kernel.slots, kernel.sweeps);
-  }
+  if (options.differentiation.may_resume) keep_one_sweep(*kernel.module, kernel.slots, kernel.sweeps);
   return {.session = shared_from_this(),
           .module = kernel.module,
           .slots = uses_of(*kernel.module, kernel.slots),

@@ -73,3 +73,20 @@ def test_whole_powers_are_exact(every_function):
     base, exponent = (a.ravel().astype(np.float32) for a in np.mgrid[-12:13, 0:7])
     got = every_function(base, exponent)[:, NAMES.index("pow")]
     np.testing.assert_array_equal(got, base.astype(np.float64) ** exponent)
+
+
+def test_constant_fractional_powers():
+    exponents = np.float32([0.5, 1 / 2.4, -0.58, 1.5, 2.2, 2.99, -2.5])
+    calls = ", ".join(f"pow(x, {float(y)!r})" for y in exponents)
+    powers = ombre.compile(f"float[7] powers(float x) {{ return {{ {calls} }}; }}", device="cpu").powers
+    x = np.concatenate([SPECIAL, samples(np.random.default_rng(0))])
+    got = powers(x)
+    with np.errstate(all="ignore"):
+        exact = np.power(x.astype(np.float64)[:, None], exponents.astype(np.float64))
+        rounded = exact.astype(np.float32)
+    # NumPy takes a root of minus infinity by `sqrt`, where C's `pow` gives infinity.
+    rounded[x == -np.inf] = np.where(exponents > 0, np.inf, 0)
+    is_ordinary = np.isfinite(rounded) & np.isfinite(exact)
+    np.testing.assert_array_equal(got[~is_ordinary], rounded[~is_ordinary])
+    unit = 2.0 ** np.maximum(np.frexp(exact[is_ordinary])[1] - 24, -149)
+    assert np.max(np.abs(got[is_ordinary] - exact[is_ordinary]) / unit) <= 3

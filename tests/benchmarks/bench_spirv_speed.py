@@ -21,6 +21,7 @@ from slang_peer import (
     group_count,
     peer_arguments,
 )
+from vulkan import VkError
 from vulkan_runner import Device, Dispatch
 
 TOLERANCE = 1e-3
@@ -48,7 +49,11 @@ def main() -> None:
     for driver in Path(sys.prefix).glob("mesa/share/vulkan/icd.d/lvp_icd*.json"):
         os.environ.setdefault("VK_ICD_FILENAMES", str(driver))
     os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
-    device = Device()
+    try:
+        device = Device()
+    except (VkError, IndexError) as error:
+        print(f"skipped: there is no Vulkan device with float atomics ({error!r})")
+        return
     scale = float(sys.argv[1]) if len(sys.argv) > 1 else 0.05
     print(f"Milliseconds a dispatch, and in brackets seconds to the first, on {device.name} at scale {scale}")
     print(f"{'':12}{'ombrec':>17}{'slangc':>17}{'ratio':>7}{'difference':>12}")

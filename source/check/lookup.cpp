@@ -149,10 +149,15 @@ Members lookup_name(Checker& c, std::string_view name) {
   Members all;
   int distance = 0;
   for (Scope* scope = c.context.scope; scope; scope = scope->parent, ++distance) {
+    // A namespace gives each member once, so its many overloads of a name need no search for repeats.
+    bool is_first_namespace = all.empty() && scope->owner && isa<Namespace>(scope->owner);
     for (Member& member : lookup_in_scope(c, *scope, name)) {
       member.distance = distance;
-      if (all.empty() || all.front().distance == distance || isa<Function>(member.decl))
+      if (is_first_namespace) {
+        all.push_back(std::move(member));
+      } else if (all.empty() || all.front().distance == distance || isa<Function>(member.decl)) {
         add_unique(all, std::move(member));
+      }
     }
     if (!all.empty() && !isa<Function>(all.front().decl)) break;
   }

@@ -1,5 +1,7 @@
 #include "check/overloads.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "check/conformance.h"
@@ -9,12 +11,14 @@
 #include "check/inference.h"
 #include "check/numeric.h"
 #include "check/places.h"
+#include "check/signatures.h"
 #include "check/substitution.h"
 
 namespace ombre::check {
 namespace {
 
 constexpr size_t max_listed_candidates = 6;
+constexpr size_t few_overloads = 32;
 
 struct Candidate : Resolution {
   /// Why it does not apply; empty if it does.
@@ -159,6 +163,18 @@ class Matcher {
   Candidate result_;
 };
 
+/// Whether some parameter is one struct of the user's, and its argument another.
+bool takes_other_struct(Checker& c, const Member& member, const Exprs& arguments) {
+  auto* function = dyn_cast<Function>(member.decl);
+  if (!function || !function->generics.empty() || function->is_in_prelude()) return false;
+  auto is_users = [](const Type* type) { return type->is(TypeKind::Struct) && !type->decl->is_in_prelude(); };
+  for (auto [parameter, argument] : llvm::zip(with_signature(c, *function).parameters, arguments)) {
+    if (is_users(parameter->type) && is_users(argument->type) && parameter->type->decl != argument->type->decl)
+      return true;
+  }
+  return false;
+}
+
 /// Whether `other` accepts all that `one` does.
 bool is_subsumed(Checker& c, const Candidate& one, const Candidate& other) {
   Function& function = *one.callee.function;
@@ -274,9 +290,20 @@ std::optional<Resolution> resolve_overload(Checker& c, const Overloads& overload
                                            Location location) {
   if (std::any_of(arguments.begin(), arguments.end(), [](Expr* argument) { return argument->failed(); })) return {};
   std::vector<Candidate> viable, failed;
-  for (const Member& member : overloads.members) {
-    Candidate candidate = Matcher(c, overloads, member, arguments).run();
-    (candidate.failure.empty() ? viable : failed).push_back(std::move(candidate));
+  auto try_all = [&](bool skips_other_structs) {
+    for (const Member& member : overloads.members) {
+      if (skips_other_structs && takes_other_struct(c, member, arguments)) continue;
+      Candidate candidate = Matcher(c, overloads, member, arguments).run();
+      (candidate.failure.empty() ? viable : failed).push_back(std::move(candidate));
+    }
+  };
+  // A name may have an overload for each of hundreds of structs. One that needs a conversion cannot beat an exact one.
+  if (overloads.members.size() > few_overloads && overloads.derivatives.empty()) try_all(true);
+  auto is_exact = [&](const Candidate& each) { return each.cost == 0 && is_accessible(c, *each.member.decl); };
+  if (std::none_of(viable.begin(), viable.end(), is_exact)) {
+    viable.clear();
+    failed.clear();
+    try_all(false);
   }
   std::string_view name = overloads.name == "__init" ? overloads.members.front().decl->parent->name : overloads.name;
   if (viable.empty()) {

@@ -143,11 +143,12 @@ std::shared_ptr<Session> load(const std::string& path, std::string text, std::ma
   return std::make_shared<Session>(path, std::move(text), std::move(options));
 }
 
-py::tuple emit(Session& session, const RootFields& root, const RequestFields& request, const std::string& target) {
+py::tuple emit(Session& session, const RootFields& root, const RequestFields& request, const std::string& target,
+               bool has_debug_info) {
   EmittedKernel kernel;
   {
     py::gil_scoped_release released;
-    kernel = session.emit(to_root(root), to_request(request), target);
+    kernel = session.emit(to_root(root), to_request(request), target, has_debug_info);
   }
   return py::make_tuple(py::bytes(kernel.code), kernel.reflection, to_text(kernel.checkpoint_report));
 }

@@ -213,7 +213,8 @@ BuiltKernel Session::build_for_tracing(const Root& root, const KernelRequest& re
   });
 }
 
-EmittedKernel Session::emit(const Root& root, const KernelRequest& request, const std::string& target_name) {
+EmittedKernel Session::emit(const Root& root, const KernelRequest& request, const std::string& target_name,
+                            bool has_debug_info) {
   std::optional<Target> target = find_target(target_name);
   if (!target) throw std::invalid_argument(fmt::format("target expects {}, got '{}'", target_names(), target_name));
   return with_shader([&] {
@@ -228,6 +229,7 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
       emulate_textures(*module, slots);
     }
     gpu::Options gpu_options = {.entry_name = target == Target::Cuda ? "" : "main", .c_layout = true};
+    gpu_options.has_debug_info = has_debug_info;
     gpu::Kernel kernel = compile_for(*target, *module, options, gpu_options);
     std::string reflection = is_gpu(*target) ? reflection_json(*target, kernel.interface) : "";
     return EmittedKernel{kernel.code, reflection, report.to_string()};

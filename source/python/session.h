@@ -105,7 +105,7 @@ class Session : public std::enable_shared_from_this<Session> {
   BuiltKernel build_for_checking(const Root& root, const KernelRequest& request);
   /// Not optimised, and with no program; see diagnose.h.
   BuiltKernel build_for_tracing(const Root& root, const KernelRequest& request);
-  EmittedKernel emit(const Root& root, const KernelRequest& request, const std::string& target);
+  EmittedKernel emit(const Root& root, const KernelRequest& request, const std::string& target, bool has_debug_info);
   /// Text that differs between any two kernels that could act differently on one device, in their errors too.
   std::string identity(const BuiltKernel& kernel);
 

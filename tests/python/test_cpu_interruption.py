@@ -81,6 +81,13 @@ def test_one_endless_invocation_among_many(module, monkeypatch, endless):
     assert module.spin(np.zeros(3, np.uint32)).tolist() == [0, 0, 0]
 
 
+def test_the_interpreter_stops_too():
+    spin = ombre.compile(SOURCE, device="interpreter").spin
+    assert spin(np.uint32(0)) == 0
+    with ctrl_c_soon(), pytest.raises(KeyboardInterrupt):
+        spin(np.uint32(1))
+
+
 def test_nested_loops_that_are_each_short(module):
     assert module.nest(np.uint32(1), 1) == 6
     with ctrl_c_soon(), pytest.raises(KeyboardInterrupt):

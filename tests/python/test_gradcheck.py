@@ -242,7 +242,8 @@ def test_a_kink_or_a_jump_is_told_from_a_fault(expression, x, kind):
 def test_right_derivatives_pass_in_hard_places(body, x):
     source = f"""{RIGHT_CUBE}
         [ForwardDerivative(fwd)] float root(float x) {{ {ROOT_BITS} return y; }}
-        DifferentialPair<float> fwd(DifferentialPair<float> x) {{ return diffPair(root(x.p), -0.5 * pow(x.p, -1.5) * x.d); }}
+        DifferentialPair<float> fwd(DifferentialPair<float> x)
+        {{ return diffPair(root(x.p), -0.5 * pow(x.p, -1.5) * x.d); }}
         [Differentiable] float f(float x) {{ {body} }}"""
     assert ombre.gradcheck(load(source).f, x)
 

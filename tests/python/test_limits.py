@@ -43,6 +43,11 @@ def test_a_file_that_includes_itself_is_refused(tmp_path):
         ombre.load(tmp_path / "self.slang")
 
 
+def test_many_overloads_still_allow_a_conversion():
+    declarations = numbered("struct S# { int v; } int g(S# s) { return #; }", 50) + "struct Derived : S7 {}"
+    assert load(source(declarations, "S41 s; Derived d; return 100 * g(s) + g(d);")).f(0.0) == 4107
+
+
 def test_a_long_array_may_leave_out_most_of_its_list():
     declarations = "struct S : IDifferentiable { float v = 3; int k = 2; }"
     body = "float a[100000] = {x, 2}; S s[70000]; int i = int(x); return a[i - 1] * a[i] * s[i].v + a[i * 99999];"

@@ -91,6 +91,17 @@ def test_source_lines_name_any_file(ombrec, odd_file, target):
     assert re.search(r"OpLine %\w+ 5 ", disassemble(code)) if target == "spirv" else '#line 5 "' in code
 
 
+@pytest.mark.parametrize("target", [*TARGETS, "cpp"])
+def test_a_derivative_has_the_line_of_its_expression(target):
+    f = ombre.compile("[Differentiable] float f(float x)\n{\n    float y = sin(x);\n    return y * y;\n}").f
+    plain, marked = (f.emit(target, "backward", debug=debug) for debug in (False, True))
+    if target == "spirv":
+        plain, marked = disassemble(plain), disassemble(marked)
+    before_cosine = re.split(r"Cos |cosf?\(", marked[marked.index("OpLine" if target == "spirv" else "#line") :])[0]
+    assert re.findall(r"(?:#line|OpLine %\w+) (\d+)", before_cosine)[-1] == "3"
+    assert "#line" not in plain and "OpLine" not in plain
+
+
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("mark, tail", [(b"", b""), (b"\xef\xbb\xbf", b"\n\n"), (b"", b" // no line end \\")])
 def test_line_ends_and_marks_change_nothing(tmp_path, ending, mark, tail):

@@ -116,11 +116,10 @@ class Comparison:
         if first is None:
             return None
         at = int(is_wrong.argmax()) if is_wrong.any() else first
-        shape = _shape(*((left[at], right[at]) for left, right in slopes[:2]), derivatives[at])
+        wide, narrow = ((left[at], right[at]) for left, right in slopes[:2])
+        shape = _shape(wide, narrow, derivatives[at]) if is_wrong.any() else "doubtful"
         mode, output = (Mode.FORWARD, at - 1) if at else (Mode.BACKWARD, None)
-        differences = (slopes[0][0][at] + slopes[0][1][at]) / 2
-        shape = shape if is_wrong.any() else "doubtful"
-        return Mismatch(reals, direction, mode, output, derivatives[at], differences, shape)
+        return Mismatch(reals, direction, mode, output, derivatives[at], sum(wide) / 2, shape)
 
     def _slopes(self, reals: Reals, direction: Array, step: float) -> tuple[Array, Array, Array]:
         """To the left, to the right, and how far a right derivative may be from their mean."""

@@ -77,7 +77,7 @@ def explain(function: Callee, /, *args: Any, wrt: Selection | None = None, **kwa
     zero. A kernel takes `groups`, and its arguments as `dispatch` does. No argument is changed.
     """
     subject = find_subject("explain", function, args, kwargs, wrt, is_wide=False)
-    explainer, explanation = _Explainer(subject, function._device), Explanation(subject.name)
+    explainer, explanation = _Explainer(subject), Explanation(subject.name)
     if non_finite := explainer.find_non_finite():
         explanation.non_finite = non_finite
         explanation._paragraphs.append(f"{subject.name}(): {non_finite}")
@@ -92,14 +92,14 @@ def explain(function: Callee, /, *args: Any, wrt: Selection | None = None, **kwa
 
 
 class _Explainer:
-    def __init__(self, subject: Subject, device: str | None) -> None:
+    def __init__(self, subject: Subject) -> None:
         call = subject.call
         self._subject = subject
         self._is_kernel = call.signature.is_kernel
         self._group_count = math.prod(call.groups) * call.batch.size
         self._threads_in_group = math.prod(call.signature.group_size)
         is_small = self._group_count * self._threads_in_group <= _MOST_INTERPRETED
-        self._device = device or ("interpreter" if is_small else "cpu")
+        self._device = subject.device or ("interpreter" if is_small else "cpu")
         self._weights = subject.random_weights()
 
     def find_non_finite(self) -> Finding | None:

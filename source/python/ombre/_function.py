@@ -49,14 +49,20 @@ class Function(Callee):
         return tuple(Function(self.__name__, [overload], self._device) for overload in self._overloads)
 
     def emit(
-        self, target: str, mode: str = "primal", wrt: Selection | None = None, shared: Selection = ()
+        self,
+        target: str,
+        mode: str = "primal",
+        wrt: Selection | None = None,
+        shared: Selection = (),
+        *,
+        debug: bool = False,
     ) -> str | bytes:
         """The self-contained compute kernel that maps this function: text, or bytes for "spirv".
 
         `mode` is "primal", "forward" or "backward". `wrt` lists the arguments that have derivatives, by default all
-        that can. `shared` lists those that are the same for every element.
+        that can. `shared` lists those that are the same for every element. `debug` keeps the source's lines.
         """
-        return self._emit(target, mode, wrt, shared).code()
+        return self._emit(target, mode, wrt, shared, debug).code()
 
     def reflect(
         self, target: str, mode: str = "primal", wrt: Selection | None = None, shared: Selection = ()
@@ -68,7 +74,7 @@ class Function(Callee):
         """What the backward kernel saves and what it recomputes, by source line, and the bytes that takes."""
         return self._emit(target, "backward", wrt, shared).checkpoint_report
 
-    def _emit(self, target: str, mode: str, wrt: Selection | None, shared: Selection) -> Emitted:
+    def _emit(self, target: str, mode: str, wrt: Selection | None, shared: Selection, debug: bool = False) -> Emitted:
         if len(self._signatures) > 1:
             declarations = "\n".join(overload.declaration for overload in self._overloads)
             raise TypeError(f"{self.__name__} is overloaded; choose one of its .overloads:\n{declarations}")
@@ -76,9 +82,11 @@ class Function(Callee):
         binding = signature.bind_all()
         pattern = binding.pattern(shared)
         if Mode.named(mode) == Mode.PRIMAL:
-            return signature.root.emit(binding.primal_request(pattern), target)
+            return signature.root.emit(binding.primal_request(pattern), target, debug)
         signature.require_differentiable()
-        return signature.root.emit(binding.request(Mode.named(mode), pattern, binding.wanted_leaves(wrt)), target)
+        return signature.root.emit(
+            binding.request(Mode.named(mode), pattern, binding.wanted_leaves(wrt)), target, debug
+        )
 
     @cached_property
     def _signatures(self) -> list[Signature]:

@@ -86,10 +86,10 @@ class _Checker:
 
     def _diagnose(self, comparison: Comparison, mismatch: Mismatch) -> GradientError | None:
         subject, report = comparison.subject, _Report(comparison.subject, mismatch)
-        if not np.isfinite(mismatch.derivative) or mismatch.shape == "edge":
-            if clues := self._find_non_finite(comparison, mismatch):
-                return report.non_finite(clues)
-        question = {"search": "faults", "step": mismatch.step, "tolerance": self._tolerance}
+        is_finite = np.isfinite(mismatch.derivative) and mismatch.shape != "edge"
+        if not is_finite and (clues := self._find_non_finite(comparison, mismatch)):
+            return report.non_finite(clues)
+        question: dict[str, Any] = {"search": "faults", "step": mismatch.step, "tolerance": self._tolerance}
         try:
             clues = self._tracer.follow(subject, mismatch.reals, mismatch.direction != 0, **question)
         except RuntimeError as refusal:
@@ -176,7 +176,8 @@ class _Report:
         mode = "forward" if mismatch.mode == Mode.FORWARD else "reverse"
         head = (
             f"{file}:{line}: the derivative of {signature.name}() by {name} {verdict}: {mode} mode gives "
-            f"{number(mismatch.derivative / size)}, and central differences {number(mismatch.differences / size)}; {cause}"
+            f"{number(mismatch.derivative / size)}, and central differences {number(mismatch.differences / size)}; "
+            f"{cause}"
         )
         lines = [head, *details, f"the input is {name}{value}, and the output is {self._output()}"]
         return GradientError("\n  ".join(lines), file, line, function or inner, kind)
@@ -195,8 +196,10 @@ class _Report:
 
     def _output(self) -> str:
         position, arrays = self._mismatch.output, self._subject.start(Mode.PRIMAL)
-        for output in self._subject.outputs if position is not None else ():
+        for output in self._subject.outputs:
             values = output.values(arrays)
+            if position is None:
+                break
             if position < values.size:
                 return output.spell(np.unravel_index(position, values.shape))
             position -= values.size

@@ -112,9 +112,14 @@ class Kernel(Callee):
         """
         self._dispatch(Mode.BACKWARD, *self._split_pairs(self._gather(arguments, named)), groups)
 
-    def emit(self, target: str, mode: str = "primal", wrt: Iterable[str] | None = None) -> str | bytes:
-        """The kernel or its derivative: text, or bytes for "spirv". `wrt` names the parameters with derivatives."""
-        return self._emit(target, mode, wrt).code()
+    def emit(
+        self, target: str, mode: str = "primal", wrt: Iterable[str] | None = None, *, debug: bool = False
+    ) -> str | bytes:
+        """The kernel or its derivative: text, or bytes for "spirv".
+
+        `wrt` names the parameters with derivatives. `debug` keeps the source's lines.
+        """
+        return self._emit(target, mode, wrt, debug).code()
 
     def reflect(self, target: str, mode: str = "primal", wrt: Iterable[str] | None = None) -> dict[str, Any]:
         """The bindings and layouts of the kernel that `emit` gives for the same arguments."""
@@ -124,10 +129,12 @@ class Kernel(Callee):
         """What the backward kernel saves and what it recomputes, by source line, and the bytes that takes."""
         return self._emit(target, "backward", wrt).checkpoint_report
 
-    def _emit(self, target: str, mode: str, wrt: Iterable[str] | None) -> Emitted:
+    def _emit(self, target: str, mode: str, wrt: Iterable[str] | None, debug: bool = False) -> Emitted:
         if wrt is None:
             wrt = [leaf.name for leaf in self._leaves if leaf.is_differentiable]
-        return self._root.emit(self._request(Mode.named(mode), [wrt] if isinstance(wrt, str) else list(wrt)), target)
+        return self._root.emit(
+            self._request(Mode.named(mode), [wrt] if isinstance(wrt, str) else list(wrt)), target, debug
+        )
 
     def _request(self, mode: Mode, wrt: list[str]) -> Request:
         """A derivative may pass through any buffer that is written, so each of those is active too."""

@@ -111,8 +111,8 @@ class Root:
     def build_for_tracing(self, request: Request) -> _native.Program:
         return self._shader.session.build_for_tracing(self._key, request)
 
-    def emit(self, request: Request, target: str) -> Emitted:
-        return Emitted(target, *self._shader.session.emit(self._key, request, str(target)))
+    def emit(self, request: Request, target: str, debug: bool) -> Emitted:
+        return Emitted(target, *self._shader.session.emit(self._key, request, str(target), bool(debug)))
 
 
 class Role(IntEnum):

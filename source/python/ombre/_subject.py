@@ -43,17 +43,19 @@ class Reals(NamedTuple):
     def derivatives(self, arrays: Arrays) -> Array:
         return self.within(arrays[self.role + 1][self.leaf])
 
-    def spell(self, index: Sequence[int]) -> str:
+    def spell(self, index: Sequence[Any]) -> str:
         return f"{self.name}[{', '.join(map(str, index))}]" if len(index) else self.name
 
 
 class Subject:
     """If it `is_wide`, every real number is a float64."""
 
-    def __init__(self, call: Call, wrt: Selection | None, is_wide: bool) -> None:
+    def __init__(self, call: Call, wrt: Selection | None, is_wide: bool, device: str | None) -> None:
         binding = call.binding
         self.call = call
         self.is_wide = is_wide
+        #: That of the module, if it has one.
+        self.device = device
         self.name = call.signature.name
         binding.primal_program(call.batch.pattern, "interpreter")  # checks that no global is missing
         self.arrays = [self._convert(array, leaf.type) for array, leaf in zip(call.inputs, binding.leaves, strict=True)]
@@ -135,7 +137,7 @@ def find_subject(
         wrt = paired or None if wrt is None else wrt
     binding, leaves, library, device, groups = function._match(args, kwargs)
     leaves = [map_tree(lambda value: _on_host(library.adopt(value)), value) for value in leaves]
-    return Subject(Call(binding, leaves, NUMPY, device, groups), wrt, is_wide)
+    return Subject(Call(binding, leaves, NUMPY, device, groups), wrt, is_wide, device)
 
 
 def in_a_row(arrays: Iterator[Array]) -> Array:

@@ -17,6 +17,7 @@ void for_each_index(Index3 size, llvm::function_ref<void(Index3)> visit) {
 void GroupRunner::run() {
   dispatch_.group_storage = dispatch_.code.group_storage;
   dispatch_.phase = 0;
+  dispatch_.tick();
   for_each_index(dispatch_.group_size, [&](Index3 id) {
     if (waiting_.size() == pool_.size()) pool_.emplace_back(dispatch_);
     Invocation& invocation = pool_[waiting_.size()];

@@ -150,6 +150,7 @@ bool Invocation::next_trip(const Step& step) {
   if (trips >= count || !get(step.operands[1]).lanes[0]) return false;
   slots_[step.results[1]].lanes[0] = step.source->attributes.is_reversed ? count - 1 - trips : trips;
   ++trips;
+  dispatch_.tick();
   return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "runtime/interpreter/code.h"
 #include "runtime/interpreter/races.h"
+#include "runtime/interruption.h"
 #include "runtime/tape_limit.h"
 
 namespace ombre::runtime::interpreter {
@@ -31,6 +32,12 @@ struct Dispatch {
   std::optional<RaceDetector> races;
   Trace* trace = nullptr;
   uint64_t tape_limit = runtime::tape_limit();
+  uint32_t ticks = 0;
+
+  /// For each trip of a loop and each group, so that the host can stop a long run.
+  void tick() {
+    if (++ticks % 1024 == 0) InterruptionCheck::poll();
+  }
 };
 
 /// One thread of the program. It can be started again and again.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "check/attributes.h"
 #include "check/conformance.h"
 #include "check/constants.h"
 #include "check/conversion.h"
@@ -147,7 +148,7 @@ Expr* check_no_diff(Checker& c, const syntax::KeywordExpr& source) {
       operand->is_literal) {
     c.error(source.location, "invalid-no-diff", "'no_diff' applies to a call")
         .help("to drop a value's derivative, use 'detach(value)'");
-  } else if (!function || !is_differentiable(c, *function)) {
+  } else if ((!function || !is_differentiable(c, *function)) && !has_cuda_kernels(c)) {
     c.error(source.location, "invalid-no-diff", "'no_diff' has no meaning outside a differentiable function");
   }
   return c.make(ExprKind::NoDiff, require_typed(c, operand)->type, source.location, {operand});
@@ -200,9 +201,9 @@ Expr* index_builtin(Checker& c, Expr* base, Expr* index, Location location) {
   const Type* length = type->is_unsized_array() ? nullptr : type->length();
   if (position && position->is(TypeKind::Integer) && length && length->is(TypeKind::Integer) && length->value > 0 &&
       (position->value < 0 || position->value >= length->value)) {
-    // Slang lets it pass for a vector or a matrix.
-    c.report(type->is(TypeKind::Array) ? Severity::Error : Severity::Warning, index->location, "out-of-range",
-             fmt::format("index {} is out of range for '{}'", position->value, to_string(type)));
+    // Slang lets it pass for a vector or a matrix, and in code that a macro's value turns off.
+    c.report(type->is(TypeKind::Array) && !has_cuda_kernels(c) ? Severity::Error : Severity::Warning, index->location,
+             "out-of-range", fmt::format("index {} is out of range for '{}'", position->value, to_string(type)));
   }
   const Type* element =
       type->is(TypeKind::Matrix) ? c.types.vector(type->element(), type->arguments[2]) : type->element();

@@ -1,4 +1,5 @@
 #include "check/initializers.h"
+#include "check/attributes.h"
 
 #include <algorithm>
 
@@ -105,6 +106,11 @@ Expr* compose(Checker& c, const Type* type, const Exprs& arguments, Location loc
     std::optional<int64_t> count = wanted->is_vector_or_matrix() ? scalar_count(c, wanted) : 1;
     missing = missing && count ? std::optional(*missing - *count) : std::nullopt;
   }
+  // In older releases of Slang, the scalar of `float4(pair, x)` or `float4(x, pair)` is a pair too.
+  if (missing == 1 && arguments.size() == 2 && scalar_count(c, type) == 4 && has_cuda_kernels(c)) {
+    for (Expr*& part : whole->operands) part = convert(c, part, c.types.vector(type->element(), c.types.integer(2)));
+    return whole;
+  }
   return missing.value_or(0) == 0 ? whole : nullptr;
 }
 
@@ -167,13 +173,17 @@ class ListReader {
   ListReader(Checker& c, const Expr* list) : c_(c), rest_(list->operands), location_(list->location) {}
 
   Expr* read_all(const Type* type) {
-    Expr* value = is_aggregate(type) ? read_parts(type) : convert(c_, take(rest_), type);
+    return finish(type, is_aggregate(type) ? read_parts(type) : convert(c_, take(rest_), type));
+  }
+  Expr* read_fields(const Type* structure) { return finish(structure, read_parts(structure)); }
+
+ private:
+  Expr* finish(const Type* type, Expr* value) {
     if (rest_.empty() || value->failed()) return value;
     c_.error(rest_.front()->location, "too-many-initializers", "this is one value too many for '{}'", to_string(type));
     return c_.failure(location_);
   }
 
- private:
   static bool is_aggregate(const Type* type) {
     return type->is_vector_or_matrix() || type->is(TypeKind::Array) || type->is(TypeKind::Tuple) ||
            (is_plain_struct(type) && !type->decl->is_in_prelude());
@@ -223,6 +233,20 @@ class ListReader {
   Location location_;
 };
 
+/// In older releases of Slang a list filled the fields of any struct.
+bool may_bypass_constructors(Checker& c, const Type* type) {
+  return is_user_struct(type) && !type->decl->is_in_prelude() && has_cuda_kernels(c);
+}
+
+Expr* construct_or_fill(Checker& c, const Type* type, const Expr* list) {
+  {
+    Attempt attempt(c);
+    Expr* value = construct(c, type, list->operands, list->location);
+    if (!attempt.failed()) return value;
+  }
+  return ListReader(c, list).read_fields(type);
+}
+
 bool is_in_constructor_of(Checker& c, const Type* type) {
   auto* function = dyn_cast<Function>(c.context.owner);
   return function && function->role == Function::Role::Constructor && function->result == type;
@@ -264,12 +288,14 @@ Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list) {
     return cannot_construct(c, type, elements, location);
   if (elements.empty() && !type->is_unsized_array()) {
     if (is_in_constructor_of(c, type)) return field_defaults(c, type, location);
+    if (may_bypass_constructors(c, type)) return c.make(ExprKind::Default, type, location);
     if (is_user_struct(type) && !is_plain_struct(type)) return construct(c, type, {}, location);
     return c.make(ExprKind::Default, type, location);
   }
   if (elements.size() == 1 && elements[0]->type == type) return elements[0];
   if (type->is(TypeKind::Array) || type->is(TypeKind::Tuple)) return ListReader(c, list).read_all(type);
   bool has_fallback = element_type(c, type) || (is_plain_struct(type) && !type->decl->is_in_prelude());
+  if (!has_fallback && may_bypass_constructors(c, type)) return construct_or_fill(c, type, list);
   if (!has_fallback) return construct(c, type, elements, location);
   bool has_list =
       std::any_of(elements.begin(), elements.end(), [](Expr* element) { return element->is(ExprKind::List); });

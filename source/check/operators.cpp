@@ -1,4 +1,5 @@
 #include "check/operators.h"
+#include "check/attributes.h"
 
 #include <algorithm>
 
@@ -319,7 +320,8 @@ Expr* check_conditional(Checker& c, const syntax::ConditionalExpr& source) {
   if (is_elementwise) {
     if (is_scalar(c, type)) type = with_element(c, operands[0]->type, type);
     condition = with_element(c, type, condition);
-    if (auto* function = dyn_cast<Function>(c.context.owner); function && has_differentiable_body(*function)) {
+    if (auto* function = dyn_cast<Function>(c.context.owner);
+        function && has_differentiable_body(*function) && !has_cuda_kernels(c)) {
       c.error(location, "elementwise-conditional",
               "differentiable code cannot use '?:' on a vector, which evaluates both arms")
           .help("write 'select(condition, a, b)'");

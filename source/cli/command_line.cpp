@@ -130,6 +130,8 @@ constexpr Flag flags[] = {
     {"-g1", "", "", keep_locations},
     {"-g2", "", "", keep_locations},
     {"-g3", "", "", keep_locations},
+    {"-line-directive-mode", "NAME", "",
+     [](CommandLine& line, Text mode) { line.gpu.has_debug_info = mode == "standard"; }},
     {"-matrix-layout-column-major", "", "store matrices by columns (the default)",
      [](CommandLine& line, Text) { line.shader.matrix_layout = ir::MatrixLayout::ColumnMajor; }},
     {"-matrix-layout-row-major", "", "store matrices by rows",
@@ -176,6 +178,8 @@ void settle_target(CommandLine& line) {
   if (line.target == Target::Spirv && line.output.empty() && line.reflection_path.empty()) {
     throw UsageError("SPIR-V is binary; name a file for it with -o");
   }
+  if (!line.more_inputs.empty() && line.target != Target::Cuda)
+    throw UsageError("there is more than one input file; let one import the others");
   if (line.wrt && line.mode == Mode::Primal) throw UsageError("-wrt needs -mode forward or -mode backward");
   if (line.passes && line.target != Target::Ir) throw UsageError("-passes needs -target ir");
   if (!line.reflection_path.empty() && !(line.target && is_gpu(*line.target))) {
@@ -190,8 +194,7 @@ CommandLine parse_command_line(std::span<const std::string_view> arguments) {
   for (size_t at = 0; at < arguments.size(); ++at) {
     std::string_view argument = arguments[at];
     if (!argument.starts_with('-')) {
-      if (!line.input.empty()) throw UsageError("there is more than one input file; let one import the others");
-      line.input = argument;
+      (line.input.empty() ? line.input : line.more_inputs.emplace_back()) = argument;
       continue;
     }
     const Flag& flag = find_flag(argument);
@@ -206,7 +209,8 @@ CommandLine parse_command_line(std::span<const std::string_view> arguments) {
   if (line.input.empty()) throw UsageError("there is no input file; 'ombrec -help' says how to give one");
   for (Text path : {line.output, line.reflection_path}) {
     std::error_code absent;
-    if (std::filesystem::equivalent(path, line.input, absent))
+    auto is_same_file = [&](Text input) { return std::filesystem::equivalent(path, input, absent); };
+    if (is_same_file(line.input) || llvm::any_of(line.more_inputs, is_same_file))
       throw UsageError(fmt::format("'{}' is the input file", path));
   }
   settle_target(line);

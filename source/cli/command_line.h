@@ -20,6 +20,8 @@ class UsageError : public std::runtime_error {
 
 struct CommandLine {
   std::string input;
+  /// Only for a whole CUDA file.
+  std::vector<std::string> more_inputs;
   std::string output;
   std::string reflection_path;
   /// None to only check the input.

@@ -12,6 +12,7 @@
 #include "compiler/reflection.h"
 #include "ir/parser.h"
 #include "ir/printer.h"
+#include "targets/names.h"
 
 namespace ombre::cli {
 namespace {
@@ -97,8 +98,16 @@ bool write_cuda_file(Shader& shader, std::vector<std::string> entries, const Com
   return true;
 }
 
+/// Several inputs are modules of their own, which one more imports.
+Shader load_inputs(const CommandLine& line) {
+  if (line.more_inputs.empty()) return {line.input, read_file(line.input), line.shader};
+  std::string imports = fmt::format("import {};\n", quote_string(line.input));
+  for (const std::string& input : line.more_inputs) imports += fmt::format("import {};\n", quote_string(input));
+  return {"<command line>", imports, line.shader};
+}
+
 void run_on_source(const CommandLine& line) {
-  Shader shader(line.input, read_file(line.input), line.shader);
+  Shader shader = load_inputs(line);
   for (const Diagnostic& warning : shader.warnings()) print_to(stderr, warning.to_string());
 
   std::vector<std::string> entries = line.entry.empty() ? shader.entry_point_names() : std::vector{line.entry};

@@ -60,7 +60,9 @@ std::vector<Place> Body::arguments(const typed::Expr& call) {
 bool Body::passes_address(const typed::Function& callee, const typed::Variable& parameter, const Place& argument) {
   if (context_.needs_address(parameter)) {
     if (!argument.is_addressable())
-      fail(builder_.location, "not-addressable", "a swizzle cannot be passed by reference");
+      fail(builder_.location, "not-addressable",
+           argument.scalars ? "of this memory, only a number can be passed by reference"
+                            : "a swizzle cannot be passed by reference");
     return true;
   }
   const bool is_shared = argument.space && argument.space != ir::Space::Private;

@@ -132,7 +132,7 @@ class CudaRoot {
     const Place copy{.root = builder_.variable(context_.types.stored(*whole.type))};
     for_each_scalar(builder_, whole, form, [&](Builder& at, const HostPart& scalar) {
       const ir::Type* type = ir::type_at(copy.root->type()->element, scalar.path);
-      const ir::Type* crossing = type->scalar == ScalarKind::F16 ? module_.types.f32() : type;
+      const ir::Type* crossing = module_.types.scalar(crossing_kind(type->scalar));
       std::string text = fmt::format("({}){}", c_scalar_name(crossing->scalar), scalar.text);
       if (may_change) text = fmt::format("${} = {};", scalar.indices.size(), text);
       Value* value =
@@ -145,7 +145,7 @@ class CudaRoot {
   void write(const HostPart& whole, Value* value) {
     for_each_scalar(builder_, whole, form_, [&](Builder& at, const HostPart& scalar) {
       Value* part = at.extract(value, scalar.path);
-      if (part->type()->scalar == ScalarKind::F16) part = at.convert(part, ScalarKind::F32);
+      part = at.convert(part, crossing_kind(part->type()->scalar));
       const std::string text = fmt::format("give({}, ${});", scalar.text, scalar.indices.size());
       at.create(Op::Foreign, ir::concat(scalar.indices, {part}), {}, {.text = text});
     });

@@ -11,6 +11,9 @@
 
 namespace ombre::lower {
 
+/// Generated code holds a half in a type of its own, so one crosses to and from other code as a float.
+constexpr ScalarKind crossing_kind(ScalarKind kind) { return kind == ScalarKind::F16 ? ScalarKind::F32 : kind; }
+
 std::string_view c_scalar_name(ScalarKind kind);
 /// Such as "::float3". A `width` of zero is a scalar.
 std::string cuda_primitive_name(ScalarKind kind, uint32_t width);

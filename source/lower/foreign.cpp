@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "base/diagnostics.h"
+#include "base/embedded.h"
 #include "lower/cuda_types.h"
 #include "lower/numeric.h"
 #include "syntax/parser.h"
@@ -25,9 +26,8 @@ void require_text_target(ir::Module& module, Location location) {
     fail(location, "unsupported", fmt::format("'{}' cannot run code in another language", module.target),
          "put it in a '__target_switch', with a 'default' case in Slang");
   }
-  // What is written for CUDA is most often C that the host can run too.
-  if (module.target == "cpp")
-    declare_once(module, "#include <math.h>\n#define __device__\n#define __host__\n#define __forceinline__ inline");
+  if (module.target == "cpp" || module.target == "cuda")
+    declare_once(module, std::string(embedded_files().at("targets/foreign.h")));
 }
 
 /// A function in the target's language that holds the user's code, away from the names that ombre generates. It takes
@@ -47,7 +47,7 @@ class ForeignFunction {
     for (Value* scalar : scalars) {
       inputs.push_back(fmt::format("in{}", operands_.size()));
       input_list_.push_back(spell(scalar->type()->scalar) + " " + inputs.back());
-      operands_.push_back(scalar);
+      operands_.push_back(builder_.convert(scalar, crossing_kind(scalar->type()->scalar)));
     }
     if (is_tensor_view(*parameter.type)) inputs.front() = "(unsigned char*)" + inputs.front();
     body_ += inputs.size() > 1 ? fmt::format("    {} {} = {{{}}};\n", type, name, fmt::join(inputs, ", "))
@@ -68,7 +68,8 @@ class ForeignFunction {
     const std::string text = fmt::format("{}({});", define(), fmt::join(references, ", "));
     ir::ArrayRef<Value*> scalars = builder_.create(ir::Op::Foreign, operands_, result_types_, {.text = text}).results();
     for (const auto& [output_type, place] : outputs_) {
-      Value* value = take_scalars(builder_, output_type, scalars);
+      const ir::Type* crossed = builder_.types().vector(crossing_kind(output_type->scalar), output_type->width());
+      Value* value = builder_.convert(take_scalars(builder_, crossed, scalars), output_type->scalar);
       if (!place) return value;
       place->store(builder_, value);
     }
@@ -83,9 +84,7 @@ class ForeignFunction {
   std::string spell(ScalarKind kind) const {
     const bool has_halves = is_hlsl_ || context_.types.addressing == Addressing::Native;
     if (kind == ScalarKind::F16 && !has_halves) refuse("'half' here");
-    // The generated code holds a half in a type of its own, so it crosses as a float.
-    if (kind == ScalarKind::F16) return "float";
-    return is_hlsl_ && kind == ScalarKind::U32 ? "uint" : std::string(c_scalar_name(kind));
+    return is_hlsl_ && kind == ScalarKind::U32 ? "uint" : std::string(c_scalar_name(crossing_kind(kind)));
   }
 
   std::string spell(const typed::Type& type) {
@@ -109,7 +108,7 @@ class ForeignFunction {
       output_list_.push_back(is_hlsl_ ? fmt::format("out {} {}", scalar, name) : fmt::format("{}& {}", scalar, name));
       ending_ += fmt::format("    {} = ({}){}{};\n", name, scalar, variable,
                              value->is_vector() ? std::string{'.', "xyzw"[i]} : "");
-      result_types_.push_back(context_.module.types.scalar(value->scalar));
+      result_types_.push_back(context_.module.types.scalar(crossing_kind(value->scalar)));
     }
   }
 

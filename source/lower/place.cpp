@@ -99,6 +99,11 @@ Place Place::of_scalars(Builder& builder, Scalars scalars) {
           .scalars = std::make_shared<const Scalars>(std::move(scalars))};
 }
 
+bool Place::is_addressable() const {
+  if (!root->type()->is_pointer() || !components.empty()) return false;
+  return !scalars || (whole_type()->is_scalar() && !whole_type()->is_bool());
+}
+
 const Type* Place::whole_type() const { return type_at(scalars ? scalars->type : root->type()->element, path); }
 
 Values Place::full_path(Module& module) const {

@@ -29,7 +29,7 @@ struct Place {
   }
   static Place of_scalars(ir::Builder& builder, Scalars scalars);
 
-  bool is_addressable() const { return root->type()->is_pointer() && components.empty() && !scalars; }
+  bool is_addressable() const;
   /// `path`, and on to the one component if it has just one.
   ir::Values full_path(ir::Module& module) const;
   /// Of what is at `path`.

@@ -112,7 +112,7 @@ Value* Pointers::address_of(ir::Builder& builder, const Place& place, const type
          "pass the variable as 'inout'");
   }
   if (types_.addressing == Addressing::Native) {
-    if (!place.scalars) fail_without_addresses(blamed_, "a pointer to a parameter");
+    if (!place.scalars) fail(blamed_, "unsupported", "a pointer cannot point to a parameter", "pass the pointer");
     return place.scalars->locate(builder, place.full_path(module_));
   }
   const ir::Type* type = types_.stored(pointer_type);

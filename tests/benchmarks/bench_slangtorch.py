@@ -62,7 +62,8 @@ def main():
     ):
         for what, (own, mapped, peer) in measure(getattr(kernels, name), function, in_torch, torch.rand(shape)).items():
             print(
-                f"{name} {shape}, {what}: {own * 1e3:.3f} ms, {own / mapped:.2f} of the mapped function, {own / peer:.2f} of PyTorch"
+                f"{name} {shape}, {what}: {own * 1e3:.3f} ms,",
+                f"{own / mapped:.2f} of the mapped function, {own / peer:.2f} of PyTorch",
             )
 
 

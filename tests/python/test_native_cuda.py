@@ -58,6 +58,14 @@ def test_which_functions_a_file_gets(to_cuda):
     assert to_cuda(TWO_ENTRY_POINTS, "-reflection-json", "unused.json").returncode == 2
 
 
+def test_several_files_share_their_types(to_cuda, tmp_path):
+    exported = "struct Pair {{ float a; }}; [CudaDeviceExport] float {}(Pair p) {{ return p.a; }}"
+    (tmp_path / "other one.slang").write_text(exported.format("g"))
+    text = to_cuda(exported.format("f"), tmp_path / "other one.slang", "-line-directive-mode", "none").stdout
+    assert re.findall(r"^__device__ float (\w+)\(::Pair_0 ", text, re.MULTILINE) == ["f", "g"]
+    assert text.count("struct Pair_0") == 1
+
+
 @pytest.mark.parametrize(
     "source, message",
     [
@@ -129,7 +137,7 @@ SWITCHES = """
         {
         case glsl: not Slang at all;
         case spirv: return spirv_asm { result:$$int = OpUndef };
-        case cuda: __intrinsic_asm "101";
+        case cuda: __intrinsic_asm "(uint8_t)357";
         case metal: case hlsl: __intrinsic_asm "102";
         case cpp: __intrinsic_asm "103";
         default: break;

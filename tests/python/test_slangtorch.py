@@ -1,10 +1,12 @@
 """`ombre.slangtorch`: kernels, tensors and `[TorchEntryPoint]` functions."""
 
+import sys
 import textwrap
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from gpu_tools import use_device
+from gpu_tools import has_cuda_gpu, use_device
 
 import ombre
 import ombre.slangtorch as slangtorch
@@ -437,7 +439,8 @@ HOST = """
     [Differentiable] [CudaKernel] void square(DiffTensorView x, DiffTensorView y) { y[0] = x[0] * x[0]; }
     [TorchEntryPoint] Tuple<TorchTensor<float>, bool> slope(TorchTensor<float> x)
     {
-        let y = TorchTensor<float>.emptyLike(x), dy = TorchTensor<float>.emptyLike(x), dx = TorchTensor<float>.zerosLike(x);
+        let y = TorchTensor<float>.emptyLike(x), dy = TorchTensor<float>.emptyLike(x);
+        let dx = TorchTensor<float>.zerosLike(x);
         dy.fillValue(1.0);
         DiffTensorView from = {x, {dx}}, to = {y.getView(), {dy}};
         __dispatch_kernel(bwd_diff(square), uint3(1), uint3(1))(from, to);
@@ -510,3 +513,46 @@ def test_what_older_releases_of_slang_accept(load):
     run(module.k(x=x, seen=seen, gain=0.5))
     run(module.k.bwd(x=(x, dx), seen=seen, gain=0.5))
     assert x[1] == 11 and dx[0] == 5.5 and seen == 5
+
+
+def test_more_that_older_releases_accept(load):
+    module = load("""
+        const float scale = 2.0;
+        struct Span { float low; float high; __init(float both) { low = both; high = both; } };
+        float plain(float x) { return no_diff sqrt(x); }
+        KERNEL [Differentiable] void k(DiffTensorView x)
+        {
+            Span none = {}, one = {3.0}, two = {4.0, 5.0};
+            float2 v = float2(x[0], -x[0]), kept[1];
+            if (scale > 2.0) kept[1] = v;
+            x[1] = dot(v > 0.0 ? v : 0.5 * v, scale) * (none.high + one.high + two.high + no_diff plain(4.0));
+            x[1] += float4(v, x[0]).w;
+        }""")
+    x, dx = np.float32([[2, 0], [0, 1]])
+    run(module.k.bwd(x=(x, dx)))
+    assert dx[0] == 11
+
+
+@pytest.mark.slow
+def test_tensors_on_a_cuda_device_are_used_where_they_lie(load, monkeypatch):
+    """The emulated device shares the host's memory, so an array can stand for one of its tensors."""
+    if has_cuda_gpu():
+        pytest.skip("this needs the emulated driver")
+    use_device("cuda", monkeypatch)
+
+    def on_device(array):
+        return Tensor(
+            is_cpu=False, is_cuda=True, layout=None, is_neg=bool, dtype=array.dtype, shape=array.shape,
+            device=SimpleNamespace(index=0), element_size=lambda: 4, data_ptr=lambda: array.ctypes.data,
+            stride=lambda: (1,),
+        )  # fmt: skip
+
+    Tensor = type("Tensor", (SimpleNamespace,), {})
+    cuda = SimpleNamespace(current_stream=lambda ordinal: SimpleNamespace(cuda_stream=0))
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(Tensor=Tensor, strided=None, cuda=cuda))
+    module = load(CONVENTIONS, device=None)
+    x, y = np.float32([[2, 3], [0, 0]])
+    run(module.shared(x=on_device(x), y=on_device(y)), 2)
+    assert y.tolist() == [4, 6]
+    with pytest.raises(RuntimeError, match="y is not on the same device as shared: x"):
+        run(module.shared(x=on_device(x), y=y), 2)

@@ -6,13 +6,15 @@ struct Particle : IDifferentiable { float3 position; float density; float4 colou
 struct Store { Ptr<Particle, Access.Read> values; Particle* gradients; bool isExclusive; };
 }
 
+void addTo(inout float sum, float term) { InterlockedAdd(sum, term); }
+
 [Differentiable] scene.Particle fetch(uint index, no_diff scene.Store store) { return store.values[index]; }
 
 [BackwardDerivativeOf(fetch)] void fetchBackward(uint index, no_diff scene.Store store, scene.Particle gradient)
 {
     if (store.gradients == nullptr) return;
     if (store.isExclusive) store.gradients[index].position.xz += gradient.position.xz;
-    InterlockedAdd((store.gradients + index)->density, gradient.density);
+    addTo((store.gradients + index)->density, gradient.density);
 }
 
 [Differentiable] float weight(uint index, no_diff scene.Store store)

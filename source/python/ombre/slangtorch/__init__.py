@@ -37,8 +37,7 @@ def loadModule(
     device: str | None = None,
     bounds: str = "zero",
 ) -> Any:
-    """Reads and checks a Slang file. Its kernels, its `[TorchEntryPoint]` functions, and the structs that they take, are
-    the attributes of the result.
+    """Reads and checks a Slang file. The result has its kernels, its `[TorchEntryPoint]` functions, and their structs.
 
     Of `extraSlangFlags`, -D and -I have an effect. The keywords that only steer slangtorch's own build have none.
     `device` and `bounds` are as in `ombre.load`: by default a kernel runs where its tensors live, and an index outside

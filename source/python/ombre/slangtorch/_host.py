@@ -1,4 +1,4 @@
-"""A `[TorchEntryPoint]` function. It runs on the interpreter, which lists the tensors to make and the kernels to start."""
+"""A `[TorchEntryPoint]` function. The interpreter runs it, to list the tensors to make and the kernels to start."""
 
 from __future__ import annotations
 

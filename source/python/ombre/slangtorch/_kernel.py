@@ -25,7 +25,7 @@ Size = tuple[int, int, int]
 
 
 class CudaKernel:
-    """`kernel(x=..., y=...).launchRaw(blockSize=..., gridSize=...)` runs it. `fwd` and `bwd` do so for its derivatives."""
+    """`kernel(x=..., y=...).launchRaw(blockSize=..., gridSize=...)` runs it; `fwd` and `bwd` are its derivatives."""
 
     def __init__(
         self, shader: _native.TorchShader, description: Mapping[str, Any], types: Types, device: str | None
@@ -72,7 +72,8 @@ class CudaKernel:
     def _launch(self, mode: Mode, arguments: Arguments, block: Size, grid: Size) -> None:
         places = [(at, tensor) for at, tensor in arguments.tensors if tensor is not None]
         tensors = [tensor for _, tensor in places]
-        buffers, numbers = [], {}
+        buffers: list[tuple[int, int]] = []
+        numbers = {}
         for group in group_by_memory(tensors):
             start = tensors[group[0]].start
             for index in group:

@@ -46,6 +46,13 @@ def test_the_outputs_are_the_buffers_that_it_writes(kernel, outputs):
         kernel(groups=1, outputs=outputs, x=[4, 5], gain=2)
 
 
+def test_an_output_that_it_leaves_alone_passes_through():
+    source = SOURCE.replace("total[id.x] *= x[id.x];", "")
+    kernel = ombre.compile(source, device="interpreter").entry_point("scale")
+    (total, _), pullback = ombre.vjp(kernel, groups=1, outputs={"total": [1, 2], "y": 4}, x=[4, 5], gain=2)
+    assert (total.tolist(), pullback(([3, 4], None))[2].tolist()) == ([1, 2], [3, 4])
+
+
 def test_an_output_is_no_argument_too(kernel):
     with pytest.raises(TypeError, match="two values for 'total'"):
         kernel(groups=1, outputs={"y": 4, "total": 2}, x=[4, 5], gain=2, total=[1, 2])

@@ -66,6 +66,7 @@ def test_second_derivatives_respect_detach(module):
     x, y = random(3), random(3, seed=1)
     (first,) = torch.autograd.grad(module.frozen(x, y).sum(), x, create_graph=True)
     close(torch.autograd.grad(first.sum(), (x, y), allow_unused=True), (2 * x * y, None))
+    assert func.jvp(lambda y: module.frozen(x, y), (y,), (y,))[1].tolist() == [0, 0, 0]
 
 
 def test_a_custom_rule_has_first_derivatives_only(module):
@@ -241,6 +242,11 @@ def test_backward_frees_the_arguments(module):
     assert memory() is None
     with pytest.raises(RuntimeError, match="backward through the graph a second time"):
         loss.backward()
+
+
+def test_functionalize(module):
+    x, count = torch.tensor([2.0, 3.0]), torch.zeros(1, dtype=torch.int32)
+    assert func.functionalize(module.counted)(x, count).tolist() == [4, 9] and count == 2
 
 
 def test_checkpointing(module):

@@ -54,10 +54,8 @@ def test_the_operator_on_its_own(module):
     assert operator.name().startswith("ombre::cube_") and len(args) == 1
     close(torch.vmap(operator)(x), x**3)
     assert torch.autograd.gradcheck(operator, x, check_forward_ad=True) and torch.autograd.gradgradcheck(operator, x)
-    try:  # PyTorch may refuse, but the answer must not be zero
-        close(torch.func.jvp(operator, (x,), (x,))[1], 3 * x**3)
-    except (RuntimeError, AssertionError) as error:
-        assert "not close" not in str(error)
+    with pytest.raises(RuntimeError, match="call its function"):
+        torch.func.jvp(operator, (x,), (x,))
 
 
 @pytest.mark.parametrize("name", CASES)

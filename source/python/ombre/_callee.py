@@ -2,43 +2,29 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from ._arrays import Library, torch_support
 from ._call import Call
 from ._program import Groups
 from ._shortcut import Shortcut, describe, has_shortcut
 from ._signature import Binding, Signature
+from ._tracing import new_token
 
 #: The arguments of `Call`. The values are still as the caller gave them, and need have no data.
 Matched = tuple[Binding, list[Any], Library, str | None, Groups]
 
-T = TypeVar("T")
-
 _MAX_SHORTCUTS = 256
-
-_serial_numbers = itertools.count()
-
-
-def runs_untraced(function: Callable[[Any, str], T]) -> Callable[[Any, str], T]:
-    """Has `torch.compile` call `function` at once, and take its result as a constant.
-
-    This is all that `torch.compiler.assume_constant_result` does, and it needs no import of PyTorch.
-    """
-    vars(function)["_dynamo_marked_constant"] = True
-    return function
 
 
 class Callee:
     _device: str | None
 
     def __init__(self) -> None:
-        #: Stands for this object in a traced graph. It is text, which `torch.compile` never makes a variable.
-        self._token = str(next(_serial_numbers))
+        self._token = new_token(self)
         #: By what `describe` says of the arguments. True marks those seen once, and False those that can have none.
         self._shortcuts: dict[tuple[object, ...], Shortcut | bool] = {}
 

@@ -173,8 +173,11 @@ class Kernel(Callee):
         return binding, binding.flatten(list(values.values())), library, self._device, groups
 
     def _output_leaves(self, outputs: Any, values: Arguments) -> tuple[int, ...]:
+        signature = self._signatures[0]
         written = [self._names[at] for at in self._written()]
-        if not isinstance(outputs, Mapping) or not written or set(outputs) != set(written):
+        # One that it could write may be named too, unless a backward derivative would then write only a copy.
+        allowed = written if signature.may_have_sinks() else [self._names[at] for at in signature.bind_all().writable]
+        if not isinstance(outputs, Mapping) or not outputs or not set(written) <= set(outputs) <= set(allowed):
             got = listing(outputs) if isinstance(outputs, Mapping) else repr(outputs)
             raise TypeError(
                 f"{self._name}: outputs expects a dict with the shape or the initial contents of each buffer that the "

@@ -8,12 +8,12 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._callee import runs_untraced
 from ._errors import read_diagnostics, require_choice, suggestion
 from ._function import Function
 from ._help import OfInstance, document_entry_point
 from ._kernel import Kernel
 from ._program import Root, Shader
+from ._tracing import new_token, owner_of, runs_untraced
 from ._types import kind_of
 
 Path = str | os.PathLike[str]
@@ -33,6 +33,7 @@ class Module:
         self._path = path
         self._device = device
         self._found = _Found()
+        self._token = new_token(self)
         #: The warnings.
         self.diagnostics = read_diagnostics(shader.session.warnings())
 
@@ -48,7 +49,7 @@ class Module:
         """The function that `name` gives, such as "shade", "Light.falloff" or "norm<float, 3>"."""
         if not isinstance(name, str):
             raise TypeError(f"a module is indexed by a function's name, got {kind_of(name)}")
-        if (attribute := _find_function(self, name)) is None:
+        if (attribute := _find_function(self._token, name)) is None:
             names = self._shader.session.function_names()
             raise KeyError(f"{self._path} has no function {name!r}{suggestion(name, names)}")
         function: Function = getattr(self._found, attribute)
@@ -70,7 +71,7 @@ class Module:
 
     def entry_point(self, name: str) -> Kernel:
         """The function `name` as a compute kernel, with or without `[shader("compute")]`."""
-        kernel: Kernel = getattr(self._found, _find_kernel(self, name))
+        kernel: Kernel = getattr(self._found, _find_kernel(self._token, name))
         return kernel
 
     def _names(self) -> list[str]:
@@ -98,8 +99,9 @@ class _Found:
 
 
 @runs_untraced
-def _find_function(module: Module, name: str) -> str | None:
+def _find_function(token: str, name: str) -> str | None:
     """Its attribute of `_Found`, if there is such a function."""
+    module: Module = owner_of(token)
     attribute = f"function_{name.encode().hex()}"
     if not hasattr(module._found, attribute):
         overloads = [Root(module._shader, name, *found) for found in enumerate(module._shader.session.find(name))]
@@ -110,7 +112,8 @@ def _find_function(module: Module, name: str) -> str | None:
 
 
 @runs_untraced
-def _find_kernel(module: Module, name: str) -> str:
+def _find_kernel(token: str, name: str) -> str:
+    module: Module = owner_of(token)
     attribute = f"kernel_{str(name).encode().hex()}"
     if not hasattr(module._found, attribute):
         setattr(module._found, attribute, Kernel(Root(module._shader, name), name, module._device))

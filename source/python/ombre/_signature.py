@@ -223,15 +223,16 @@ class Binding:
 
     @cached_property
     def _buffer_use(self) -> tuple[set[int], set[int]]:
-        """The RW buffers that the function leaves to its custom derivatives, and those that it writes."""
+        """The RW buffers that the function leaves to its custom derivatives, and those that it writes or returns."""
         if not (writable := self.writable):
             return set(), set()
         primal = self.signature.root.program(self.primal_request(self.pattern()), "interpreter")
-        return writable - primal.used, writable.intersection(primal.written)
+        written = writable.intersection(primal.written).union(self.returned)
+        return writable - primal.used - written, written
 
     @property
     def written(self) -> set[int]:
-        """The buffers that the function writes."""
+        """The buffers that the function writes, or that are returned."""
         return self._buffer_use[1]
 
     def can_have_derivative(self, index: int) -> bool:

@@ -54,6 +54,7 @@ def is_transformed() -> bool:
         forward_ad._current_level >= 0
         or torch._C._are_functorch_transforms_active()
         or torch._C._len_torch_dispatch_stack()
+        or torch._C._is_tracing()
     )
 
 
@@ -197,7 +198,7 @@ class _ShaderCall(torch.autograd.Function):
             ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
         if constants:
-            ctx.mark_non_differentiable(*constants)
+            ctx.mark_non_differentiable(*filter(torch.is_tensor, constants))
         return tuple(results)
 
     @staticmethod

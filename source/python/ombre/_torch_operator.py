@@ -32,6 +32,8 @@ Tensors = Sequence[torch.Tensor]
 #: PyTorch's dispatcher takes 64 arguments. An operator with more gets all its tensors as one list.
 _MAX_SEPARATE_TENSORS = 63
 
+_FUNCTIONALIZE = torch._C._functorch.TransformType.Functionalize
+
 _library = torch.library.Library("ombre", "FRAGMENT")
 _lock = threading.Lock()
 _registered: dict[Operator, _Registered] = {}
@@ -40,7 +42,7 @@ _name_counts: collections.Counter[str] = collections.Counter()
 
 def match(callee: Callee, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Binding, list[Any], str | None, Groups]:
     """The arguments of `call`, even if there is no tensor among the caller's."""
-    binding, leaves, _, device, groups = callee._match(args, kwargs, [torch.empty(0)])
+    binding, leaves, _, device, groups = callee._match(args, kwargs, [torch.empty(0, device="cpu")])
     return binding, leaves, device, groups
 
 
@@ -91,7 +93,7 @@ def _to_tensor(binding: Binding, place: Place, value: Any) -> torch.Tensor:
     array = np.asarray(value) if fields else to_leaf(value, binding.leaves[index])
     if index in binding.written and not binding.returned:
         check_writes([0], [], [binding.leaves[index]], [value], [array])
-    elif not array.flags.writeable or min(array.strides, default=0) < 0:  # PyTorch has no such tensors
+    else:  # PyTorch would not notice a change to the caller's array between the sweeps
         array = array.copy()
     return torch.from_numpy(array if array.dtype.names is None else array.reshape(-1).view(np.uint8))
 
@@ -108,7 +110,8 @@ def _from_symbols(value: Any) -> torch.Tensor:
         return torch.stack([_from_symbols(part) for part in value])
     if isinstance(value, torch.Tensor):
         return value
-    return torch.full((), value, dtype=torch.float64 if isinstance(value, float | torch.SymFloat) else torch.int64)
+    dtype = torch.float64 if isinstance(value, float | torch.SymFloat) else torch.int64
+    return torch.full((), value, dtype=dtype, device="cpu")
 
 
 def applier(groups: Groups) -> Apply:
@@ -116,6 +119,8 @@ def applier(groups: Groups) -> Apply:
 
 
 def _apply(groups: Groups, operator: Operator, tensors: Tensors) -> Tensors:
+    if any(level.key() == _FUNCTIONALIZE for level in torch._C._functorch.get_interpreter_stack() or ()):
+        return _register(operator).dispatch(tensors, groups)  # that transform takes no autograd.Function
     if operator.order:
         refusals = [operator.refusal(at) if tensor.is_floating_point() else None for at, tensor in enumerate(tensors)]
         pairs = zip(refusals, tensors, strict=True)
@@ -176,6 +181,10 @@ class _Rules(torch.autograd.Function):
     @staticmethod
     def jvp(ctx: Any, _operator: None, _groups: None, *tangents: Any) -> tuple[Any, ...]:
         sums = ctx.operator.jvp(applier(ctx.groups), ctx.saved_tensors, tangents)
+        for at, terms in enumerate(sums):
+            if not terms and at not in ctx.constants:  # PyTorch takes None only for a result that has no derivative
+                shape, dtype, device = _result_types(ctx.operator, ctx.saved_tensors)[at]
+                terms.append(torch.zeros(shape, dtype=dtype, device=device))
         with forward_ad._set_fwd_grad_enabled(True):  # an outer forward mode must see the sums
             return tuple(functools.reduce(torch.add, terms) if terms else None for terms in sums)
 
@@ -271,16 +280,18 @@ class _Registered:
 
         return kernel
 
-    def _dispatch(self, tensors: Tensors, groups: Groups) -> Tensors:
+    def dispatch(self, tensors: Tensors, groups: Groups) -> Tensors:
         results = self.overload(*self.pack(tensors, groups))
         return (results,) if isinstance(results, torch.Tensor) else tuple(results or ())
 
     def run_below_autograd(self, tensors: Tensors, groups: Groups) -> Tensors:
         with torch._C._AutoDispatchBelowAutograd():
-            return self._dispatch(tensors, groups)
+            return self.dispatch(tensors, groups)
 
     def _run_with_autograd(self, tensors: Tensors, groups: Groups) -> Tensors:
         if forward_ad._current_level >= 0 or (torch.is_grad_enabled() and any(each.requires_grad for each in tensors)):
+            if any(map(torch._C._functorch.is_gradtrackingtensor, tensors)):
+                raise RuntimeError(f"torch.func cannot differentiate {self.overload} on its own; call its function")
             return _apply(groups, self._operator, tensors)
         return self.run_below_autograd(tensors, groups)
 
@@ -294,7 +305,7 @@ class _Registered:
     def _run_batched(self, info: Any, axes: tuple[Any, ...], *arguments: Any) -> Any:
         tensors, groups = self._unpack(arguments)
         axes = self._unpack(axes)[0]
-        results = _map(self._operator, lambda _, each: self._dispatch(each, groups), info.batch_size, axes, tensors)
+        results = _map(self._operator, lambda _, each: self.dispatch(each, groups), info.batch_size, axes, tensors)
         return _as_returned(results), 0
 
 

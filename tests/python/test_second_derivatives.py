@@ -1,0 +1,64 @@
+"""The kernels for second derivatives, on programs of every kind. They are compared with each other.
+
+Forward mode over forward mode and over reverse mode share no code but for the outer step, and both give the form
+cotangent . D^2 f[u, v], which is symmetric in u and v. test_torch_autograd.py compares them with PyTorch's own.
+"""
+
+import numpy as np
+import pytest
+from random_programs import checks
+from random_programs.generator import generate
+from random_programs.program import GROUP_SIZE
+from test_cases import CASES, RESULTS, to_arrays
+
+import ombre
+from ombre._call import Call
+from ombre._second_order import vary_gradients, vary_tangents
+
+# Where its base is not positive, pow has no derivative in its exponent, so the mixed ones need not agree.
+SMOOTH = [each for each in RESULTS if each.id != "pow_edges"]
+
+
+def inner_product(first, second):
+    """Its value, and the sum of the sizes of its terms."""
+    terms = [np.float64(a) * b for a, b in zip(first, second, strict=True) if a is not None and b is not None]
+    return sum(term.sum() for term in terms), sum(np.abs(term).sum() for term in terms)
+
+
+def check(callee, *args, **kwargs):
+    if any(signature.custom_rules for signature in callee._signatures):
+        return  # it has no second derivative
+    call = Call(*callee._match(args, kwargs))
+    if any(array.dtype.names for array in call.inputs):
+        return
+    random = np.random.default_rng(0)
+
+    def draw(arrays, flags):
+        pairs = zip(arrays, flags, strict=True)
+        return [random.uniform(-1, 1, array.shape).astype(array.dtype) if flag else None for array, flag in pairs]
+
+    wanted = call.binding.wanted_leaves(None)
+    u, v = draw(call.inputs, wanted), draw(call.inputs, wanted)
+    cotangent = draw(call.primal(call.primal_program()), [leaf.is_differentiable for leaf in call.binding.outputs])
+    expected, scale = inner_product(cotangent, vary_tangents(call, u, v))
+    for first, second in (u, v), (v, u):
+        found, size = inner_product(first, vary_gradients(call, wanted, cotangent, second))
+        assert found == pytest.approx(expected, abs=1e-4 * (scale + size) + 1e-6)
+
+
+@pytest.mark.parametrize("path", SMOOTH)
+def test_cases(path):
+    function = ombre.load(path.with_suffix(".slang"), "interpreter")[CASES[path]["function"]]
+    check(function, *map(to_arrays, CASES[path]["args"]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(8))
+def test_random_programs(seed, device="interpreter"):
+    program = generate(seed, is_kernel=seed % 2 == 1)
+    module, arguments = ombre.compile(program.text(), device=device), checks.draw_arguments(seed)
+    if not program.is_kernel:
+        return check(module.f, *arguments)
+    named, count = dict(zip(checks.Kernel.NAMES, arguments, strict=True)), checks.ELEMENTS
+    outputs = {"y": count, "state": named.pop("state")}
+    check(module.entry_point("kernel"), groups=-(-count // GROUP_SIZE), outputs=outputs, count=count, **named)

@@ -74,7 +74,8 @@ auto Session::with_shader(Work work) {
 }
 
 Session::Session(const std::string& path, std::string text, SessionOptions options) : options_(std::move(options)) {
-  run_on_large_stack([&] { shader_.emplace(path, std::move(text), options_.shader); });
+  runtime::SlowNotice(path).during(
+      "checking", [&] { run_on_large_stack([&] { shader_.emplace(path, std::move(text), options_.shader); }); });
   warnings_ = describe_diagnostics(shader_->warnings());
 }
 
@@ -230,7 +231,10 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     }
     gpu::Options gpu_options = {.entry_name = target == Target::Cuda ? "" : "main", .c_layout = true};
     gpu_options.has_debug_info = has_debug_info;
-    gpu::Kernel kernel = compile_for(*target, *module, options, gpu_options);
+    gpu::Kernel kernel;
+    runtime::SlowNotice notice(fmt::format("{} for {}", root.name, target_name));
+    notice.during("optimising and generating code",
+                  [&, &lowered = *module] { kernel = compile_for(*target, lowered, options, gpu_options); });
     std::string reflection = is_gpu(*target) ? reflection_json(*target, kernel.interface) : "";
     return EmittedKernel{kernel.code, reflection, report.to_string()};
   });

@@ -9,7 +9,7 @@ export IMAGE
 # Kernels stay between runs of the tests, but out of the user's own cache.
 check test: export OMBRE_CACHE_DIR ?= $(CURDIR)/build/test-kernels
 
-.PHONY: all demo demo-3d demo-torch demo-cpp check test packages bench gpu-kit lint format clean
+.PHONY: all demo demo-3d demo-material demo-shape demo-torch demo-cpp check test packages bench gpu-kit lint format clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -17,7 +17,7 @@ all:
 	@scripts/set-up build
 	@scripts/build $(BUILD) ombrec ombre_library _native
 
-demo demo-3d demo-torch demo-cpp: all
+demo demo-3d demo-material demo-shape demo-torch demo-cpp: all
 
 demo:
 	@scripts/set-up demo
@@ -30,6 +30,14 @@ demo-3d:
 demo-torch:
 	@scripts/set-up demo-torch
 	@$(PYTHON) examples/fit_texture.py $${IMAGE:+-- "$$IMAGE"}
+
+demo-material:
+	@scripts/set-up demo
+	@$(PYTHON) examples/fit_material.py
+
+demo-shape:
+	@scripts/set-up demo jax
+	@$(PYTHON) examples/fit_shape.py
 
 demo-cpp:
 	@cmake --install $(BUILD) --prefix build/installed >/dev/null

@@ -58,7 +58,9 @@ def test_images_of_every_kind(tmp_path, monkeypatch):
     assert colors(Image.new("CMYK", (640, 320)), "turned.jpg", exif=exif).shape == (64, 32, 3)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/command-line.md", "docs/debugging.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/command-line.md", "docs/migrating.md", "docs/debugging.md"]
+)
 def test_the_manuals_examples_run(page, ombrec, tmp_path, monkeypatch):
     """The blocks of a page run in order. A Slang block whose first line is a comment with a file name is that file."""
     monkeypatch.chdir(tmp_path)

@@ -556,3 +556,20 @@ def test_tensors_on_a_cuda_device_are_used_where_they_lie(load, monkeypatch):
     assert y.tolist() == [4, 6]
     with pytest.raises(RuntimeError, match="y is not on the same device as shared: x"):
         run(module.shared(x=on_device(x), y=y), 2)
+
+
+def test_a_wrapper_of_the_shaders_own(load):
+    rules = "".join(
+        f"""T {load}_forward<T : F, let N : int>(vector<uint, N> at) {{ return T(0); }}
+        void {load}_backward<T : F, let N : int>(vector<uint, N> at, T d) {{ inner.load_backward(at[0], d * T(gain)); }}
+        void {store}_forward<T : F, let N : int>(vector<uint, N> at, T d) {{}}
+        T {store}_backward<T : F, let N : int>(vector<uint, N> at) {{ return T(gain); }}"""
+        for load, store in (("load", "store"), ("loadOnce", "storeOnce"))
+    )
+    module = load(f"""
+        #define F __BuiltinFloatingPointType
+        struct Scaled : IDiffTensorWrapper {{ AtomicAdd inner; float gain; {rules} }}
+        KERNEL [Differentiable] void k(DiffTensorView<double, Scaled> x) {{ x[1] = x[0] * x[0]; }}""")
+    dx = np.zeros(2, np.float32)
+    run(module.k.bwd(x=(np.float64([3, 0]), ((dx,), 10.0))))
+    assert dx.tolist() == [600, 0]

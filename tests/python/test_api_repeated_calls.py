@@ -29,6 +29,13 @@ def test_each_call_sees_its_own_values(module):
     assert [b.tolist() for _, b in results] == [[step // 2] * 3 for step in range(8)]
 
 
+def test_a_struct_may_be_a_structured_array(module):
+    pairs = np.array([(1, 7), (2, 8)], [("a", np.float32), ("b", np.uint32)])
+    for _ in range(3):
+        sums, b = module.mix(pairs, True, np.float32([0, 1]), offset=10.0)
+        assert sums.tolist() == [9, 10] and b.tolist() == [7, 8]
+
+
 def test_a_sampler_may_change(module):
     image, uv = np.float32([[0, 4]]), np.float32([0, 0])
     assert [module.texel(image, sampler, uv) for sampler in ("wrap", "clamp") * 2] == [2, 0, 2, 0]

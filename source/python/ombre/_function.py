@@ -152,8 +152,3 @@ def _conversion_cost(given: DType, wanted: DType) -> int:
     growth = wanted.itemsize - given.itemsize
     changes_kind = (given.kind != wanted.kind) + ((given.kind == "f") != (wanted.kind == "f"))
     return (growth if growth >= 0 else 8 - growth) + 16 * changes_kind
-
-
-def require_function(value: object, caller: str) -> None:
-    if not isinstance(value, Function):
-        raise TypeError(f"{caller} expects a function of a loaded module, such as module.shade, got {value!r}")

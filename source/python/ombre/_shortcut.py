@@ -23,9 +23,15 @@ Slot = tuple[int, int]
 #: How to make an array: the allocator, the shape and the type.
 Recipe = tuple[Callable[[Shape, DType], Array], Shape, DType]
 
+
+def _describe_array(array: Array) -> object:
+    """A structured array stands for several leaves, or is packed anew."""
+    return None if array.dtype.names else (array.dtype, array.shape, array.strides, array.flags.aligned)
+
+
 #: By type, what gives all that a shortcut depends on in a value, or None if it can take none.
 DESCRIBERS: dict[type, Callable[[Any], object]] = {
-    np.ndarray: operator.attrgetter("dtype", "shape", "strides", "flags.aligned"),
+    np.ndarray: _describe_array,
     **dict.fromkeys((float, int, bool, str, np.float32, np.float64), type),
 }
 
@@ -55,7 +61,6 @@ def has_shortcut(call: Call) -> bool:
         and not call.binding.writable
         and call.shapes == tuple(array.shape for array in call.inputs)
         and not any(isinstance(value, dict) for value in call.given)
-        and not any(array.dtype.names for array in call.inputs)
         and not any(leaf.type.is_bool for leaf in call.signature.outputs)
     )
 

@@ -193,8 +193,8 @@ INLINE Rows<T, N> gather(const Places<Granule>& places, u64 bytes) {
   return read_rows<T, N>(LAMBDA(int lane) { return places.at[lane] + bytes; });
 }
 
-/// A smaller buffer is in the cache already.
-constexpr u64 least_prefetched_bytes = 512 << 10;
+/// A smaller buffer is in the second-level cache already, with a few others.
+constexpr u64 least_prefetched_bytes = 128 << 10;
 
 /// The last indices that a loop has gathered with, from which it guesses those to come.
 struct Trail {
@@ -388,7 +388,8 @@ static __attribute__((noinline)) void copy_out(const char* local, char* base, vu
   u64 i = 0;
   for (; i + 4 <= Count; i += 4) {
     if (Count == Stride && first == target) prefetch_next_packet<Stride, Parts, true>(first, i);
-    write_strided<f32, 4, Stride>(first + i * 4, {{from[i].at[0], from[i + 1].at[0], from[i + 2].at[0], from[i + 3].at[0]}});
+    write_strided<f32, 4, Stride>(first + i * 4,
+                                  {{from[i].at[0], from[i + 1].at[0], from[i + 2].at[0], from[i + 3].at[0]}});
   }
   for (; i < Count; i++) write_strided<f32, 1, Stride>(first + i * 4, {{from[i].at[0]}});
 #ifdef STREAM

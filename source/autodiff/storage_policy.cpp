@@ -52,8 +52,7 @@ bool is_plain_reduction(Loop loop) {
     return result->type()->is_primitive();
   });
   loop.body().walk([&](Instruction& inner) {
-    is_plain &=
-        !inner.is(Op::Loop) && !inner.has(Calls) && (!inner.is(Op::Read) || llvm::all_of(inner.path(), is_at_hand));
+    is_plain &= !inner.is(Op::Loop) && (!inner.is(Op::Read) || llvm::all_of(inner.path(), is_at_hand));
   });
   return is_plain;
 }

@@ -1,6 +1,7 @@
 """One gradient step at ten times the size: its time for each element, and the memory that it takes for itself.
 
-That memory is the growth of the process's peak, less the results and the gradients. Each size has a new process for it.
+That memory is the growth of the process's peak since a tiny step, less the results and the gradients. Each size has a
+new process for it.
 """
 
 import ctypes

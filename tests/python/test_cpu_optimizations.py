@@ -82,8 +82,8 @@ def test_more_scattered_sums_in_a_row_than_a_queue_keeps_room_for():
         np.testing.assert_allclose(cpu[field], interpreter[field], rtol=1e-4, atol=1e-3)
 
 
-SHARED_LIST = """[Differentiable]
-float waves(float x, int count, StructuredBuffer<int> list, StructuredBuffer<float2> items, StructuredBuffer<float> gains)
+SHARED_LIST = """typealias Gains = StructuredBuffer<float>; [Differentiable]
+float waves(float x, int count, StructuredBuffer<int> list, StructuredBuffer<float2> items, Gains gains)
 {
     float sum = 0.0;
     for (int i = 0; i < count; i++)

@@ -198,7 +198,9 @@ std::unique_ptr<Program> make_cpu_program(ir::Module& module, Bounds bounds, boo
   CppOptions options{.reports_bad_indices = bounds == Bounds::Error,
                      .width = power_of_two_setting("OMBRE_CPU_WIDTH", 4, 16, host_vector_width()),
                      .parts = power_of_two_setting("OMBRE_CPU_PARTS", 1, 8, 0)};
-  return std::make_unique<CpuProgram>(emit_cpu_kernel(module, options), command, is_deterministic, notice);
+  cpu::Kernel kernel = emit_cpu_kernel(module, options);
+  if (kernel.needs_its_order) command.keep_instruction_order();
+  return std::make_unique<CpuProgram>(std::move(kernel), command, is_deterministic, notice);
 }
 
 }  // namespace ombre::runtime

@@ -157,6 +157,11 @@ CompileCommand CompileCommand::for_host() {
   return command;
 }
 
+void CompileCommand::keep_instruction_order() {
+  if (!compiler.filename().string().starts_with("clang")) return;
+  flags.insert(flags.end(), {"-mllvm", "-enable-misched=0", "-mllvm", "-pre-RA-sched=source"});
+}
+
 std::string CompileCommand::identity() const {
   std::string programs = program_identity(compiler);
   // A wrapper such as ccache runs the next program of its own name.

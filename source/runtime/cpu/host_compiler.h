@@ -17,6 +17,9 @@ struct CompileCommand {
   /// Finds the compiler: `OMBRE_CXX`, or clang++, g++ or c++ on the path. Throws a `RunError` if there is none.
   static CompileCommand for_host();
 
+  /// Has the compiler leave instructions in the order of the source. g++ does so unasked.
+  void keep_instruction_order();
+
   /// Text that changes with the compiler, its flags and the processor.
   std::string identity() const;
 

@@ -43,6 +43,9 @@ void bypass_array(Instruction& accumulate) {
   auto is_by_trip = [&](const Instruction* update) { return update->path().front() == loop.index(); };
   auto is_fixed = [](const Value* index) { return isa<Constant>(index); };
   if (!llvm::all_of(additions, is_by_trip) || !llvm::all_of(accumulate.path(), is_fixed)) return;
+  // Nothing may see that the terms arrive earlier.
+  auto is_blind = [](const Use* use) { return use->user()->is(Op::Accumulate) || use->user()->is(Op::Length); };
+  if (!llvm::all_of(accumulate.operand(0)->uses(), is_blind)) return;
   for (Instruction* update : additions) {
     Builder::before(*update).accumulate(accumulate.operand(0), added_term(*update),
                                         concat(accumulate.path(), update->path()));

@@ -132,6 +132,8 @@ Kernel emit_cpu_kernel(Module& module, const CppOptions& requested) {
     order_instructions(*function, before, options.parts);
   }
 
+  kernel.needs_its_order = options.parts > 1 && must_interleave_parts(*module.entry.function);
+
   LaneModel model(module, lanes_share_a_group);
   Storage storage(module, options, kernel);
   Durations durations;

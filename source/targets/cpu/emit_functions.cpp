@@ -10,6 +10,7 @@
 #include "base/diagnostics.h"
 #include "ir/loop.h"
 #include "targets/cpu/emit_access.h"
+#include "targets/cpu/emit_prefetch.h"
 #include "targets/cpu/emit_wave.h"
 #include "targets/cpu/order_instructions.h"
 #include "targets/cpu/trip_batch.h"
@@ -412,7 +413,7 @@ class FunctionEmitter : FunctionScope {
     std::string outer = mask;
     std::optional<TripBatch> batch = make_trip_batch(loop, uniformity);
     std::string held = batch ? out.fresh("batch") : "";
-    if (batch) out.line("TripBatch<{}, {}> {};", batch->replaced.size(), options.parts, held);
+    if (batch) out.line("TripBatch<{}, {}> {};", batch->function->result_types.size(), options.parts, held);
     open_loop(loop, index.text, count);
     emit_check_in(loop, index.text);
     if (batch) emit_batch(*batch, held, index.text);
@@ -454,11 +455,17 @@ class FunctionEmitter : FunctionScope {
     std::vector<std::string> arguments = {"context", "first", out.join("splat(true)", ", "),
                                           out.join(held + ".trips(#)", ", ")};
     for (const Value* input : batch.inputs) arguments.push_back(scalar(input).text);
-    for (size_t number = 0; number < batch.replaced.size(); ++number) {
-      arguments.push_back(out.join(fmt::format("{}.results[{}][#]", held, number), ", "));
-      batched_[batch.replaced[number]] = fmt::format("{}.at({}, {})", held, number, index);
+    size_t count = batch.function->result_types.size();
+    auto result = [&](size_t number) { return fmt::format("{}.results[{}][#]", held, number); };
+    for (size_t number = 0; number < count; ++number) arguments.push_back(out.join(result(number), ", "));
+    out.open(fmt::format("if ({}.moves_to({}))", held, index));
+    out.line("{}({});", versions_.get(batch), fmt::join(arguments, ", "));
+    size_t number = 0;
+    for (const Instruction* instruction : batch.replaced) {
+      batched_[instruction] = fmt::format("{}.at({}, {})", held, number++, index);
     }
-    out.line("if ({}.moves_to({})) {}({});", held, index, versions_.get(batch), fmt::join(arguments, ", "));
+    for (auto [buffer, element] : batch.prefetched) emit_prefetch(*buffer, result(number++), *this);
+    out.close();
   }
 
   void emit_check_in(Loop loop, const std::string& index) {

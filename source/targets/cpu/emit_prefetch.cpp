@@ -21,6 +21,11 @@ const Global* gathered_buffer(const Value* index) {
 
 }  // namespace
 
+void emit_prefetch(const Global& buffer, const std::string& indices, FunctionScope& scope) {
+  scope.out.line("prefetch_elements<{0}>({1}, {1}_length, vu32({2}));",
+                 scope.storage.parameter_of(buffer).element_bytes, scope.storage.name_of(buffer), indices);
+}
+
 void emit_prefetch(const Instruction& write, FunctionScope& scope) {
   const Value* tape = write.operand(0);
   const Value* index = write.operand(1);
@@ -31,9 +36,7 @@ void emit_prefetch(const Instruction& write, FunctionScope& scope) {
     if (!read.is(Op::Read) || overlap(read.path(), write.path()) == Overlap::Cannot) continue;
     const Global* buffer = gathered_buffer(read.result());
     if (!buffer) continue;
-    return scope.out.line("prefetch_elements<{0}>({1}, {1}_length, vu32({2}));",
-                          scope.storage.parameter_of(*buffer).element_bytes, scope.storage.name_of(*buffer),
-                          scope.scalar(index).text);
+    return emit_prefetch(*buffer, scope.scalar(index).text, scope);
   }
 }
 

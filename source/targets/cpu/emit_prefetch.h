@@ -4,6 +4,9 @@
 
 namespace ombre::cpu {
 
+/// Starts to fetch an element of a large buffer for each lane.
+void emit_prefetch(const ir::Global& buffer, const std::string& indices, FunctionScope& scope);
+
 /// If `write` saves an index on a tape, for a later loop to gather with, starts to fetch those elements now.
 ///
 /// A backward sweep often reads a table at places that the forward sweep only worked out. By itself the processor looks

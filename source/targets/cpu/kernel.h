@@ -60,6 +60,8 @@ struct Kernel {
   bool has_barriers = false;
   /// Whether some result may depend on the order in which threads reach the host's memory.
   bool has_racing_atomics = false;
+  /// Whether the host's compiler should be told not to reorder instructions.
+  bool needs_its_order = false;
   /// Roughly the additions that one invocation is worth.
   double cost = 0;
 

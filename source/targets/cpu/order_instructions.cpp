@@ -1,9 +1,13 @@
 #include "targets/cpu/order_instructions.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
+#include <tuple>
 #include <unordered_map>
+#include <utility>
 
+#include "analysis/cost.h"
 #include "analysis/effects.h"
 
 namespace ombre::cpu {
@@ -250,6 +254,19 @@ double latency_of(const Instruction& instruction) {
   if (instruction.has(Slow)) return instruction.is(Op::Rsqrt) ? 25 : 12;
   if (instruction.is(Op::Read)) return isa<Global>(instruction.operand(0)) ? 20 : 8;
   return is_elementwise(instruction.op()) ? 4 : 0;
+}
+
+bool must_interleave_parts(Function& function) {
+  constexpr std::ptrdiff_t fewest_slow_steps = 6;
+  Region* longest = nullptr;
+  uint64_t longest_size = 0;
+  function.body().walk([&](Instruction& loop) {
+    if (!loop.is(Op::Loop)) return;
+    uint64_t size = code_size(loop.region());
+    if (size > longest_size) std::tie(longest, longest_size) = std::pair(&loop.region(), size);
+  });
+  auto is_slow = [](const Instruction& instruction) { return instruction.has(Slow); };
+  return longest && llvm::count_if(*longest, is_slow) >= fewest_slow_steps;
 }
 
 void order_instructions(Function& function, const LaneModel& model, uint32_t parts) {

@@ -20,6 +20,10 @@ namespace ombre::cpu {
 /// Requires and ensures: Form::InPlace. Nothing crosses a branch, a loop or a call.
 void order_instructions(ir::Function& function, const LaneModel& model, uint32_t parts);
 
+/// Whether the longest loop body has so many slow steps that a packet's parts must take turns in it. To save registers,
+/// clang would run them one after the other, which is the better order elsewhere.
+bool must_interleave_parts(ir::Function& function);
+
 /// Whether it is arithmetic, or a read, a write or a sum whose memory is in sight.
 bool is_movable(const ir::Instruction& instruction);
 

@@ -17,7 +17,8 @@ constexpr int64_t fewest_batched_trips = 16;
 bool is_repeatable_step(const Instruction& instruction) {
   if (is_elementwise(instruction.op())) return true;
   if (instruction.is(Op::Extract)) return defined_by(instruction.operand(0), Op::Read) != nullptr;
-  return instruction.is(Op::Read) && instruction.operand(0)->type()->space == Space::Buffer;
+  return instruction.is(Op::Read) && instruction.operand(0)->type()->space == Space::Buffer &&
+         instruction.operand(0)->type()->element->is_unsized();
 }
 
 /// The instructions of the body that follow from the index and from uniform scalars outside, in order.
@@ -39,12 +40,18 @@ std::vector<Instruction*> follow_index(Loop loop, const Uniformity& uniformity) 
 Function& outline(Loop loop, const std::vector<Instruction*>& steps, const TripBatch& batch) {
   Values parameters = concat({loop.index()}, batch.inputs), results;
   for (const Instruction* instruction : batch.replaced) results.push_back(instruction->result());
-  Function& function = loop.body().module().add_function("trips_ahead", types_of(parameters), types_of(results));
+  for (auto [buffer, index] : batch.prefetched) results.push_back(index);
+  const Type* real = loop.body().module().types.f32();
+  Function& function =
+      loop.body().module().add_function("trips_ahead", types_of(parameters), TypeList(results.size(), real));
   Cloner cloner;
   cloner.map(parameters, function.parameters());
   Builder builder(function.body());
   for (const Instruction* step : steps) cloner.clone(builder, *step);
-  builder.yield(cloner[results]);
+  for (Value*& result : results) {
+    result = result->type() == real ? cloner[result] : builder.value(Op::Bitcast, real, {cloner[result]});
+  }
+  builder.yield(results);
   return function;
 }
 
@@ -68,6 +75,13 @@ std::optional<TripBatch> make_trip_batch(Loop loop, const Uniformity& uniformity
     }
   }
   if (batch.replaced.empty()) return std::nullopt;
+  loop.body().walk([&](Instruction& read) {
+    if (!read.is(Op::Read) || !is_repeatable_step(read) || needed.contains(read.result())) return;
+    std::pair element(cast<Global>(read.operand(0)), read.path().front());
+    bool is_listed = defined_by(element.second, Op::Read) && needed.contains(element.second) &&
+                     !is_outside(element.second, loop.body());
+    if (is_listed && !llvm::is_contained(batch.prefetched, element)) batch.prefetched.push_back(element);
+  });
   batch.function = &outline(loop, steps, batch);
   return batch;
 }

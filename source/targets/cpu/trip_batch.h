@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "analysis/uniformity.h"
@@ -16,6 +17,9 @@ struct TripBatch {
   ir::Function* function;
   ir::Values inputs;
   std::vector<ir::Instruction*> replaced;
+  /// The buffers that the loop reads at an index that the batch knows. The function gives each index's bits too, as a
+  /// float, so that the element can be prefetched.
+  std::vector<std::pair<ir::Global*, ir::Value*>> prefetched;
 };
 
 /// Adds the batch's function to the module, if the loop has one. The loop stays as it is.

@@ -36,6 +36,18 @@ def test_fitting_the_scene(tmp_path):
     assert quality(run_example("fit_scene.py", *sizes, "--output", tmp_path / "fit.png")) > 22
 
 
+@pytest.mark.slow
+def test_capturing_the_material(tmp_path):
+    assert quality(run_example("fit_material.py", "--size=24", "--steps=100", "--output", tmp_path / "fit.png")) > 29
+
+
+@pytest.mark.slow
+def test_fitting_the_shape(tmp_path):
+    pytest.importorskip("jax")
+    sizes = ["--size=20", "--balls=30", "--steps=150"]
+    assert quality(run_example("fit_shape.py", *sizes, "--output", tmp_path / "fit.png")) > 18
+
+
 def test_a_file_that_is_no_image():
     done = run_example("fit_image.py", ROOT / "README.md")
     assert (done.returncode, done.stderr[:11]) == (1, "cannot read")
@@ -58,9 +70,16 @@ def test_images_of_every_kind(tmp_path, monkeypatch):
     assert colors(Image.new("CMYK", (640, 320)), "turned.jpg", exif=exif).shape == (64, 32, 3)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/command-line.md", "docs/migrating.md", "docs/debugging.md"]
-)
+def slow_page(page, *libraries):
+    lacks = [library for library in libraries if not find_spec(library)]
+    return pytest.param(page, marks=[pytest.mark.slow, pytest.mark.skipif(bool(lacks), reason=f"needs {lacks}")])
+
+
+PAGES = ["README.md", "docs/python.md", "docs/command-line.md", "docs/migrating.md", "docs/debugging.md"]
+PAGES += [slow_page("docs/tutorial.md"), slow_page("docs/jax.md", "jax"), slow_page("docs/pytorch.md", "torch")]
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_the_manuals_examples_run(page, ombrec, tmp_path, monkeypatch):
     """The blocks of a page run in order. A Slang block whose first line is a comment with a file name is that file."""
     monkeypatch.chdir(tmp_path)
@@ -69,7 +88,7 @@ def test_the_manuals_examples_run(page, ombrec, tmp_path, monkeypatch):
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL):
         if language == "slang":
             Path(code.splitlines()[0].removeprefix("// ")).write_text(code)
-        elif language == "python" and ("import torch" not in code or find_spec("torch")):
+        elif language == "python" and all(map(find_spec, re.findall(r"import (torch|jax)", code))):
             exec(compile(code, page, "exec"), names)
             count += 1
         elif language == "sh" and code.startswith("ombrec"):

@@ -62,7 +62,7 @@ packages:
 	@scripts/check-packages
 
 bench: all
-	@scripts/set-up bench
+	@scripts/set-up check bench
 	$(PYTHON) tests/benchmarks/run.py $(ARGS)
 
 gpu-kit:

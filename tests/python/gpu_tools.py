@@ -17,6 +17,8 @@ SUPPORT = Path(__file__).parent / "gpu"
 SOURCE = Path(__file__).parents[2] / "source"
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 VALIDATION_LAYER = Path("/usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json")
+#: With no GPU, its first use builds the emulated driver.
+CUDA = pytest.param("cuda", marks=pytest.mark.slow)
 
 # The loader reads this once, when the process first uses Vulkan.
 if VALIDATION_LAYER.exists():
@@ -123,7 +125,7 @@ def use_device(way, monkeypatch):
     return "vulkan"
 
 
-@pytest.fixture(params=["vulkan", "hlsl", "cuda"])
+@pytest.fixture(params=["vulkan", "hlsl", CUDA])
 def gpu(request, monkeypatch, capfd):
     """A device for each way to run GPU code. The validation layer must stay silent."""
     yield use_device(request.param, monkeypatch)

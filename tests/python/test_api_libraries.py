@@ -35,6 +35,7 @@ def place(request, torch):
     return request.param
 
 
+@pytest.mark.slow
 def test_tensors_take_part_in_autograd(module, torch, place):
     color = torch.tensor([1.0, 2.0], device=place, requires_grad=True)
     table = torch.tensor([3.0, 4.0], device=place, dtype=torch.float64, requires_grad=True)
@@ -49,17 +50,20 @@ def test_tensors_take_part_in_autograd(module, torch, place):
     torch.testing.assert_close(got, want, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_both_modes_pass_torchs_own_check(module, torch, place):
     x = torch.tensor([0.5, -2.0], device=place, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(module.square, x, check_forward_ad=True)
 
 
+@pytest.mark.slow
 def test_vjp_gives_tensors(module, torch, place):
     value, pullback = ombre.vjp(module.square, torch.tensor([3.0], device=place))
     (gradient,) = pullback(torch.ones_like(value))
     assert (gradient.tolist(), gradient.device.type) == ([6], place)
 
 
+@pytest.mark.slow
 def test_autograd_never_loses_a_gradient_silently(module, torch):
     x = torch.ones(2, requires_grad=True)
     with pytest.raises(TypeError, match=r"plain\(\) is not differentiable"):
@@ -71,6 +75,7 @@ def test_autograd_never_loses_a_gradient_silently(module, torch):
         result.sum().backward()
 
 
+@pytest.mark.slow
 def test_results_are_jax_arrays_for_jax_arguments(module):
     jax = pytest.importorskip("jax")
     result = module.plain(jax.numpy.arange(3.0))

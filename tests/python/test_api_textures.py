@@ -60,6 +60,7 @@ def check_agrees_with_the_interpreter(device):
     assert_allclose(got[2], want[2], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_cpu_agrees_with_the_interpreter():
     check_agrees_with_the_interpreter("cpu")
 

@@ -50,6 +50,7 @@ def gradients(source, *args, **keywords):
     return pullback(np.ones_like(value))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", DEVICES)
 def test_short_loops_with_no_bound_inside_a_loop_that_updates_a_large_array(device):
     source = """

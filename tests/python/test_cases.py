@@ -43,7 +43,7 @@ def random_like(tree, random):
     return None if tree is None else random.uniform(-1, 1, np.shape(tree)).astype(np.float32)
 
 
-@pytest.mark.parametrize("device", ["cpu", "interpreter"])
+@pytest.mark.parametrize("device", [pytest.param("cpu", marks=pytest.mark.slow), "interpreter"])
 @pytest.mark.parametrize("path", RESULTS)
 def test_value_and_both_derivatives(path, device):
     case = CASES[path]

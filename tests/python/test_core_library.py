@@ -141,6 +141,7 @@ def test_a_missing_part_of_the_library_is_called_unsupported(body):
         ombre.compile(f"RWByteAddressBuffer bytes; void f() {{ {body} }}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "bits", "torch_name"),
     [

@@ -59,6 +59,7 @@ def uniform(rng, *shape):
     return rng.uniform(-1, 1, shape).astype(np.float32)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -175,6 +176,7 @@ float blend(float x, int list, StructuredBuffer<int> starts, StructuredBuffer<fl
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run_length", [1, 3, 5, 16, 200])
 def test_lanes_that_share_a_list_or_do_not(run_length):
     rng = np.random.default_rng(run_length)
@@ -245,6 +247,7 @@ def test_sums_over_millions_keep_their_accuracy():
         np.testing.assert_allclose(d_table, np.bincount(slot) * float(x[0]), rtol=2e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1, 2, 3, 4])
 def test_a_busy_entry_of_a_large_table_keeps_its_accuracy(width):
     source = """

@@ -11,6 +11,7 @@ import ombre
 WORKLOADS = Path(__file__).parents[1] / "benchmarks" / "workloads"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workload", ["splats", "hashgrid"])
 def test_gradients_are_bit_identical(workload, monkeypatch):
     problem = runpy.run_path(str(WORKLOADS / workload / "problem.py"))

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gpu_tools import emulated_cuda, find_nvrtc, gpu, has_cuda_gpu  # noqa: F401
+from gpu_tools import CUDA, emulated_cuda, find_nvrtc, gpu, has_cuda_gpu  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ombre
 
 # ruff: noqa: F811
 
-not_hlsl = pytest.mark.parametrize("gpu", ["vulkan", "cuda"], indirect=True)
+not_hlsl = pytest.mark.parametrize("gpu", ["vulkan", CUDA], indirect=True)
 only_vulkan = pytest.mark.parametrize("gpu", ["vulkan"], indirect=True)
-only_cuda = pytest.mark.parametrize("gpu", ["cuda"], indirect=True)
+only_cuda = pytest.mark.parametrize("gpu", [CUDA], indirect=True)
 emulated = pytest.mark.skipif(has_cuda_gpu(), reason="this test watches the emulated driver")
 
 
@@ -211,6 +211,7 @@ def test_a_long_loop_is_right_or_refused(gpu):
     assert output == "right\n" or "stopped the loops of 'settle" in output
 
 
+@pytest.mark.slow
 @only_vulkan
 def test_a_long_loop_is_right_on_a_driver_with_no_cap(gpu):
     installed = next(Path(sys.prefix).glob("mesa/share/vulkan/icd.d/lvp_icd*.json"), "")

@@ -8,6 +8,8 @@ from gpu_tools import gpu  # noqa: F401
 
 # ruff: noqa: F811
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("path", test_cases.RESULTS)
 def test_case(path, gpu):

@@ -95,7 +95,7 @@ def load(body, real, device):
     return ombre.compile(f"{HEADER}{body}\n}}", device=device, defines={"real": real}).entry_point("computeMain")
 
 
-@pytest.mark.parametrize("device", ["interpreter", "cpu"])
+@pytest.mark.parametrize("device", ["interpreter", pytest.param("cpu", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", KERNELS)
 def test_gradients_match_central_differences(name, device):
     rng = np.random.default_rng(1)

@@ -41,12 +41,14 @@ def test_hlsl_passes_glslang(name):
         validate_spirv(compile_hlsl(text))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNNABLE)
 def test_cuda_passes_nvrtc(name):
     for text in kernels_of(name, "cuda"):
         assert compile_with_nvrtc(text) == ""
 
 
+@pytest.mark.slow
 def test_cuda_passes_nvcc(tmp_path):
     """All in one run, since nvcc takes a second to start."""
     nvcc = require_program("nvcc")

@@ -15,7 +15,6 @@
 #include "runtime/cuda/cuda_program.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/vulkan/vulkan_program.h"
-#include "targets/cpu/emit_cpp.h"
 
 namespace ombre::python {
 namespace {
@@ -131,10 +130,9 @@ PipelineOptions Session::pipeline_options() const {
 }
 
 BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
-  PipelineOptions options = pipeline_options();
+  // The GPUs share their options, and the interpreter has the CPU's.
+  PipelineOptions options = options_for(is_for_gpu ? Target::Spirv : Target::Cpp, pipeline_options());
   options.specializations.emplace();
-  options.differentiation.growing_tapes = !is_for_gpu;
-  if (!is_for_gpu) options.optimization.largest_array_in_registers = cpu::largest_array_in_registers;
   reach_static_memory(*kernel.module, options);
   emulate_textures(*kernel.module, kernel.slots);
   if (!kernel.varied_inputs.empty()) {

@@ -116,7 +116,7 @@ class Root:
 
 
 class Role(IntEnum):
-    """`Slot::Role` of source/compiler/mapped_kernel.h."""
+    """`Slot::Role` of source/compiler/host_interface.h."""
 
     INPUT = 0
     INPUT_DERIVATIVE = 1

@@ -99,7 +99,7 @@ def test_the_manuals_program_runs(build, tmp_path):
     run("cmake", "--install", build, "--prefix", tmp_path / "prefix")
     run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={tmp_path / 'prefix'}", cwd=tmp_path)
     run("cmake", "--build", "out", cwd=tmp_path)
-    assert run(tmp_path / "out/app") == blocks["text"]
+    assert subprocess.check_output(tmp_path / "out/app", text=True, timeout=60) == blocks["text"]
 
 
 def complaint(tmp_path, *flags, **options):

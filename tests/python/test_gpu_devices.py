@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import subprocess
 import sys
 import types
@@ -27,7 +28,8 @@ def in_new_process(script, **environment):
     done = subprocess.run(
         [sys.executable, "-c", script], env={**os.environ, **environment}, capture_output=True, text=True, timeout=120
     )
-    return done.stdout + done.stderr
+    # On a busy machine, any compile may take long enough to be announced.
+    return done.stdout + re.sub(r"(?m)^ombre: compiling .*\n", "", done.stderr)
 
 
 @pytest.mark.parametrize("order", ["row", "column"])

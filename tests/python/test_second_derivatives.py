@@ -4,11 +4,13 @@ Forward mode over forward mode and over reverse mode share no code but for the o
 cotangent . D^2 f[u, v], which is symmetric in u and v. test_torch_autograd.py compares them with PyTorch's own.
 """
 
+import itertools
+
 import numpy as np
 import pytest
 from random_programs import checks
 from random_programs.generator import generate
-from random_programs.program import GROUP_SIZE
+from random_programs.program import GROUP_SIZE, Program
 from test_cases import CASES, RESULTS, to_arrays
 
 import ombre
@@ -27,10 +29,10 @@ def inner_product(first, second):
 
 def check(callee, *args, **kwargs):
     if any(signature.custom_rules for signature in callee._signatures):
-        return  # it has no second derivative
+        pytest.skip("a custom derivative has no second one")
     call = Call(*callee._match(args, kwargs))
     if any(array.dtype.names for array in call.inputs):
-        return
+        pytest.skip("no direction is drawn for a buffer of structs")
     random = np.random.default_rng(0)
 
     def draw(arrays, flags):
@@ -53,10 +55,11 @@ def test_cases(path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(8))
-def test_random_programs(seed, device="interpreter"):
-    program = generate(seed, is_kernel=seed % 2 == 1)
-    module, arguments = ombre.compile(program.text(), device=device), checks.draw_arguments(seed)
+@pytest.mark.parametrize("seed", range(0, 800, 101))
+def test_random_programs(seed):
+    programs = (generate(later, is_kernel=seed % 2 == 1) for later in itertools.count(seed))
+    program = next(filter(Program.has_true_derivatives, programs))
+    module, arguments = ombre.compile(program.text(), device="interpreter"), checks.draw_arguments(seed)
     if not program.is_kernel:
         return check(module.f, *arguments)
     named, count = dict(zip(checks.Kernel.NAMES, arguments, strict=True)), checks.ELEMENTS

@@ -2,7 +2,6 @@
 
 import math
 
-
 MIN_MARGIN = 2e-3
 MAX_VALUE = 200.0
 MAX_SLOPE = 500.0

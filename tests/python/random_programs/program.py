@@ -4,6 +4,7 @@ In Python a float is a `Dual`, and any aggregate a list. A frame maps the names 
 """
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -53,7 +54,11 @@ void steep_backward(inout DifferentialPair<float> x, float d) { x = diffPair(x.p
 interface IMap : IDifferentiable { [Differentiable] float apply(float x); }
 struct Scale : IMap { float by; [Differentiable] float apply(float x) { return by * x; } }
 struct Ripple : IMap { float3 k; int n; [Differentiable] float apply(float x) { return sin(k[n] * x) + k.x; } }
-struct Then<A : IMap, B : IMap> : IMap { A a; B b; [Differentiable] float apply(float x) { return b.apply(a.apply(x)); } }
+struct Then<A : IMap, B : IMap> : IMap {
+  A a;
+  B b;
+  [Differentiable] float apply(float x) { return b.apply(a.apply(x)); }
+}
 [Differentiable] float twice<M : IMap>(M map, float x) { return map.apply(map.apply(x)); }
 [Differentiable] IMap choose(int n, float by, float3 k) {
   Scale scale = {by};
@@ -203,6 +208,9 @@ class Program:
 
     functions: list[Function]
     is_kernel: bool
+
+    def has_true_derivatives(self):
+        return not any(re.search(r"detach|steep", function.text()) for function in self.functions)
 
     def text(self):
         functions = "".join(function.text() for function in self.functions)

@@ -24,6 +24,7 @@ def quality(done):
     return float(re.fullmatch(r"PSNR ([\d.]+) dB in \d+ s", done.stdout.splitlines()[-1])[1])
 
 
+@pytest.mark.slow
 def test_fitting_the_photograph(tmp_path):
     done = run_example("fit_image.py", "--size=64", "--gaussians=500", "--steps=100", "--output", tmp_path / "fit.png")
     assert quality(done) > 25
@@ -31,6 +32,7 @@ def test_fitting_the_photograph(tmp_path):
         assert picture.width > 2 * picture.height
 
 
+@pytest.mark.slow
 def test_fitting_the_scene(tmp_path):
     sizes = ["--size=32", "--gaussians=400", "--steps=300", "--views=20"]
     assert quality(run_example("fit_scene.py", *sizes, "--output", tmp_path / "fit.png")) > 22
@@ -75,8 +77,13 @@ def slow_page(page, *libraries):
     return pytest.param(page, marks=[pytest.mark.slow, pytest.mark.skipif(bool(lacks), reason=f"needs {lacks}")])
 
 
-PAGES = ["README.md", "docs/python.md", "docs/command-line.md", "docs/migrating.md", "docs/debugging.md"]
-PAGES += [slow_page("docs/tutorial.md"), slow_page("docs/jax.md", "jax"), slow_page("docs/pytorch.md", "torch")]
+PAGES = ["README.md", "docs/command-line.md", "docs/migrating.md", "docs/debugging.md"]
+PAGES += [
+    slow_page("docs/python.md"),
+    slow_page("docs/tutorial.md"),
+    slow_page("docs/jax.md", "jax"),
+    slow_page("docs/pytorch.md", "torch"),
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

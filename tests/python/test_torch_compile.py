@@ -85,14 +85,19 @@ def test_the_first_use_of_a_module_may_be_compiled():
     close(step(x), x**2 + 2 * x**3)
 
 
-@pytest.mark.parametrize("dynamic", [None, True])
-def test_python_numbers_lists_and_keywords(module, dynamic):
-    function = compiled(
-        lambda x, scale, at: module.wave(x, table=[0.1, scale, 0.3], at=at, scale=scale), dynamic=dynamic
-    )
+def test_python_numbers_lists_and_keywords(module):
+    """The numbers are constants of the first graph, and variables of the second."""
+    function = compiled(lambda x, scale, at: module.wave(x, table=[0.1, scale, 0.3], at=at, scale=scale))
     for scale, at in (0.7, 2), (0.9, 0), (1.1, 2):
         twin = lambda x, scale, at: shaders.wave(x, scale, [0.1, scale, 0.3], at)  # noqa: E731
         check_with_gradients(function, twin, (random(3, 2), scale, at))
+
+
+def test_a_parameter_dict_is_a_struct(module):
+    lamp = torch.nn.ParameterDict({"color": random(2), "power": random(), "kind": 0})
+    for wrap in (lambda f: f), compiled:
+        second = wrap(lambda: module.split(lamp)[1])()
+        close(torch.autograd.grad(second, lamp["power"])[0], lamp["color"][1])
 
 
 def test_samplers_and_numpy_arrays(module):

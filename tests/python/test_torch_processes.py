@@ -42,15 +42,15 @@ class Slopes(torch.utils.data.Dataset):
     def __getitem__(self, at):
         x = torch.full((200_000,), at + 1.0, dtype=torch.float64, requires_grad=True)
         self.function(x).sum().backward()
-        return x.grad[-1], torch.func.grad(self.function)(x[0].detach())
+        return x.grad[-1], torch.vmap(self.function)(x[:1].detach())[0]
 
 
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_data_loader_workers(cube, start):
     slopes = Slopes(cube)
-    assert slopes[0] == (3, 3)  # so that the parent has started its threads
+    assert slopes[0] == (3, 1)  # so that the parent has started its threads
     loader = torch.utils.data.DataLoader(slopes, 2, num_workers=1, multiprocessing_context=start, timeout=200)
-    assert [[part.tolist() for part in batch] for batch in loader] == [[[3, 12], [3, 12]]]
+    assert [[part.tolist() for part in batch] for batch in loader] == [[[3, 12], [1, 8]]]
 
 
 def test_a_child_finishes_what_its_parent_began(cube):
@@ -108,7 +108,10 @@ for body in sys.argv[2:]:
 def test_inductors_caches_never_serve_an_edited_shader(tmp_path):
     def run(*bodies):
         arguments = "-c", COMPILE_TWICE, tmp_path / "f.slang", *bodies
-        return run_python(*arguments, TORCHINDUCTOR_CACHE_DIR=str(tmp_path / "cache")).stdout.split()
+        # The last two save starting a pool of compilers, and trying each instruction set with the host's.
+        settings = {"CACHE_DIR": str(tmp_path / "cache"), "COMPILE_THREADS": "1", "VEC_ISA_OK": "1"}
+        environment = {f"TORCHINDUCTOR_{name}": value for name, value in settings.items()}
+        return run_python(*arguments, **environment).stdout.split()
 
     assert run("float2 f(float x) { return x * x; }", "float2 f(float x) { return x; }") == ["8.0", "8.0", "4.0", "2.0"]
     assert run("float3 f(float x) { return 5 * x; }") == ["30.0", "15.0"]

@@ -9,13 +9,13 @@ import functools
 import importlib
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._types import DType, Shape
+from ._types import DType, Shape, is_dict
 
 #: A NumPy array, or a `DeviceArray`, which has the few parts of its interface that ombre uses.
 Array = Any
@@ -317,11 +317,6 @@ def _library_of_array(value: Any, device: str | None) -> Library:
     if package == "cupy" and may_stay_on_device and (ordinal := _cuda_ordinal(value)) is not None:
         return Cuda(importlib.import_module(package), ordinal)
     return Immutable(value.__array_namespace__()) if hasattr(value, "__array_namespace__") else NUMPY
-
-
-def is_dict(value: object) -> bool:
-    """The same as a check for `Mapping`, which is slow."""
-    return hasattr(value, "keys") and isinstance(value, Mapping)
 
 
 def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:

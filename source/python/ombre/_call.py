@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import NUMPY, Array, DeviceArray, Library, is_dict, map_tree
+from ._arrays import NUMPY, Array, DeviceArray, Library, map_tree
 from ._convert import to_derivative, to_leaf, to_memory_derivative, unpack
 from ._program import Groups, Mode, Program, Request, Role, Sweeps, check_writes, copy_back, device_for, placeholder
 from ._signature import Binding
-from ._types import Leaf, Shape
+from ._types import Leaf, Shape, is_dict
 
 
 class Call:

@@ -30,7 +30,8 @@ class Callee:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         torch = sys.modules.get("torch")
-        if torch is not None and torch.compiler.is_dynamo_compiling():
+        # A call on NumPy's arrays must work beside a PyTorch that is too old for this question.
+        if torch is not None and getattr(torch.compiler, "is_dynamo_compiling", bool)():
             from ._torch_compile import trace_call
 
             return trace_call(self, args, kwargs)

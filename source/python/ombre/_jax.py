@@ -18,13 +18,12 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, xla
 
-from ._arrays import is_dict
 from ._convert import to_leaf
 from ._jax_ffi import run_in_xla
 from ._operator import Apply, Operator, Place, field_of, find_places, gather
 from ._program import Groups
 from ._signature import Binding
-from ._types import Leaf, Shape
+from ._types import Leaf, Shape, is_dict
 
 Arrays = Sequence[Any]
 

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Library, is_dict
+from ._arrays import Library
 from ._call import Call
 from ._program import Groups, Mode
 from ._second_order import vary_gradients, vary_tangents
 from ._signature import Binding
-from ._types import DType, Leaf, Shape, Type
+from ._types import DType, Leaf, Shape, Type, is_dict
 
 #: The number of a leaf and, for memory that is given as a dict, the fields that lead to one array in it.
 Place = tuple[int, tuple[str, ...]]

@@ -14,14 +14,17 @@ import torch
 from torch.autograd import forward_ad
 
 from . import _torch_operator
-from ._arrays import Library, is_dict
+from ._arrays import Library
 from ._call import Call, Pullback
 from ._operator import Place, field_of, find_places, follow, gather, output_places
 from ._program import Groups
 from ._shortcut import DESCRIBERS
 from ._signature import Binding
+from ._types import is_dict
 
 _ORDINARY = frozenset({torch.Tensor, torch.nn.Parameter})
+#: Whether this backward sweep may be run again. PyTorch 2.1 cannot tell.
+_retains_graph = getattr(torch._C._autograd, "_get_current_graph_task_keep_graph", lambda: True)
 
 
 def call(binding: Binding, leaves: list[Any], library: Library, device: str | None, groups: Groups) -> Any:
@@ -206,7 +209,7 @@ class _ShaderCall(torch.autograd.Function):
         saved = ctx.saved_tensors  # raises PyTorch's usual error if one was changed in place, or has been freed
         step: Step = ctx.step
         gradients = step.backward(saved, ctx.needs_input_grad[1:], cotangents)
-        if not torch._C._autograd._get_current_graph_task_keep_graph():
+        if not _retains_graph():
             ctx.step = None  # it holds the arguments' memory, which the results would keep alive
         return None, *gradients
 

@@ -45,7 +45,7 @@ def _to_graph(value: Any, found: list[torch.Tensor]) -> Any:
         found.append(value)
     elif isinstance(value, torch.Size):
         return tuple(value)
-    elif isinstance(value, Mapping):
+    elif isinstance(value, (Mapping, torch.nn.ParameterDict)):
         return {name: _to_graph(part, found) for name, part in value.items()}
     return torch.as_tensor(value) if isinstance(value, np.ndarray) else value
 

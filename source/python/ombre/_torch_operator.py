@@ -119,7 +119,8 @@ def applier(groups: Groups) -> Apply:
 
 
 def _apply(groups: Groups, operator: Operator, tensors: Tensors) -> Tensors:
-    if any(level.key() == _FUNCTIONALIZE for level in torch._C._functorch.get_interpreter_stack() or ()):
+    transform = torch._C._functorch.peek_interpreter_stack()
+    if transform is not None and transform.key() == _FUNCTIONALIZE:
         return _register(operator).dispatch(tensors, groups)  # that transform takes no autograd.Function
     if operator.order:
         refusals = [operator.refusal(at) if tensor.is_floating_point() else None for at, tensor in enumerate(tensors)]
@@ -158,6 +159,8 @@ class _Forbidden(torch.autograd.Function):
 class _Rules(torch.autograd.Function):
     @staticmethod
     def forward(operator: Operator, groups: Groups, *tensors: torch.Tensor) -> Tensors:
+        if not hasattr(torch.library, "register_vmap"):  # before PyTorch 2.5, there is autograd but no operator
+            return tuple(_run(operator, tensors, groups))
         return _register(operator).run_below_autograd(tensors, groups)
 
     @staticmethod
@@ -227,6 +230,13 @@ def _empty_results(operator: Operator, tensors: Tensors) -> Tensors:
     return [torch.empty(shape, dtype=dtype, device=device) for shape, dtype, device in _result_types(operator, tensors)]
 
 
+def _run(operator: Operator, tensors: Tensors, groups: Groups) -> Tensors:
+    results = operator.run(tensors, library_of(tensors, operator.device) if tensors else Torch(torch), groups)
+    if operator.cotangents is None:
+        return results
+    return [result.to(tensors[at]) for result, at in zip(results, operator.wanted, strict=True)]
+
+
 def _register(operator: Operator) -> _Registered:
     with _lock:
         if (registered := _registered.get(operator)) is None:
@@ -260,7 +270,7 @@ class _Registered:
         schema = f"{name}({', '.join(parameters)}) -> ({', '.join(['Tensor'] * len(operator.results))})"
         _library.define(schema, tags=[torch.Tag.pt2_compliant_tag])
         self.overload = getattr(torch.ops.ombre, name).default
-        _library.impl(name, self._kernel(self._run), "CompositeExplicitAutograd")
+        _library.impl(name, self._kernel(functools.partial(_run, operator)), "CompositeExplicitAutograd")
         _library.impl(name, self._kernel(self._run_with_autograd), "Autograd")
         fake = self._kernel(lambda tensors, _: _empty_results(operator, tensors))
         torch.library.register_fake(self.overload, fake, lib=_library)
@@ -294,13 +304,6 @@ class _Registered:
                 raise RuntimeError(f"torch.func cannot differentiate {self.overload} on its own; call its function")
             return _apply(groups, self._operator, tensors)
         return self.run_below_autograd(tensors, groups)
-
-    def _run(self, tensors: Tensors, groups: Groups) -> Tensors:
-        operator = self._operator
-        results = operator.run(tensors, library_of(tensors, operator.device) if tensors else Torch(torch), groups)
-        if operator.cotangents is None:
-            return results
-        return [result.to(tensors[at]) for result, at in zip(results, operator.wanted, strict=True)]
 
     def _run_batched(self, info: Any, axes: tuple[Any, ...], *arguments: Any) -> Any:
         tensors, groups = self._unpack(arguments)

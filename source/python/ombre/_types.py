@@ -5,8 +5,9 @@ The order of leaves is that of source/compiler/mapped_kernel.h.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -106,7 +107,7 @@ class Type:
             value = {name: value[name] for name in value.dtype.names}
         if value is None and is_derivative:
             value = {}
-        if not isinstance(value, Mapping):
+        if not is_dict(value):
             raise TypeError(
                 f"{label} expects a dict with the fields of {self.name} ({listing(names)}), got {kind_of(value)}"
             )
@@ -149,6 +150,14 @@ class Leaf(NamedTuple):
     def name(self) -> str:
         """Its label without the function's."""
         return self.label.rpartition(": ")[2]
+
+
+def is_dict(value: object) -> TypeGuard[Mapping[str, Any]]:
+    """Whether it can stand for a struct. PyTorch's `ParameterDict` can, though it is no `Mapping`."""
+    if not hasattr(value, "keys"):  # much quicker than the checks below
+        return False
+    layers = sys.modules.get("torch.nn")
+    return isinstance(value, Mapping) or (layers is not None and isinstance(value, layers.ParameterDict))
 
 
 def kind_of(value: object) -> str:

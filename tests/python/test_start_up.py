@@ -6,7 +6,7 @@ import sys
 import ombre
 
 OWN = """arrays autodiff batch call callee convert errors function help kernel module native program shortcut signature
-    types"""
+    tracing types"""
 # NumPy has loaded these already.
 STANDARD = "collections.abc, enum, functools, importlib, itertools, keyword, math, operator, os, re, typing, warnings"
 

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(ombre VERSION 0.1.0 LANGUAGES NONE)
 
 option(OMBRE_BUILD_TESTS "Build the unit tests" OFF)
-option(OMBRE_FUZZ "Link the fuzzers; see scripts/fuzz" OFF)
+
 option(OMBRE_BUILD_PYTHON "Build the Python module" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_BUILD_TYPE)
@@ -72,6 +72,4 @@ if(OMBRE_BUILD_TESTS)
   set_target_properties(unit_tests PROPERTIES UNITY_BUILD OFF)
   target_compile_options(unit_tests PRIVATE -O0) # their time goes into compiling them, and into the library
 endif()
-if(OMBRE_BUILD_TESTS OR OMBRE_FUZZ)
-  add_subdirectory(tests/fuzz)
-endif()
+

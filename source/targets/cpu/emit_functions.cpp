@@ -1,6 +1,4 @@
 #include "targets/cpu/emit_functions.h"
-#include "lower/cuda_types.h"
-#include "targets/foreign.h"
 
 #include <fmt/format.h>
 
@@ -9,11 +7,13 @@
 #include "analysis/cost.h"
 #include "base/diagnostics.h"
 #include "ir/loop.h"
+#include "lower/cuda_types.h"
 #include "targets/cpu/emit_access.h"
 #include "targets/cpu/emit_prefetch.h"
 #include "targets/cpu/emit_wave.h"
 #include "targets/cpu/order_instructions.h"
 #include "targets/cpu/trip_batch.h"
+#include "targets/foreign.h"
 #include "targets/names.h"
 
 namespace ombre::cpu {

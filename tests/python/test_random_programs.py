@@ -2,7 +2,6 @@
 
 import itertools
 
-
 import numpy as np
 import pytest
 from random_programs import checks

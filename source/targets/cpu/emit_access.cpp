@@ -123,7 +123,8 @@ class Access {
     // Lanes that are out of range must get zeros, so the copy runs even if the buffer is empty.
     std::string call = fmt::format("<{}, {}, {}>({} + # * sizeof(vf32), {}, {}, {}", scalar_count(address_.type), step_,
                                    scope_.options.parts, scope_.scalar(local).text, pointer(0), lane_offsets(), lanes_);
-    out_.line("{}", is_inward ? "copy_in" + call + ", " + scope_.mask + ");" : fmt::format("copy_out{}, {}_length);", call, name_));
+    out_.line("{}", is_inward ? "copy_in" + call + ", " + scope_.mask + ");"
+                              : fmt::format("copy_out{}, {}_length);", call, name_));
   }
 
  private:
@@ -293,8 +294,7 @@ class Access {
     }
     std::string rows = out_.fresh("rows") + "$";
     if (group_) {
-      out_.line("auto {} = gather<{}, {}>({}, {});", rows, type_, run.size(), group_->name,
-                uniform_offset(skip, 1, 1));
+      out_.line("auto {} = gather<{}, {}>({}, {});", rows, type_, run.size(), group_->name, uniform_offset(skip, 1, 1));
     } else if (is_own_element_ && step_ == run.size() && !address_.terms.front().bound && !is_tape_) {
       out_.line("auto {} = read_elements<{}, {}>({}, i64({}_length - (first + # * W)));", rows, type_, run.size(),
                 pointer(skip), name_);
@@ -362,7 +362,8 @@ class Access {
     uint32_t granule = scope_.storage.parameter_of(target).granule;
     std::vector<std::string> terms;
     for (const Expression& value : run) terms.push_back(has_varying_index() ? value.lanes() : masked(value));
-    if (has_varying_index()) return enqueue(target, fmt::format("{{{{{}}}}}", fmt::join(terms, ", ")), run.size(), skip);
+    if (has_varying_index())
+      return enqueue(target, fmt::format("{{{{{}}}}}", fmt::join(terms, ", ")), run.size(), skip);
     scope_.storage.parameter_of(target).allows_narrow_sums = false;
     double end = last_byte_ + static_cast<double>(address_.offset + skip + run.size() * scalar_bytes_);
     bool is_lane_wide = kind_ != ScalarKind::F64 && end < longest_assumed_length &&

@@ -31,7 +31,9 @@ class Neighbours {
     size_t position_of(const ir::Instruction& access) const;
   };
 
-  Neighbours(ir::Function& function, const Uniformity& uniformity) : uniformity_(uniformity) { search(function.body()); }
+  Neighbours(ir::Function& function, const Uniformity& uniformity) : uniformity_(uniformity) {
+    search(function.body());
+  }
 
   /// Null for any other kind of access. A group may have one member.
   Group* group_of(const ir::Instruction& access) const;

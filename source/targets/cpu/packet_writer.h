@@ -26,7 +26,9 @@ class PacketWriter {
   void open(std::string_view head);
   void close();
   /// Adds a line at the start of the outermost block.
-  void declare_at_top(std::string_view pattern) { text_.insert(text_.find("{\n") + 2, "  " + join(pattern, " ") + "\n"); }
+  void declare_at_top(std::string_view pattern) {
+    text_.insert(text_.find("{\n") + 2, "  " + join(pattern, " ") + "\n");
+  }
   /// Tells the host's compiler where in the shader the next lines come from.
   void point_at(Location location);
 

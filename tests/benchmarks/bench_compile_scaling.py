@@ -1,6 +1,6 @@
 """How the time and memory of compiling a gradient grow, from a program of one size to one ten times as large.
 
-Usage: bench_compile_scaling.py [SHAPE...]. It runs the `ombrec` on the path, or the one that OMBREC names.
+Usage: bench_compile_scaling.py [SHAPE...]. OMBREC may name another `ombrec`.
 """
 
 import os
@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from slang_peer import find_ombrec
 
 KERNEL = """
 RWStructuredBuffer<float> data;
@@ -64,7 +66,7 @@ def measure(source):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "scaling.slang"
         path.write_text(source + KERNEL)
-        child = subprocess.Popen([os.environ.get("OMBREC", "ombrec"), path, "-o", path.with_suffix(".spv")])
+        child = subprocess.Popen([find_ombrec(), path, "-o", path.with_suffix(".spv")])
         _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024

@@ -37,8 +37,10 @@ NodeId Trace::read(HostAddress address, ir::Scalar value) {
   if (auto found = written_.find(address); found != written_.end()) return found->second;
   if (!is_float(value.kind) || !(seeds_ ? seeds_(address) : !is_finite(value))) return 0;
   NodeId& input = inputs_[address];
-  if (!input) input = add({.result = value});
-  return input;
+  if (input) return input;
+  Node node;
+  node.result = value;
+  return input = add(node);
 }
 
 void Trace::write(HostAddress address, NodeId node) {

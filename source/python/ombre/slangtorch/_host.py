@@ -5,15 +5,16 @@ from __future__ import annotations
 import functools
 import json
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _native
+from ._exported import Exported
 from ._kernel import CudaKernel
 from ._tensors import allocate
-from ._values import Arguments, Types, ValueType, View
+from ._values import Arguments, ValueType, View
 
 _FIRST_LIST_WORDS = 1024
 
@@ -27,22 +28,10 @@ class Command(NamedTuple):
     kernel: CudaKernel | None
 
 
-class TorchFunction:
+class TorchFunction(Exported):
     """Takes its arguments in order. A struct, an array or a vector is a tuple, both here and in the result."""
 
-    def __init__(
-        self, shader: _native.TorchShader, description: Mapping[str, Any], types: Types, device: str | None
-    ) -> None:
-        self._shader = shader
-        self._number = description["number"]
-        self._name = description["name"]
-        self._types = types
-        self._device = device
-        self._parameters = types.read_fields(description["parameters"])
-        self._packer = struct.Struct("=" + self._parameters.format)
-
-    def __repr__(self) -> str:
-        return f"<ombre.slangtorch function {self._name}({', '.join(self._parameters.fields)})>"
+    _kind = "function"
 
     def __call__(self, *given: Any) -> Any:
         if len(given) != len(self._parameters.fields):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-import struct
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 from .. import _native
 from .._errors import listing
 from .._program import Mode
+from ._exported import Exported
 from ._tensors import Tensor, cuda_ordinal, group_by_memory
 from ._values import Arguments, Types
 
@@ -24,24 +24,18 @@ _MAX_THREADS = 2**32
 Size = tuple[int, int, int]
 
 
-class CudaKernel:
+class CudaKernel(Exported):
     """`kernel(x=..., y=...).launchRaw(blockSize=..., gridSize=...)` runs it; `fwd` and `bwd` are its derivatives."""
+
+    _kind = "kernel"
 
     def __init__(
         self, shader: _native.TorchShader, description: Mapping[str, Any], types: Types, device: str | None
     ) -> None:
-        self._shader = shader
-        self._number = description["number"]
-        self._name = description["name"]
+        super().__init__(shader, description, types, device)
         self._is_differentiable = description["is_differentiable"]
-        self._device = device
-        self._parameters = types.read_fields(description["parameters"])
-        self._packer = struct.Struct("=" + self._parameters.format)
         #: Each with the numbers of the buffers that it writes.
         self._programs: dict[Any, tuple[_native.Program, list[int]]] = {}
-
-    def __repr__(self) -> str:
-        return f"<ombre.slangtorch kernel {self._name}({', '.join(self._parameters.fields)})>"
 
     def __call__(self, /, *positional: Any, **arguments: Any) -> Launch:
         return self._bind(Mode.PRIMAL, positional, arguments)

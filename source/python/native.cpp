@@ -155,6 +155,10 @@ py::tuple emit(Session& session, const RootFields& root, const RequestFields& re
 
 std::string describe(Session& session, const RootFields& root) { return session.describe(to_root(root)); }
 
+void choose_pipeline(Session& session, std::optional<int> level, bool is_always_for_gpu) {
+  session.choose_pipeline({level, is_always_for_gpu});
+}
+
 BuiltKernel build(Session& session, const RootFields& root, const RequestFields& request, const std::string& device) {
   return session.build(to_root(root), to_request(request), device);
 }
@@ -189,6 +193,7 @@ void define_module(py::module_& module) {
       .def("kernel_names", &Session::kernel_names, without_gil)
       .def("find", &Session::find, without_gil)
       .def("describe", describe, without_gil)
+      .def("choose_pipeline", choose_pipeline, without_gil)
       .def("build", build, without_gil)
       .def("build_for_checking", build_for_checking, without_gil)
       .def("build_for_tracing", build_for_tracing, without_gil)

@@ -58,6 +58,10 @@ bool adds_floats_in_any_order(ir::Module& module) {
   return is_found;
 }
 
+void differentiate_unoptimized(ir::Module& module, const PipelineOptions& options) {
+  run_passes(module, {"freeze_specialization_constants", "differentiate"}, options);
+}
+
 std::string target_of(const std::string& device) {
   return device == "cpu" ? "cpp" : device.starts_with("vulkan") ? "spirv" : device.substr(0, device.find(':'));
 }
@@ -131,7 +135,8 @@ PipelineOptions Session::pipeline_options() const {
 
 BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   // The GPUs share their options, and the interpreter has the CPU's.
-  PipelineOptions options = options_for(is_for_gpu ? Target::Spirv : Target::Cpp, pipeline_options());
+  Target target = is_for_gpu || pipeline_.is_always_for_gpu ? Target::Spirv : Target::Cpp;
+  PipelineOptions options = options_for(target, pipeline_options());
   options.specializations.emplace();
   reach_static_memory(*kernel.module, options);
   emulate_textures(*kernel.module, kernel.slots);
@@ -142,7 +147,12 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
     if (slot.role == Slot::Role::Output) options.differentiation.results.push_back(slot.global);
   }
   options.differentiation.may_resume = kernel.sweeps == Sweeps::Saving || kernel.sweeps == Sweeps::Resuming;
-  run_pipeline(*kernel.module, options);
+  if (pipeline_.level) {
+    options.optimization.level = *pipeline_.level;
+    run_pipeline(*kernel.module, options);
+  } else {
+    differentiate_unoptimized(*kernel.module, options);
+  }
   if (options.differentiation.may_resume) keep_one_sweep(*kernel.module, kernel.slots, kernel.sweeps);
   return {.session = shared_from_this(),
           .module = kernel.module,
@@ -164,6 +174,11 @@ std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir
   std::string which = colon == std::string::npos ? "" : device.substr(colon + 1);
   if (device.starts_with("vulkan")) return runtime::make_vulkan_program(*module, options_.bounds, which);
   return runtime::make_cuda_program(*module, options_.bounds, which.empty() ? 0 : std::stoi(which));
+}
+
+void Session::choose_pipeline(PipelineChoice choice) {
+  std::lock_guard lock(mutex_);
+  pipeline_ = choice;
 }
 
 BuiltKernel Session::build(const Root& root, const KernelRequest& request, const std::string& device) {
@@ -206,7 +221,7 @@ BuiltKernel Session::build_for_tracing(const Root& root, const KernelRequest& re
     options.differentiation.keeps_rules = request.mode == Mode::Primal;
     reach_static_memory(*kernel.module, options);
     emulate_textures(*kernel.module, kernel.slots);
-    run_passes(*kernel.module, {"freeze_specialization_constants", "differentiate"}, options);
+    differentiate_unoptimized(*kernel.module, options);
     return BuiltKernel{
         .session = shared_from_this(), .module = kernel.module, .slots = uses_of(*kernel.module, kernel.slots)};
   });

@@ -25,6 +25,14 @@ struct SessionOptions {
   bool is_deterministic = false;
 };
 
+/// Lets a test compare the kernels that different pipelines make of one shader.
+struct PipelineChoice {
+  /// See `OptimizeOptions`. With none, `optimize` does not run at all.
+  std::optional<int> level = OptimizeOptions().level;
+  /// Whether every device gets what a GPU would, such as checkpoints in place of tapes that grow.
+  bool is_always_for_gpu = false;
+};
+
 /// Names a function to map, or an entry point.
 struct Root {
   std::string name;
@@ -100,6 +108,8 @@ class Session : public std::enable_shared_from_this<Session> {
   /// The declaration of each overload.
   std::vector<std::string> find(const std::string& name);
 
+  /// For the kernels that are built from now on.
+  void choose_pipeline(PipelineChoice choice);
   BuiltKernel build(const Root& root, const KernelRequest& request, const std::string& device);
   /// For the interpreter, in float64.
   BuiltKernel build_for_checking(const Root& root, const KernelRequest& request);
@@ -128,6 +138,7 @@ class Session : public std::enable_shared_from_this<Session> {
   PipelineOptions pipeline_options() const;
 
   SessionOptions options_;
+  PipelineChoice pipeline_;
   std::mutex mutex_;
   std::optional<Shader> shader_;
   std::string warnings_;

@@ -21,8 +21,8 @@ Severity severity_of_lossy_assignment(Checker& c) { return has_cuda_kernels(c) ?
 
 bool is_closure(const Decl* decl) { return decl && isa<TypeDecl>(decl) && cast<TypeDecl>(decl)->is_closure; }
 
-/// An `inout` that has no derivative is state, such as a random number generator: no input's derivative is meant for
-/// it.
+/// An `inout` that has no derivative may be state, such as a random number generator. If a differentiable callee does
+/// put a derivative into one, the search of that callee says so.
 bool receives_flow(const Parameter& parameter) {
   return parameter.direction == Direction::Out ||
          (parameter.direction == Direction::InOut && parameter.tracking != Tracking::Untracked);
@@ -53,7 +53,13 @@ class LossSearch : public FlowWalk {
   void leave_function(Flow result) override {
     if (!function_.is_result_no_diff && function_.result && holds_derivative(function_.result)) require_kept(result);
     for (Variable* parameter : body_.parameters) {
-      if (parameter->direction != Direction::In && is_tracked(*parameter)) require_kept(state_.get(parameter));
+      if (parameter->direction == Direction::In || parameter->is_no_diff) continue;
+      const Flow flow = state_.get(parameter);
+      if (is_tracked(*parameter)) {
+        require_kept(flow);
+      } else if (parameter->direction == Direction::InOut && flow.untracked_at) {
+        warn_of_untracked(*flow.untracked_at);
+      }
     }
   }
 
@@ -245,7 +251,7 @@ class LossSearch : public FlowWalk {
     }
     for (size_t i = 0; i < flows.size(); ++i) {
       const Parameter& parameter = signature.parameters[i];
-      if (!receives_flow(parameter)) continue;
+      if (parameter.direction != Direction::Out && parameter.direction != Direction::InOut) continue;
       if (result.dropped_by == call && parameter.tracking == Tracking::Value &&
           !callee_of(call).function->is_in_prelude()) {
         warn_of_output(call->operands[i]->location, *callee_of(call).function);

@@ -18,7 +18,9 @@ constexpr std::string_view cpp_words = R"(
   stdin stdout struct switch template this thread_local throw true try typedef typeid typename typeof union unix
   unsigned using virtual void volatile while xor xor_eq assert ombre printf memcpy memset malloc free)";
 
-constexpr std::string_view cuda_words = "blockDim blockIdx gridDim threadIdx warpSize dim3";
+/// CUDA's variables, and macros of the C library that nvcc includes unasked.
+constexpr std::string_view cuda_words = R"(
+  blockDim blockIdx gridDim threadIdx warpSize dim3 alloca isascii issubnormal math_errhandling toascii)";
 
 constexpr std::string_view hlsl_words = R"(
   asm_fragment attributes cbuffer centroid column_major compile compile_fragment discard dword fxgroup

@@ -193,10 +193,15 @@ def test_a_dropped_derivative_is_named_among_harmless_ones(declarations, stateme
 
 
 @pytest.mark.parametrize(
-    "header", ["[Differentiable] float g(no_diff float v)", "[TreatAsDifferentiable] float g(float v)"]
+    "g",
+    [
+        "[Differentiable] float g(no_diff float2 v) { return v.y; }",
+        "[TreatAsDifferentiable] float g(float2 v) { return v.y; }",
+        "[Differentiable] float g<A : IArray<float>>(A v) { return v[v.getCount() - 1]; }",
+    ],
 )
-def test_a_declaration_that_drops_a_derivative_is_named(header):
-    error = failure(f"{header} {{ return v; }} // here\n[Differentiable] float f(float x) {{ return g(x); }}", 1.0)
+def test_a_declaration_that_drops_a_derivative_is_named(g):
+    error = failure(f"{g} // here\n[Differentiable] float f(float2 x) {{ return g(x); }}", [1.0, 2.0])
     assert (error.kind, error.function) == ("dropped", "g")
 
 

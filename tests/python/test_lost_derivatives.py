@@ -22,6 +22,8 @@ struct Hit { int index; no_diff float distance; }
 Hit trace(float t) { return {int(t), t}; }
 [Differentiable] float areaOf<T : IShape>(T shape) { return shape.area(); }
 [Differentiable] void exchange<T>(inout T a, inout T b) { T c = a; a = b; b = c; }
+void exchangePlainly<T>(inout T a, inout T b) { T c = a; a = b; b = c; }
+struct Total { float sum; [mutating] void add(float v) { sum += v; } }
 [Differentiable] float jitter<T>(float v, inout T state) { return v; }
 uint encode(float v) { return packHalf2x16(float2(v, 1)); }
 float decode(uint bits) { return unpackHalf2x16ToFloat(bits).x; }
@@ -69,12 +71,20 @@ def test_a_call_that_loses_a_derivative_is_an_error_on_any_path(body):
         "return makeRay(x).t;",
         "Box<float> box = {x}; return box.held;",
         "float a = 1; exchange(a, x); return a;",
+        "float a = 1; exchangePlainly(a, x); return a;",
+        "Ray ray = {1}; aim(ray, x); return ray.t;",
+        "Total total = {0}; total.add(x); return total.sum;",
         "return makeTuple(x, 3)._0;",
     ],
 )
 def test_a_type_that_loses_a_derivative_is_a_warning(body):
     with pytest.warns(RuntimeWarning, match="a derivative is lost here"):
         load(source(body))
+
+
+def test_an_inout_of_such_a_type_is_a_warning_in_the_function_that_fills_it():
+    with pytest.warns(RuntimeWarning, match="'Ray' is not IDifferentiable"):
+        load(COMMON + "[Differentiable] void point(inout Ray ray, float v) { ray = {v}; }")
 
 
 @pytest.mark.parametrize(
@@ -113,6 +123,8 @@ def test_bits_and_global_variables_that_lose_a_derivative_are_a_warning(body, me
         "return makeRay(x).t > 0 ? x : 0;",
         "let hit = trace(x); return hit.distance * hit.index * x;",
         "Random random = {1}; return jitter(x, random) * random.next();",
+        "Total total = {0}; total.add(x); return x;",
+        "Total total = {0}; total.add(detach(x)); return total.sum * x;",
         "float a = plain(x); do { a = x; } while (x > 9); return a;",
         "float a = plain(x); switch (int(x)) { case 0: a = x; break; default: a = 0; } return a;",
         "float a = 0; switch (int(x)) { case 0: a = plain(x); break; case 1: return a; } return x;",

@@ -52,6 +52,15 @@ def test_any_identifier_runs_on_the_cpu():
     assert np.isclose(cpu, interpreter)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["norm", "erff", "main"])
+def test_a_cuda_kernel_may_have_the_name_of_a_c_function(name):
+    source = f"RWStructuredBuffer<float> y; [numthreads(1, 1, 1)] void {name}() {{ y[0] = 1; }}"
+    kernel = ombre.compile(source).entry_point(name)
+    check_compiles(code := kernel.emit("cuda"), "cuda")
+    assert kernel.reflect("cuda")["entryPoints"][0]["name"] == f"{name}_1" and f" {name}_1(" in code
+
+
 SHADER = """// caf\udce9 \udcff\udcfe \x00 \x1a \\u12 ??/ is no splice
 RWStructuredBuffer<float> data; /* \udc80 \x0c */
 [shader("compute")] [numthreads(1, 1, 1)] void main(uint i : SV_DispatchThreadID)

@@ -287,6 +287,13 @@ def test_a_call_that_repeats_may_leave_a_result_unused(module):
             (first + second).backward()
 
 
+@pytest.mark.parametrize("overload", ["", "float f(int2 x) { return 0; }"])
+def test_a_list_of_tensors_that_require_grad_is_refused(overload):
+    f = ombre.compile(f"[Differentiable] float f(float2 x) {{ return x.y; }} {overload}", "interpreter").f
+    with pytest.raises(TypeError, match="list of tensors that require grad; join them with torch.stack"):
+        f([torch.ones((), requires_grad=True), torch.ones(())])
+
+
 def test_tensors_with_no_data(module):
     result = module.wave(torch.empty(5, 1, 2, device="meta"), torch.empty(4, device="meta"), [1, 2])
     assert (result.shape, result.dtype, result.is_meta) == ((5, 4, 2), torch.float64, True)

@@ -86,6 +86,13 @@ def _as_array(value: object, type: Type, label: str) -> Array:
         return np.asarray(value)
     except ValueError:
         raise ValueError(f"{label} expects {type.name}, got rows of unequal length") from None
+    except RuntimeError as refusal:  # PyTorch's, for a tensor that requires grad
+        if not isinstance(value, list | tuple):
+            raise
+        raise TypeError(
+            f"{label} expects {type.name}, got a {value.__class__.__name__} of tensors that require grad; "
+            "join them with torch.stack"
+        ) from refusal
 
 
 def _to_numbers(value: Any, type: Type, label: str, scalar: DType | None = None) -> Array:

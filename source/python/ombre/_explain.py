@@ -83,9 +83,9 @@ def explain(function: Callee, /, *args: Any, wrt: Selection | None = None, **kwa
         explanation._paragraphs.append(f"{subject.name}(): {non_finite}")
     for name, count, cuts in explainer.find_zero_gradients(includes_undeclared=wrt is None):
         explanation.zero_gradients[name] = cuts
-        head = f"{subject.name}(): the gradient of {name} is zero" + f", as are {count - 1} more of its array" * (
-            count > 1
-        )
+        head = f"{subject.name}(): the gradient of {name} is zero"
+        if count > 1:
+            head += f", as {'is' if count == 2 else 'are'} {count - 1} more of its array"
         rest = [f"and it is cut at {len(cuts) - _MOST_CUTS_SHOWN} more places"] * (len(cuts) > _MOST_CUTS_SHOWN)
         explanation._paragraphs.append("\n  ".join([head, *map(str, cuts[:_MOST_CUTS_SHOWN]), *rest]))
     return explanation

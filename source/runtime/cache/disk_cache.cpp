@@ -34,9 +34,17 @@ std::string digest(std::string_view bytes) {
 
 std::string header_for(std::string_view key) { return fmt::format("{}1\n{}\n{}", entry_mark, key.size(), key); }
 
-bool is_private_file(const fs::path& path, struct stat& status) {
-  return lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_uid == geteuid() &&
-         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+bool is_private_file(const struct stat& status) {
+  return S_ISREG(status.st_mode) && status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+/// Empty for any other. It judges the file that it has opened, since whoever owns the folder can swap a name.
+std::string read_private_file(const fs::path& path) {
+  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  struct stat status {};
+  if (file < 0 || (fstat(file, &status) == 0 && is_private_file(status))) return read_and_close(file);
+  close(file);
+  return {};
 }
 
 void make_private_directories(const fs::path& directory) {
@@ -46,7 +54,7 @@ void make_private_directories(const fs::path& directory) {
 
 /// The folder may hold the user's own files too, so a name is not proof enough.
 bool remove_if_ours(const fs::path& path) {
-  return read_file(path).starts_with(entry_mark) && unlink(path.c_str()) == 0;
+  return read_private_file(path).starts_with(entry_mark) && unlink(path.c_str()) == 0;
 }
 
 /// Removes the drafts of writers that were killed, then the entries that have gone unused for longest.
@@ -57,7 +65,7 @@ void trim(const fs::path& directory, uint64_t limit) {
   for (fs::directory_iterator each(directory, error), end; !error && each != end; each.increment(error)) {
     std::string name = each->path().filename();
     struct stat status {};
-    if (!is_private_file(each->path(), status)) continue;
+    if (lstat(each->path().c_str(), &status) != 0 || !is_private_file(status)) continue;
     if (name.starts_with("ombre-") && status.st_mtime + draft_seconds < std::time(nullptr)) remove_if_ours(*each);
     if (name.size() != digest_length || name.find_first_not_of("0123456789abcdef") != std::string::npos) continue;
     entries.emplace_back(status.st_mtime, status.st_mtim.tv_nsec, status.st_size, each->path());
@@ -82,10 +90,9 @@ fs::path cache_directory() {
 
 std::optional<std::string> read_cache(std::string_view key) {
   fs::path directory = cache_directory();
+  if (directory.empty()) return std::nullopt;
   fs::path path = directory / digest(key);
-  struct stat status {};
-  if (directory.empty() || !is_private_file(path, status)) return std::nullopt;
-  std::string entry = read_file(path);
+  std::string entry = read_private_file(path);
   std::string header = header_for(key);
   if (!entry.starts_with(header) || entry.size() < header.size() + digest_length) return std::nullopt;
   std::string bytes = entry.substr(header.size() + digest_length);

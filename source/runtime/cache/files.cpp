@@ -29,8 +29,11 @@ std::optional<uint64_t> environment_number(const char* name, uint64_t greatest) 
 }
 
 std::string read_file(const std::filesystem::path& path) {
+  return read_and_close(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+std::string read_and_close(int file) {
   std::string bytes;
-  int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return bytes;
   char block[1 << 14];
   for (ssize_t count = 0; (count = read(file, block, sizeof block)) != 0;) {

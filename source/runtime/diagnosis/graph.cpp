@@ -82,7 +82,7 @@ std::string_view reason_for_drop(const Node& node, const Inputs& inputs) {
   if (node.op == Op::Untrack) {
     const ir::Instruction* read = defined_by(source.operand(0), Op::Read);
     bool is_from_memory = inputs.is_memory || (read && is_supplied_by_host(read->operand(0)->type()->space));
-    return is_from_memory || llvm::any_of(source.result()->uses(), makes_no_real) ? "" : "not differentiable";
+    return is_from_memory || llvm::all_of(source.result()->uses(), makes_no_real) ? "" : "not differentiable";
   }
   return casts_bits(node) && is_float(node.values[0].kind) && !is_float(node.result.kind) ? "bit cast" : "";
 }

@@ -23,6 +23,20 @@ using namespace ir;
 constexpr std::string_view support_names =
     "Vector half_of_bits warp_reduce thread_in_block swizzle accumulate Memory give body";
 
+/// CUDA declares these with C linkage, as a kernel has, and most of them again with an `f` at the end.
+constexpr std::string_view c_functions =
+    " acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh cospi cyl_bessel_i0 cyl_bessel_i1 erf erfc"
+    " erfcinv erfcx erfinv exp exp10 exp2 expm1 fabs fdim fdivide floor fma fmax fmin fmod frexp hypot ilogb j0 j1 jn"
+    " labs ldexp lgamma llabs llmax llmin llrint llround log log10 log1p log2 logb lrint lround modf nan nearbyint"
+    " nextafter norm norm3d norm4d normcdf normcdfinv pow rcbrt remainder remquo rhypot rint rnorm rnorm3d rnorm4d"
+    " round rsqrt scalbln scalbn sin sincos sincospi sinh sinpi sqrt tan tanh tgamma trunc ullmax ullmin umax umin"
+    " y0 y1 yn ";
+
+bool is_c_function(std::string_view name) {
+  auto is_listed = [](std::string_view word) { return c_functions.find(fmt::format(" {} ", word)) != word.npos; };
+  return is_listed(name) || (name.ends_with('f') && is_listed(name.substr(0, name.size() - 1)));
+}
+
 bool is_statement(const Instruction& instruction) {
   return instruction.is(Op::Insert) || instruction.is(Op::Undefined);
 }
@@ -46,6 +60,7 @@ class CudaPrinter : public CPrinter {
     for (int op = 0; op <= static_cast<int>(Op::WaveLaneCount); ++op) {
       if (is_support_function(Op(op))) file_names_.reserve(std::string(info(Op(op)).name));
     }
+    if (std::string own = to_identifier(prepared_.functions.back()->name); is_c_function(own)) file_names_.reserve(own);
     entry_name = name_functions(false);
     for (const Global* memory : prepared_.memories) {
       type_name(memory->contents()->innermost());

@@ -28,6 +28,11 @@ bool receives_flow(const Parameter& parameter) {
          (parameter.direction == Direction::InOut && parameter.tracking != Tracking::Untracked);
 }
 
+bool has_any_rule(Checker& c, const Callee& callee) {
+  constexpr RuleKind kinds[] = {RuleKind::Forward, RuleKind::Backward, RuleKind::Substitute};
+  return llvm::any_of(kinds, [&](RuleKind kind) { return find_rule(c, callee, kind).has_value(); });
+}
+
 /// A comparison or a numeric conversion makes something else of bits.
 bool can_hold_bits(const Type* type) {
   if (type->is_vector_or_matrix()) return can_hold_bits(type->element());
@@ -178,10 +183,11 @@ class LossSearch : public FlowWalk {
   /// Marks the arguments that may come back as bits, and gives what the result may be made of.
   Flow cast_bits(const Expr* call, const Signature& signature, std::vector<Flow>& flows) {
     Flow result;
+    const bool rule_keeps_it = signature.result_tracking == Tracking::Value && has_any_rule(c_, callee_of(call));
     for (auto [flow, parameter] : llvm::zip(flows, signature.parameters)) {
       if (parameter.direction == Direction::Out || parameter.tracking == Tracking::Detached) continue;
       if (signature.result_tracking != Tracking::Detached) result |= {.from_bits = flow.as_bits};
-      if (flow.carries && !may_hold_reals(c_, call->type)) flow.as_bits = call;
+      if (flow.carries && !may_hold_reals(c_, call->type) && !rule_keeps_it) flow.as_bits = call;
     }
     return result;
   }
@@ -368,8 +374,7 @@ void check_hidden_paths(Checker& c) {
   for (Function* function : std::vector(c.checked_functions)) {
     if (!hidden.concerns(*function) || !has_differentiable_body(*function) || is_closure(function->parent)) continue;
     Enter enter(c, *function);
-    auto has_rule = [&](RuleKind kind) { return find_rule(c, {function, identity_arguments(*function)}, kind); };
-    if (has_rule(RuleKind::Forward) || has_rule(RuleKind::Backward) || has_rule(RuleKind::Substitute)) continue;
+    if (has_any_rule(c, {function, identity_arguments(*function)})) continue;
     LossSearch(c, *function, *function->body, &hidden).run(*function->body->block);
   }
 }

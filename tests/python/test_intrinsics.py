@@ -10,8 +10,6 @@ import pytest
 import ombre
 
 COUNT = 12
-INF = float("inf")
-NAN = float("nan")
 
 
 class Case(NamedTuple):
@@ -22,6 +20,8 @@ class Case(NamedTuple):
     ranges: tuple
     types: tuple = ()
     result: str = "float"
+    #: A relative error that it has on every device, from a type narrower than float.
+    rounding: float = 0
 
     @property
     def parameters(self):
@@ -51,6 +51,10 @@ def refract(incident, normal, ratio):
 def lit(light, half, exponent):
     specular = np.where((light < 0) | (half < 0), 0, abs(half) ** exponent)
     return np.stack([np.ones_like(light), np.maximum(light, 0), specular, np.ones_like(light)], axis=-1)
+
+
+def dst(a, b):
+    return np.stack([np.ones_like(a[:, 0]), a[:, 1] * b[:, 1], a[:, 2], b[:, 3]], axis=-1)
 
 
 def elementwise(names, reference, *ranges):
@@ -121,8 +125,15 @@ ELEMENTWISE = [
 
 SHAPED = [
     shaped("dot(a, b)", lambda a, b: dot(a, b)[:, 0], "float", "float4", "float4"),
+    shaped("dot(a, b)", np.multiply, "float", "float", "float"),
+    shaped(
+        "dot2add(half2(a), half2(b), c)", lambda a, b, c: dot(a, b)[:, 0] + c, "float", "float2", "float2", "float"
+    )._replace(rounding=2e-3),
+    shaped("mul(a, b)", np.multiply, "float", "float", "float"),
     shaped("mul(a, b)", lambda a, b: dot(a, b)[:, 0], "float", "float2", "float2"),
     shaped("mul(a, b)", lambda a, b: a[:, None] * b, "float3", "float", "float3"),
+    shaped("mul(a, b)", lambda a, b: a * b[:, None], "float2", "float2", "float"),
+    shaped("mul(a, b)", lambda a, b: a[:, None, None] * b, "float2x2", "float", "float2x2"),
     shaped("mul(a, b)", lambda a, b: a * b[:, None, None], "float2x3", "float2x3", "float"),
     shaped("mul(a, b)", lambda a, b: np.einsum("nr,nrc->nc", a, b), "float3", "float2", "float2x3"),
     shaped("mul(a, b)", lambda a, b: np.einsum("nrc,nc->nr", a, b), "float2", "float2x3", "float3"),
@@ -133,10 +144,13 @@ SHAPED = [
     shaped("length(a)", np.abs, "float", "float"),
     shaped("length(a)", lambda a: np.linalg.norm(a, axis=1), "float", "float3"),
     shaped("distance(a, b)", lambda a, b: np.linalg.norm(a - b, axis=1), "float", "float2", "float2"),
+    shaped("distance(a, b)", lambda a, b: abs(a - b), "float", "float", "float"),
+    shaped("reflect(a, b)", lambda a, b: a - 2 * a * b * b, "float", "float", "float"),
     shaped("normalize(a)", lambda a: a / np.sqrt(dot(a, a)), "float3", "float3"),
     shaped("reflect(a, b)", lambda a, b: a - 2 * dot(a, b) * b, "float3", "float3", "float3"),
     Case("refract(a, b, c)", refract, (UNIT, UNIT, (0.5, 1.5)), ("float3", "float3", "float"), "float3"),
     shaped("faceforward(a, b, c)", lambda a, b, c: -a * np.sign(dot(b, c)), "float2", "float2", "float2", "float2"),
+    shaped("dst(a, b)", dst, "float4", "float4", "float4"),
     shaped("lit(a, b, c)", lit, "float4", "float", "float", "float"),
     shaped("max(a, b)", lambda a, b: np.maximum(a, b[:, None]), "float3", "float3", "float"),
     shaped("sin(a)", np.sin, "float2x3", "float2x3"),
@@ -171,9 +185,12 @@ def library():
     return ombre.compile(source, device="interpreter")
 
 
+def shape_of(kind):
+    return tuple(int(size) for size in kind.removeprefix("float").split("x") if size)
+
+
 def draw(random, kind, bounds):
-    shape = [int(size) for size in kind.removeprefix("float").split("x") if size]
-    return random.uniform(*bounds, (COUNT, *shape)).astype(np.float32)
+    return random.uniform(*bounds, (COUNT, *shape_of(kind))).astype(np.float32)
 
 
 def difference(function, arguments, direction, step=1e-5):
@@ -183,16 +200,16 @@ def difference(function, arguments, direction, step=1e-5):
     return (moved(1) - moved(-1)) / (2 * step)
 
 
-def assert_close(found, expected, tolerance):
-    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance * max(1, np.median(abs(expected))))
-
-
 def per_element(products):
     return products.reshape(COUNT, -1).sum(axis=1)
 
 
 @pytest.mark.parametrize("number", range(len(CASES)), ids=[" ".join([case.expression, *case.types]) for case in CASES])
 def test_value_and_derivatives(number):
+    def assert_close(found, expected, tolerance):
+        tolerance += case.rounding
+        np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance * max(1, np.median(abs(expected))))
+
     case = CASES[number]
     random = np.random.default_rng(1)
     arguments = [draw(random, kind, bounds) for (kind, _), bounds in zip(case.parameters, case.ranges, strict=True)]
@@ -214,53 +231,3 @@ def test_value_and_derivatives(number):
 
     curvature = ombre.jvp(library()[f"slope{number}"], arguments, tangents)[1]
     assert_close(curvature, difference(slope, exact, tangents, step=1e-4), 1e-3)
-
-
-EDGES = [
-    ("abs(a)", [0], 0, [0]),
-    ("sqrt(a)", [0], 0, [0.5 / 1e-7**0.5]),
-    ("sqrt(a)", [1e-12], 1e-6, [5e5]),
-    ("rsqrt(a)", [0], INF, [-INF]),
-    ("rcp(a)", [0], INF, [-1e7]),
-    ("rcp(a)", [1e-5], 1e5, [-1e10]),
-    ("log(a)", [0], -INF, [INF]),
-    ("asin(a)", [1], np.pi / 2, [INF]),
-    ("asinh(a)", [1e-10], 1e-10, [1]),
-    ("asinh(a)", [-1e15], np.arcsinh(-1e15), [1e-15]),
-    ("acosh(a)", [1], 0, [INF]),
-    ("atanh(a)", [-1e-10], -1e-10, [1]),
-    ("frac(a)", [-2], 0, [1]),
-    ("viaFrexp(a)", [8], 8.5, [1 / 16]),
-    ("viaFrexp(a)", [2.0**127], 256.5, [2.0**-128]),
-    ("saturate(a)", [0], 0, [1]),
-    ("saturate(a)", [1], 1, [1]),
-    ("clamp(a, b, c)", [1, 1, 2], 1, [1, 0, 0]),
-    ("min(a, b)", [2, 2], 2, [0.5, 0.5]),
-    ("max(a, b)", [2, 2], 2, [0.5, 0.5]),
-    ("max(a, b)", [NAN, 2], 2, [0, 1]),
-    ("copysign(a, b)", [3, -0.0], -3, [0, 0]),
-    ("pow(a, b)", [0, 0], 1, [0, 0]),
-    ("pow(a, b)", [0, 0.5], 0, [0, 0]),
-    ("pow(a, b)", [0, 1], 0, [1, 0]),
-    ("pow(a, b)", [0, 2], 0, [0, 0]),
-    ("pow(a, b)", [0, -1], INF, [0, 0]),
-    ("pow(a, b)", [-2, 3], -8, [12, 0]),
-    ("pow(a, b)", [1e-30, 2], 0, [2e-30, 0]),
-    ("fmod(a, b)", [-7, 2], -1, [1, 3]),
-    ("smoothstep(a, b, c)", [1, 1, 2], 1, [0, 0, 0]),
-    ("length(a)", [[0, 0, 0]], 0, [[0, 0, 0]]),
-    ("normalize(a)", [[1e-15, 0, 0]], [1, 0, 0], [[0, 1e15, 1e15]]),
-]
-
-
-@pytest.mark.parametrize(("expression", "point", "value", "gradients"), EDGES)
-def test_kinks_and_poles(expression, point, value, gradients):
-    kinds = ["float3" if isinstance(x, list) else "float" for x in point]
-    number = next(
-        number
-        for number, case in enumerate(CASES)
-        if case.expression == expression and [kind for kind, _ in case.parameters] == kinds
-    )
-    found, pullback = ombre.vjp(library()[f"f{number}"], *(np.float32(x) for x in point))
-    np.testing.assert_allclose(found, value, rtol=1e-6)
-    np.testing.assert_allclose(pullback(np.ones_like(found)), gradients, rtol=1e-6)

@@ -107,6 +107,7 @@ def test_a_differential_may_order_its_fields_differently():
     assert module.f().tolist() == [10, 6]
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_differential_that_no_field_holds_passes_between_rules():
     check_derivatives(
         """

@@ -1,12 +1,14 @@
 #include "autodiff/differentiate.h"
 
 #include <fmt/core.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <map>
 #include <unordered_map>
 
 #include "analysis/call_graph.h"
 #include "autodiff/lost_gradients.h"
+#include "autodiff/size_limits.h"
 #include "autodiff/tiles.h"
 #include "autodiff/transpose.h"
 #include "base/diagnostics.h"
@@ -60,6 +62,7 @@ class Differentiator {
       request.parameters.push_back(is_active[index] && holds_floats(call.operand(index)->type()) ? from_arguments : 0);
     }
     if (request.through_memory) shadow_variables();
+    llvm::SaveAndRestore<size_t> waiting(waiting_orders_, waiting_orders_ + 1);
     CallPlan plan = activities_.plan_call(request);
     if (request.through_memory) diagnose_rule_over_memory(activities_, plan, call.location);
     return plan;
@@ -88,7 +91,9 @@ class Differentiator {
     }
     Builder builder = Builder::before(call);
     CallPlan how = plan(call, Purpose::Forward, is_active);
+    size_t old_functions = module_.functions().size();
     call.replace_with(forward_.emit_call(builder, how, arguments, call.attributes.is_passive).flattened(builder));
+    forecast_.add(call, waiting_orders_, ArrayRef<Function*>(module_.functions()).drop_front(old_functions));
   }
 
   void expand_backward(Instruction& call) {
@@ -166,6 +171,9 @@ class Differentiator {
   Splitter splitter_;
   std::map<const StoragePolicy*, Transposer> transposers_;
   std::unordered_map<const Function*, bool> is_prepared_;
+  /// How many derivative calls are being planned, and wait for those inside them.
+  size_t waiting_orders_ = 0;
+  OrderForecast forecast_;
   bool has_variable_shadows_ = false;
 };
 

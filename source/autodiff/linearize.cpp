@@ -1,10 +1,12 @@
 #include "autodiff/linearize.h"
 
 #include "autodiff/lost_gradients.h"
+#include "autodiff/size_limits.h"
 #include "autodiff/tangent_rules.h"
 #include "base/diagnostics.h"
 #include "ir/clone.h"
 #include "passes/simplify.h"
+#include "passes/sink_into_arms.h"
 
 namespace ombre::autodiff {
 
@@ -95,6 +97,13 @@ class BodyLinearizer {
   /// Whether the host has already run the function for its results and its effects.
   bool is_second_run() const { return activity_.request.is_host_reverse(); }
 
+  /// The answer takes a search of all accesses, so it is kept.
+  bool must_write(const Global& memory) {
+    auto [entry, is_new] = must_write_.try_emplace(&memory);
+    if (is_new) entry->second = linearizer_.must_write(memory);
+    return entry->second;
+  }
+
   void visit(Builder& builder, Instruction& instruction) {
     if (instruction.has(Structured)) return visit_control(builder, instruction);
     if (instruction.is(Op::Call)) {
@@ -109,7 +118,7 @@ class BodyLinearizer {
     Instruction& primal = primals_.clone(builder, instruction);
     if (is_memory_access(instruction)) {
       visit_access(builder, instruction, primal);
-      if (is_second_run() && instruction.has(Writes) && !linearizer_.must_write(*cast<Global>(primal.operand(0)))) {
+      if (is_second_run() && instruction.has(Writes) && !must_write(*cast<Global>(primal.operand(0)))) {
         primal.erase();
       }
       return;
@@ -143,6 +152,7 @@ class BodyLinearizer {
   const Activity& activity_;
   Cloner primals_;
   std::unordered_map<const Value*, Value*> tangents_;
+  std::unordered_map<const Global*, bool> must_write_;
 };
 
 Values emit_primal_call(Builder& builder, Function& callee, const Values& arguments, bool is_passive) {
@@ -207,6 +217,7 @@ Duals Linearizer::emit_call(Builder& builder, const CallPlan& plan, const Duals&
 Function& Linearizer::linearize(const Activity& activity) {
   if (auto found = known_.find(&activity); found != known_.end()) return *found->second;
   diagnose_lost_gradients(activities_, activity);
+  if (activity.request.purpose == Purpose::Reverse) check_reversible_size(activity);
 
   Function& original = *activity.request.function;
   Function& linearized = original.module().add_function(original.name + ".forward");
@@ -216,7 +227,8 @@ Function& Linearizer::linearize(const Activity& activity) {
   BodyLinearizer(*this, activity)
       .linearize_region(original.body(), linearized.body(), original.body().terminator().operands(), original.location);
   linearized.result_types = types_of(linearized.body().terminator().operands());
-  simplify(linearized);
+  simplify(linearized, effects_);
+  sink_into_arms(linearized, effects_);
 
   signatures_[&linearized] = {original.parameters().size(), original.result_types.size(),
                               activity.request.is_host_reverse()};

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "analysis/effects.h"
 #include "autodiff/activity.h"
 #include "ir/builder.h"
 
@@ -53,6 +54,8 @@ class Linearizer {
   TangentSignatures& signatures_;
   std::vector<ir::Global*> results_;
   std::unordered_map<const Activity*, ir::Function*> known_;
+  /// One for all functions, or each would walk all that it calls again.
+  Effects effects_;
 };
 
 }  // namespace ombre::autodiff

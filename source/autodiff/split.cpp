@@ -1,5 +1,7 @@
 #include "autodiff/split.h"
 
+#include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "autodiff/final_elements.h"
@@ -16,6 +18,13 @@ namespace ombre::autodiff {
 using namespace ir;
 
 namespace {
+
+/// Every arm yields something for every result. So that this does not take their square, more arms than this save their
+/// values in the same results.
+constexpr size_t most_arms_with_own_results = 16;
+
+/// Results of a branch that hold saved values, by their type.
+using SavingResults = std::unordered_map<const Type*, Values>;
 
 /// Whether computing `value` again might give another result, as a compiler may fuse or reorder floating-point code.
 bool may_round(const Value* value, int depth = 0) {
@@ -224,11 +233,13 @@ class FunctionSplitter {
     for (size_t position : llvm::reverse(positions)) branch.remove_result(position);
 
     size_t primal_count = branch.results().size();
+    SavingResults results;
     for (auto [arm, twin_arm] : llvm::zip(branch.regions(), twin.regions())) {
       Values needed = needed_by(*twin_arm);
       Values saved = policy_->choose_saved(*arm, needed);
+      if (branch.regions().size() <= most_arms_with_own_results) results.clear();
       Cloner restored;
-      for (Value* value : saved) restored.map(value, yield_from(*arm, value));
+      restored.map(saved, yield_in(results, *arm, saved));
       provide(*arm, *twin_arm, twin_arm->front(), needed, saved, restored);
     }
     if (branch.results().size() == primal_count || !may_round(branch.operand(0))) return twin;
@@ -237,6 +248,23 @@ class FunctionSplitter {
     for (Region* arm : branch.regions()) arm->terminator().add_operand(branch.operand(0));
     twin.set_operand(0, branch.add_result(branch.operand(0)->type()));
     return twin;
+  }
+
+  /// Makes `values` of one arm results of its branch. It takes those that earlier arms use, and adds what is lacking.
+  Values yield_in(SavingResults& results, Region& arm, const Values& values) {
+    std::unordered_map<const Type*, size_t> taken;
+    Values chosen;
+    for (Value* value : values) {
+      Values& alike = results[value->type()];
+      size_t number = taken[value->type()]++;
+      if (number == alike.size()) {
+        alike.push_back(yield_from(arm, value));
+      } else {
+        arm.terminator().set_operand(alike[number]->index(), value);
+      }
+      chosen.push_back(alike[number]);
+    }
+    return chosen;
   }
 
   /// Makes a value of one arm a result of its branch.
@@ -352,7 +380,7 @@ const Halves& Splitter::split(Function& linearized, const std::vector<bool>& wan
     size_t position = positions.first_result + index;
     if (!wanted[index]) yield.set_operand(position, module.zero(primal.result_types[position]));
   }
-  remove_dead_code(primal);
+  remove_dead_code(primal, effects_);
 
   Function& linear = module.add_function(name + ".linear");
   linear.location = linearized.location;

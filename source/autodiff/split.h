@@ -44,6 +44,8 @@ class Splitter {
 
  private:
   const DifferentiateOptions& options_;
+  /// Of linearized functions, which do not change.
+  Effects effects_;
   std::map<std::vector<ir::Global*>, StoragePolicy> policies_;
   std::map<std::tuple<const ir::Function*, std::vector<bool>, const StoragePolicy*>, Halves> known_;
 };

@@ -23,6 +23,9 @@ constexpr double cost_of_hinted_store = 1e6;
 
 /// Callees return what they save, which doubles at each level of a call tree. Past this many, they are run again.
 constexpr size_t most_saved_from_calls = 128;
+/// A loop saves a growing tape on three of its own, which triples them at each level of a nest. Past this many, the
+/// code that made them is run again.
+constexpr size_t most_saved_tapes = 64;
 
 /// Longer tapes grow where they can, since many loops leave long before their count.
 constexpr int64_t longest_fixed_cpu_tape = 1024;
@@ -106,14 +109,17 @@ std::optional<double> StoragePolicy::cost_to_recompute(const Instruction& instru
 }
 
 Values StoragePolicy::choose_saved(Region& region, const Values& needed, const Values& given) {
-  Values saved = cut(region, needed, given, false);
+  Values saved = cut(region, needed, given, 0);
+  size_t tapes = llvm::count_if(saved, [](const Value* value) { return value->type()->is_unsized(); });
+  bool is_loop_body = region.parent() && region.parent()->is(Op::Loop);
+  if (is_loop_body && tapes > most_saved_tapes) return cut(region, needed, given, Calls | Structured);
   size_t from_calls = llvm::count_if(saved, [](const Value* value) { return defined_by(value, Op::Call); });
-  return from_calls > most_saved_from_calls ? cut(region, needed, given, true) : saved;
+  return from_calls > most_saved_from_calls ? cut(region, needed, given, Calls) : saved;
 }
 
 // A value is a pair of nodes: the one that makes it, and one that stands for having it in the backward sweep. Cutting
 // the edge between them saves the value. Cutting the edge from the source to an instruction recomputes it.
-Values StoragePolicy::cut(Region& region, const Values& needed, const Values& given, bool are_calls_free) {
+Values StoragePolicy::cut(Region& region, const Values& needed, const Values& given, uint32_t free_traits) {
   using Node = FlowNetwork::Node;
   FlowNetwork network;
   std::unordered_map<const Value*, Node> had;
@@ -132,7 +138,7 @@ Values StoragePolicy::cut(Region& region, const Values& needed, const Values& gi
     std::optional<double> cost = cost_to_recompute(instruction);
     if (!cost) return made[&instruction] = FlowNetwork::source;
     Node node = network.add_node();
-    network.add_edge(FlowNetwork::source, node, are_calls_free && instruction.has(Calls) ? 0 : capacity_of(*cost));
+    network.add_edge(FlowNetwork::source, node, instruction.has(free_traits) ? 0 : capacity_of(*cost));
     for (Value* input : concat(instruction.operands(), captured_values(instruction))) {
       if (input->region()) network.add_edge(node_of(input), node, FlowNetwork::infinite);
     }

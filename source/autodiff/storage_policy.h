@@ -50,7 +50,8 @@ class StoragePolicy {
   uint32_t checkpoint_slots(ir::Loop loop, const ir::Values& state, uint32_t sharers) const;
 
  private:
-  ir::Values cut(ir::Region& region, const ir::Values& needed, const ir::Values& given, bool are_calls_free);
+  /// An op with any of `free_traits` counts as costing nothing to recompute.
+  ir::Values cut(ir::Region& region, const ir::Values& needed, const ir::Values& given, uint32_t free_traits);
   double cost_to_save(const ir::Value* value, const ir::Region& region) const;
   double cost_to_capture(const ir::Value* value, const ir::Region& region) const;
   std::optional<double> cost_to_recompute(const ir::Instruction& instruction);

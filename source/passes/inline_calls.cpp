@@ -14,6 +14,8 @@ using namespace ir;
 namespace {
 
 constexpr uint64_t max_forced_size = 10000;
+/// Of all copies of a function that is not small, even one that is forced or that passes arrays.
+constexpr uint64_t max_copied_size = 200000;
 /// Host compilers limit the nesting of blocks, and passes recurse on it.
 constexpr size_t max_inlined_nesting = 64;
 
@@ -30,6 +32,17 @@ size_t nesting_of(Region& region) {
   return deepest;
 }
 
+/// Where a forced callee has yielded to a limit, forcing its callers would only pile up thousands of calls to it.
+bool is_forced(Function& function) {
+  if (function.inlining != Inlining::Always) return false;
+  bool has_forced_call = false;
+  function.body().walk([&](Instruction& call) {
+    const Function* callee = call.is(Op::Call) ? call.attributes.callee : nullptr;
+    has_forced_call |= callee && callee->inlining == Inlining::Always && !callee->rules.any();
+  });
+  return !has_forced_call;
+}
+
 /// A checkpoint hint is about calls, so autodiff has to see them.
 bool has_pending_hint(const Function& function) {
   return function.checkpoint_hint != CheckpointHint::None && awaits_autodiff(function.module());
@@ -39,7 +52,8 @@ bool is_worth_inlining(Function& function, size_t call_count, InlineLimits limit
   if (function.rules.any() || function.inlining == Inlining::Never) return false;
   if (nesting_of(function.body()) > max_inlined_nesting) return false;
   uint64_t size = code_size(function.body());
-  if (function.inlining == Inlining::Always) return size <= max_forced_size;
+  if (size > limits.small_size && size * call_count > max_copied_size) return false;
+  if (is_forced(function)) return size <= max_forced_size;
   if (size <= (passes_arrays(function) ? limits.array_size : limits.small_size)) return true;
   return !has_pending_hint(function) && size * call_count <= limits.growth;
 }

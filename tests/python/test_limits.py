@@ -61,3 +61,76 @@ def test_the_interpreter_stops_a_tape_at_its_limit(monkeypatch):
     with pytest.raises(RuntimeError, match=r":2:\d+: after \d+ trips, .* more than 1 MiB"):
         ombre.vjp(module.f, 0.5, 50_000)[1](1.0)
     assert np.isclose(ombre.vjp(module.f, 0.0, 2000)[1](1.0)[0], 1)
+
+
+def nested_loops(depth):
+    return numbered("for (int i# = 0; i# < int(x); i#++) { y = sin(y) * x;", depth) + "}" * depth
+
+
+def nested_derivatives(innermost, order):
+    derivative = "[Differentiable] float g#(float x) { return fwd_diff(g@)(diffPair(x, 1.0)).d; }"
+    return f"[Differentiable] float g0(float x) {{ return {innermost}; }}\n" + numbered(derivative, order)
+
+
+def slope(module, x):
+    return ombre.vjp(module.f, x)[1](1.0)[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "declarations, body, message",
+    [
+        ("", f"float y = x; {nested_loops(257)} return y;", "loops that nest more than 256 deep"),
+        (nested_derivatives("sin(x * x) * x", 30), "return g30(x);", "derivatives nest too deeply"),
+    ],
+    ids=["loops", "orders"],
+)
+def test_a_derivative_past_a_limit_is_an_error_at_a_place(declarations, body, message):
+    with pytest.raises(ombre.CompileError, match=message) as caught:
+        slope(load(source(declarations, body)), 1.0)
+    assert caught.value.diagnostics[0].line > 0
+
+
+@pytest.mark.slow
+def test_forced_inlining_stops_before_it_explodes():
+    callers = numbered("[ForceInline] [Differentiable] float g#(float x) { return g@(g@(x) + #); }", 26)
+    innermost = "[Differentiable] float g0(float x) { return sin(x) * x; }\n"
+    module = load(source(innermost + callers, "return x > 100 ? g26(x) : x * x;"))
+    assert module.f(3.0) == 9
+    assert module.f.emit("ir").count("call @g") < 1000
+
+
+@pytest.mark.slow
+def test_a_switch_that_changes_too_many_variables_is_refused():
+    cases = numbered("case #: v# = x * x; break;", 1025)
+    body = f"{numbered('float v# = x;', 1025)} switch (int(x)) {{ {cases} }} {numbered('x *= v#;', 1025)} return x;"
+    with pytest.raises(ombre.CompileError, match="1026 cases that change 1025 variables"):
+        slope(load(source("", body)), 1.0)
+
+
+def test_a_high_order_is_allowed_where_the_terms_vanish():
+    assert slope(load(source(nested_derivatives("x * x * x", 30), "return g30(x) + g2(x);")), 2.0) == 6
+
+
+@pytest.mark.slow
+def test_reverse_mode_passes_a_deep_nest_of_loops():
+    loops = numbered("for (int i# = 0; i# < (# % 4 == 1 ? int(x) : int(x) / int(x)); i#++) { y += sin(y * x) / 64;", 16)
+    module = load(source("", f"float y = x; {loops}{'}' * 16} return y;"))
+    for x in (1.25, 2.5):
+        assert np.isclose(slope(module, x), ombre.jvp(module.f, (x,), (1.0,))[1], rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_cases_of_a_long_switch_save_values_of_their_own():
+    arms = [
+        "y = sin(y * #) * exp(x / #); break;",
+        "{ float2 v = tanh(float2(y, x) / #); y = v.x * v.y; } break;",
+        "for (int k = 0; k < # % 5 + int(x); k++) y = cos(y) * x; break;",
+        "y = exp(sin(y)) + #;",
+    ]
+    cases = "".join(f"case {number}: {arms[number % 4]}\n".replace("#", str(number + 1)) for number in range(40))
+    body = f"float y = x; for (int i = 0; i < 3; i++) switch (n + 7 * i) {{ {cases} }} return y;"
+    module = load(f"[Differentiable] float f(float x, int n) {{ {body} }}")
+    x, n = np.full(44, 1.25, np.float32), np.arange(44, dtype=np.int32)
+    forward = ombre.jvp(module.f, (x, n), (np.ones_like(x), None))[1]
+    np.testing.assert_allclose(ombre.vjp(module.f, x, n)[1](np.ones_like(x))[0], forward, rtol=1e-3, atol=1e-5)

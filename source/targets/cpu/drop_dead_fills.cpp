@@ -1,7 +1,7 @@
 #include "targets/cpu/drop_dead_fills.h"
 
 #include <unordered_map>
-#include <unordered_set>
+#include <vector>
 
 #include "ir/loop.h"
 
@@ -46,7 +46,8 @@ const Value* filled_array(Instruction& instruction) {
 
 struct Fill {
   Instruction* loop;
-  std::unordered_set<int64_t> overwritten;
+  std::vector<bool> is_overwritten;
+  int64_t overwritten_count = 0;
 };
 
 void drop_fills_in(Region& region) {
@@ -66,11 +67,15 @@ void drop_fills_in(Region& region) {
       auto fill = unread.find(write->operand(0));
       if (fill == unread.end()) continue;
       int64_t length = write->operand(0)->type()->element->length;
+      auto& [loop, is_overwritten, overwritten_count] = fill->second;
+      is_overwritten.resize(length);
       for (int64_t element : elements_written(*write, region)) {
-        if (element >= 0 && element < length) fill->second.overwritten.insert(element);
+        if (element < 0 || element >= length || is_overwritten[element]) continue;
+        is_overwritten[element] = true;
+        ++overwritten_count;
       }
-      if (std::ssize(fill->second.overwritten) < length) continue;
-      fill->second.loop->erase();
+      if (overwritten_count < length) continue;
+      loop->erase();
       unread.erase(fill);
     }
     if (const Value* array = filled_array(*instruction)) unread[array] = {instruction};

@@ -54,11 +54,14 @@ bool is_plain_access(const Instruction& instruction) {
          (isa<Global>(instruction.operand(0)) || defined_by(instruction.operand(0), Op::Allocate));
 }
 
+/// For each value, a user that was outside an earlier run. It spares each run a search of all uses of a common value.
+using FarUsers = std::unordered_map<const Value*, const Instruction*>;
+
 /// Orders one run of movable instructions.
 class Scheduler {
  public:
-  Scheduler(ArrayRef<Instruction*> run, const Uniformity& uniformity, uint32_t parts)
-      : uniformity_(uniformity), parts_(parts) {
+  Scheduler(ArrayRef<Instruction*> run, const Uniformity& uniformity, uint32_t parts, FarUsers& far_users)
+      : uniformity_(uniformity), far_users_(far_users), parts_(parts) {
     form_steps(run);
     for (size_t number = 0; number < steps_.size(); ++number) link_values(number);
     link_accesses(run);
@@ -148,8 +151,10 @@ class Scheduler {
   }
 
   bool outlives_run(const Value* value) const {
-    return value->region() != steps_.front().instructions.front()->parent() ||
-           llvm::any_of(value->uses(), [&](const Use* use) { return !step_of_.contains(use->user()); });
+    if (value->region() != steps_.front().instructions.front()->parent()) return true;
+    const Instruction*& far_user = far_users_[value];
+    if (far_user && !step_of_.contains(far_user)) return true;
+    return llvm::any_of(value->uses(), [&](const Use* use) { return !step_of_.contains(far_user = use->user()); });
   }
 
   /// Memory that is accumulated into is never read or written, so sums may come in any order.
@@ -220,6 +225,7 @@ class Scheduler {
   }
 
   const Uniformity& uniformity_;
+  FarUsers& far_users_;
   double parts_;
   std::vector<Step> steps_;
   std::vector<Register> registers_;
@@ -232,6 +238,7 @@ class Scheduler {
 };
 
 void order_region(Region& region, const Uniformity& uniformity, uint32_t parts) {
+  FarUsers far_users;
   std::vector<Instruction*> run;
   for (Instruction* instruction : region.instructions()) {
     if (is_movable(*instruction)) {
@@ -239,7 +246,7 @@ void order_region(Region& region, const Uniformity& uniformity, uint32_t parts) 
     } else if (instruction->is(Op::Allocate)) {
       if (!run.empty()) instruction->move_before(*run.front());
     } else {
-      Scheduler(std::exchange(run, {}), uniformity, parts).move_before(*instruction);
+      Scheduler(std::exchange(run, {}), uniformity, parts, far_users).move_before(*instruction);
       for (Region* inner : instruction->regions()) order_region(*inner, uniformity, parts);
     }
   }

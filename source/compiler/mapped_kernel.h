@@ -9,9 +9,7 @@
 
 // The host calls a shader function like a NumPy ufunc. The kernel that does so is built here, as IR around the lowered
 // function, so that it goes through the same passes and targets as any other.
-//
-// The host passes one array for each *leaf*. A struct's leaves are those of its fields, in order. An array of structs
-// has the leaves of its element, each with the array's axis in front. Anything else, a buffer too, is one leaf.
+// The host passes one array for each leaf; see leaves.h.
 
 namespace ombre {
 
@@ -45,9 +43,6 @@ struct Mapping {
   /// change them.
   bool is_fused = false;
 };
-
-/// The types of the leaves of `type`. Fails at `location` if the host cannot pass one.
-ir::TypeList leaf_types(ir::Types& types, const ir::Type* type, Location location);
 
 /// Makes the module's entry point a kernel that maps `function` over a batch. It is named after the function and the
 /// mode. `result_names` has a name for each result. Returns a slot for each of the `host_globals` afterwards.

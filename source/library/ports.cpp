@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include "compiler/dtype_name.h"
-#include "compiler/mapped_kernel.h"
+#include "compiler/host_interface.h"
+#include "compiler/leaves.h"
 #include "ir/layout.h"
 
 namespace ombre::library {

@@ -10,7 +10,7 @@
 
 namespace ombre::library {
 
-/// What one view of a call stands for: a leaf, in the terms of compiler/mapped_kernel.h.
+/// What one view of a call stands for: a leaf, in the terms of compiler/leaves.h.
 struct Port {
   enum class Extent : uint8_t {
     PerElement,  ///< An item for each element, or for an input one that they share.

@@ -10,7 +10,6 @@ namespace ombre::lower {
 
 /// The positions of the fields of the prelude's `TensorView`.
 enum TensorField : uint8_t { TensorData, TensorStrides, TensorSizes, TensorDims };
-constexpr uint32_t max_tensor_axes = 5;
 
 inline bool is_tensor_view(const typed::Type& type) {
   return !type.fields.empty() && type.fields[TensorData].type->intrinsic == "tensor_data";

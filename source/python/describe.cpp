@@ -5,7 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/dtype_name.h"
-#include "compiler/mapped_kernel.h"
+#include "compiler/host_interface.h"
+#include "compiler/leaves.h"
 #include "ir/spelling.h"
 #include "ir/texture.h"
 #include "runtime/diagnosis/graph.h"

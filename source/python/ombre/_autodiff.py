@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._call import Call, Pullback
+from ._call import Call
 from ._callee import Callee, require_callee
 from ._function import Selection
+from ._pullback import Pullback
 from ._types import kind_of
 
 

@@ -14,21 +14,10 @@ from ._callee import Callee, Matched
 from ._convert import to_leaf, to_memory_derivative
 from ._errors import listing, suggestion
 from ._help import OfInstance, document_kernel, python_signature, shapes_in_a_line
-from ._program import (
-    Emitted,
-    Groups,
-    Mode,
-    Program,
-    Request,
-    Role,
-    Root,
-    check_writes,
-    copy_back,
-    device_for,
-    placeholder,
-)
+from ._program import Emitted, Groups, Mode, Program, Request, Role, Root, device_for, placeholder
 from ._signature import Signature
 from ._types import DType, Leaf, Shape, Type
+from ._writes import check_writes, copy_back
 
 Arguments = Mapping[str, Any]
 GroupCounts = int | Sequence[int]

@@ -15,9 +15,10 @@ from torch.autograd import forward_ad
 
 from . import _torch_operator
 from ._arrays import Library
-from ._call import Call, Pullback
+from ._call import Call
 from ._operator import Place, field_of, find_places, follow, gather, output_places
 from ._program import Groups
+from ._pullback import Pullback
 from ._shortcut import DESCRIBERS
 from ._signature import Binding
 from ._types import is_dict

@@ -23,9 +23,10 @@ from ._arrays import Torch, library_of
 from ._callee import Callee
 from ._convert import to_leaf
 from ._operator import Apply, Operator, Place, find_places, gather
-from ._program import Groups, check_writes
+from ._program import Groups
 from ._signature import Binding
 from ._types import Leaf
+from ._writes import check_writes
 
 Tensors = Sequence[torch.Tensor]
 

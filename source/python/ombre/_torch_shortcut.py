@@ -9,8 +9,9 @@ import numpy as np
 import torch
 
 from ._arrays import Array
-from ._call import Call, Pullback
+from ._call import Call
 from ._program import Program, Role
+from ._pullback import Pullback
 from ._shortcut import Launch, Recipe, Shortcut, Slot, describe, find_leaves, recipe
 from ._torch import Step, is_plain_backward
 

@@ -1,6 +1,6 @@
 """Shader types as the host sees them, and their leaves: the arrays that stand for a value of each.
 
-The order of leaves is that of source/compiler/mapped_kernel.h.
+The order of leaves is that of source/compiler/leaves.h.
 """
 
 from __future__ import annotations

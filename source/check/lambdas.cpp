@@ -81,8 +81,12 @@ Expr* function_as_value(Checker& c, const Overloads& overloads, Location locatio
   std::vector<Callee> callees = enumerate_overloads(c, overloads, location);
   if (callees.empty()) return c.failure(location);
   const Callee& callee = callees.front();
+  if (callees.size() == 1 && takes_this(*callee.function)) {
+    c.unsupported(location, "a method as a value").help("call it, or wrap the call in a lambda");
+    return c.failure(location);
+  }
   if (callees.size() > 1 || callee.arguments.size() < callee.function->generics.size() ||
-      takes_this(*callee.function) || with_signature(c, *callee.function).error_type) {
+      with_signature(c, *callee.function).error_type) {
     c.error(location, "expected-value", "'{}' cannot be used as a value here", overloads.name)
         .help("call it, or wrap the call in a lambda");
     return c.failure(location);

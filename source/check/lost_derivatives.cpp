@@ -406,7 +406,7 @@ class DifferentiatedCalls {
       return pending_.push_back(*substitute);
     const Body* body =
         has_differentiable_body(*function) && !find_rule(c_, callee, rule_) ? body_of(c_, *function) : nullptr;
-    if (!body) return;
+    if (!body) return check_forward_rule(callee);
     if (body->derivative_store) {
       c_.report(severity_of_lossy_assignment(c_), body->derivative_store, "lost-derivative",
                 "this store loses a derivative")
@@ -422,6 +422,21 @@ class DifferentiatedCalls {
       }
       if (call->callee.derivatives.empty()) pending_.push_back(callee_of(call));
     }
+  }
+
+  /// Slang accepts this in silence, so it cannot be an error.
+  void check_forward_rule(const Callee& callee) {
+    if (rule_ != RuleKind::Forward || find_rule(c_, callee, rule_) || !find_rule(c_, callee, RuleKind::Backward))
+      return;
+    auto takes_tangent = [](const Parameter& each) {
+      return each.direction != Direction::Out && each.tracking == Tracking::Value;
+    };
+    if (llvm::none_of(signature_of(c_, callee).parameters, takes_tangent)) return;
+    c_.report(Severity::Warning, request_, "lost-derivative",
+              fmt::format("this gets a zero from '{}', which has a backward derivative but no forward one",
+                          qualified_name(*callee.function)))
+        .note(callee.function->location, "it is declared here")
+        .help("give it a [ForwardDerivative], or mark it [Differentiable] to use its body");
   }
 
   Checker& c_;

@@ -136,6 +136,17 @@ def test_nothing_is_said_where_nothing_is_lost(body):
         assert load(source(body)).diagnostics == []
 
 
+def test_forward_mode_over_a_function_with_only_a_backward_rule_is_a_warning():
+    rule = """[BackwardDerivative(back)] float square(float v) { return v * v; }
+        void back(inout DifferentialPair<float> v, float d) { v = diffPair(v.p, 2 * v.p * d); }
+        [Differentiable] float outer(float v) { return square(v) + v; }
+        float slope(float v) { return fwd_diff(outer)(diffPair(v, 1.0)).d; }"""
+    with pytest.warns(RuntimeWarning, match=":4:.* a zero from 'square'"):
+        assert load(rule).slope(3) == 1
+    module = load("[Differentiable] " + rule)
+    assert module.diagnostics == [] and module.slope(3) == 7
+
+
 def test_a_buffer_that_a_backward_rule_adds_to_is_the_callers():
     module = load("""
         StructuredBuffer<float> weights;

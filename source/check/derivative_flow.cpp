@@ -57,13 +57,19 @@ Flow FlowState::get(const Variable* variable) const {
 
 void FlowState::set(const Variable* variable, Flow flow) {
   Flow& current = flows_[variable];
-  if (current != flow) undo_.emplace_back(variable, std::exchange(current, flow));
+  if (current != flow) history_.push_back(undo_.emplace_back(variable, std::exchange(current, flow)));
 }
 
 FlowState::Changes FlowState::changes_since(size_t mark) const {
   Changes changes;
-  for (size_t i = mark; i < undo_.size(); ++i) changes.emplace(undo_[i].first, get(undo_[i].first));
+  for (size_t i = mark; i < history_.size(); ++i) changes.emplace(history_[i].first, get(history_[i].first));
   return changes;
+}
+
+void FlowState::widen(Changes& joined, size_t mark) const {
+  for (auto [variable, before] : ArrayRef(history_).drop_front(mark)) {
+    joined.try_emplace(variable, before).first->second |= get(variable);
+  }
 }
 
 FlowState::Changes FlowState::try_out(llvm::function_ref<void()> walk) {
@@ -72,7 +78,7 @@ FlowState::Changes FlowState::try_out(llvm::function_ref<void()> walk) {
   Changes changes;
   for (; undo_.size() > start; undo_.pop_back()) {
     auto [variable, before] = undo_.back();
-    changes.emplace(variable, std::exchange(flows_[variable], before));
+    changes.insert(history_.emplace_back(variable, std::exchange(flows_[variable], before)));
   }
   return changes;
 }
@@ -164,17 +170,22 @@ void FlowWalk::walk_loop(const Stmt& loop) {
 
 void FlowWalk::walk_switch(const Stmt& stmt) {
   flow_of(stmt.value);
-  Branches falling;
-  for (const Stmt* section : stmt.children) {
-    Branches entries = std::exchange(falling, {});
-    entries.emplace_back();
-    try_branch(falling, [&] {
-      join(entries);
-      walk_children(*section);
-    });
-  }
-  if (llvm::none_of(stmt.children, [](const Stmt* section) { return section->is_default; })) falling.emplace_back();
-  join(falling);
+  Branches ends;
+  for (ArrayRef<Stmt*> cases = stmt.children; !cases.empty();) try_branch(ends, [&] { walk_run_of_cases(cases); });
+  if (llvm::none_of(stmt.children, [](const Stmt* section) { return section->is_default; })) ends.emplace_back();
+  join(ends);
+}
+
+void FlowWalk::walk_run_of_cases(ArrayRef<Stmt*>& cases) {
+  FlowState::Changes at_switch;
+  do {
+    FlowState::Changes changes = state_.try_out([&] { walk_children(*cases.front()); });
+    cases = cases.drop_front();
+    for (auto [variable, flow] : changes) {
+      Flow if_skipped = at_switch.try_emplace(variable, state_.get(variable)).first->second;
+      state_.set(variable, cases.empty() ? flow : flow |= if_skipped);
+    }
+  } while (!cases.empty() && !has_jumped_);
 }
 
 void FlowWalk::walk_catch(const Stmt& stmt) {
@@ -225,7 +236,12 @@ void FlowWalk::jump(const Stmt* target, StmtKind jump_kind, Flow value) {
     Landing& landing = landings_[{target, jump_kind}];
     run_deferred(landing.deferred_count);
     if (jump_kind == StmtKind::Throw && target->variable) declare(*target->variable, value);
-    landing.arrivals.push_back(state_.changes_since(landing.mark));
+    size_t since = std::exchange(landing.mark, state_.mark());
+    if (landing.arrivals.empty()) {
+      landing.arrivals.push_back(state_.changes_since(since));
+    } else {
+      state_.widen(landing.arrivals.front(), since);
+    }
   } else {
     run_deferred(0);
     leave_function(value);

@@ -53,8 +53,10 @@ class FlowState {
   void set(const Variable* variable, Flow flow);
   void add(const Variable* variable, Flow flow) { set(variable, flow |= get(variable)); }
 
-  size_t mark() const { return undo_.size(); }
+  size_t mark() const { return history_.size(); }
   Changes changes_since(size_t mark) const;
+  /// Makes `joined`, which covers the state at `mark`, cover the present one too.
+  void widen(Changes& joined, size_t mark) const;
   /// Runs `walk`, undoes what it did, and returns that.
   Changes try_out(llvm::function_ref<void()> walk);
   /// Goes on after exactly one of `branches`.
@@ -62,7 +64,8 @@ class FlowState {
 
  private:
   Changes flows_;
-  std::vector<std::pair<const Variable*, Flow>> undo_;
+  /// What each variable held before a change. The history also has the changes that were undone, and their undoing.
+  std::vector<std::pair<const Variable*, Flow>> undo_, history_;
 };
 
 /// Follows every path through a body, and goes round its loops until nothing more changes.
@@ -91,8 +94,10 @@ class FlowWalk {
 
   /// Where the jumps of one kind to one statement arrive.
   struct Landing {
+    /// Of the latest jump, or else of the statement's start.
     size_t mark = 0;
     size_t deferred_count = 0;
+    /// The jumps share one.
     Branches arrivals;
   };
 
@@ -101,6 +106,8 @@ class FlowWalk {
   void walk_if(const Stmt* stmt);
   void walk_loop(const Stmt& loop);
   void walk_switch(const Stmt& stmt);
+  /// Walks the cases that fall into one another, and takes them off the front of `cases`.
+  void walk_run_of_cases(ArrayRef<Stmt*>& cases);
   void walk_catch(const Stmt& stmt);
 
   /// Adds what `code` changes to `branches`, unless it ends in a jump.

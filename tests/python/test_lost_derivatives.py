@@ -51,6 +51,9 @@ def source(body):
         "float a = 0; for (;;) { a = plain(x); if (x > 0) break; return 0; } return a;",
         "float a = 0; switch (int(x)) { case 0: a = plain(x); if (x > 0) break; a = 0; } return a;",
         "float a = 0; switch (int(x)) { case 0: a = plain(x); case 1: return a; } return 0;",
+        "float a = plain(x); switch (int(x)) { case 0: a = 0; case 1: x++; case 2: return a; } return 0;",
+        "float a = plain(x); for (;;) { if (x > 0) break; a = 0; if (x > 1) break; } return a;",
+        "float a = 0; for (;;) { if (x > 0) break; a = plain(x); if (x > 1) break; a = 0; break; } return a;",
         "float a = 0, b = 0; { defer a = plain(b); b = x; } return a;",
         "float a = 0; do { a = plain(x); a = try checked(x); } catch {} return a;",
         "".join(f"float v{i} = 0; " for i in range(31)) + f"while (v30 < 1) {{ {CHAIN} v0 = plain(x); }} return v30;",
@@ -128,6 +131,8 @@ def test_bits_and_global_variables_that_lose_a_derivative_are_a_warning(body, me
         "float a = plain(x); do { a = x; } while (x > 9); return a;",
         "float a = plain(x); switch (int(x)) { case 0: a = x; break; default: a = 0; } return a;",
         "float a = 0; switch (int(x)) { case 0: a = plain(x); break; case 1: return a; } return x;",
+        "float a = 0; switch (int(x)) { case 0: a = plain(x); case 1: a = x; case 2: return a; } return x;",
+        "float a = plain(x); for (;;) { a = x; if (x > 0) break; a = plain(x); a = 0; break; } return a;",
     ],
 )
 def test_nothing_is_said_where_nothing_is_lost(body):

@@ -2,7 +2,7 @@
 
 __intrinsic_op(bit_cast) To bit_cast<To, From>(From value);
 __intrinsic_op(reinterpret) To reinterpret<To, From>(From value);
-__intrinsic_op(bitcast) To __castElements<To, From>(From value);
+internal __intrinsic_op(bitcast) To __castElements<To, From>(From value);
 
 __Like<T, int> asint<T : __LogicalElements>(T x) { return __Like<T, int>(x); }
 __Like<T, int> asint<T : __FloatElements>(T x) { return __castElements<__Like<T, int>>(__Like<T, float>(x)); }
@@ -31,8 +31,8 @@ void asuint<T : __FloatElements>(T x, out __Like<T, uint> low, out __Like<T, uin
     high = __Like<T, uint>(bits >> __Like<T, uint64_t>(32));
 }
 
-__intrinsic_op(pack_half) To __packHalf<To, From>(From value);
-__intrinsic_op(unpack_half) To __unpackHalf<To, From>(From bits);
+internal __intrinsic_op(pack_half) To __packHalf<To, From>(From value);
+internal __intrinsic_op(unpack_half) To __unpackHalf<To, From>(From bits);
 __Like<T, uint> f32tof16<T : __FloatElements>(T x) { return __packHalf<__Like<T, uint>>(__Like<T, float>(x)); }
 __Like<T, half> f32tof16_<T : __FloatElements>(T x) { return __Like<T, half>(x); }
 __Like<T, float> f16tof32<T : __IntegerElements>(T x) { return __unpackHalf<__Like<T, float>>(__Like<T, uint>(x)); }
@@ -59,8 +59,8 @@ vector<T, N> nextafter<T : __BuiltinFloatingPointType, let N : int>(vector<T, N>
 }
 
 __intrinsic_op(count_bits) T __countBits<T : __IntegerElements>(T x);
-__intrinsic_op(highest_bit) T __highestBit<T>(T x);
-__intrinsic_op(lowest_bit) T __lowestBit<T>(T x);
+internal __intrinsic_op(highest_bit) T __highestBit<T>(T x);
+internal __intrinsic_op(lowest_bit) T __lowestBit<T>(T x);
 __intrinsic_op(reverse_bits) T reversebits<T : __IntegerElements>(T x);
 __Like<T, uint> countbits<T : __IntegerElements>(T x) { return __Like<T, uint>(__countBits(x)); }
 

@@ -8,7 +8,7 @@ __intrinsic_type(parameter_block) struct ParameterBlock<T> {}
 interface IBufferDataLayout {}
 struct DefaultDataLayout : IBufferDataLayout {}
 
-__intrinsic_op(length) uint __elementCount<Buffer>(Buffer buffer);
+internal __intrinsic_op(length) uint __elementCount<Buffer>(Buffer buffer);
 
 // Hints to the driver that ombre does not need.
 T NonUniformResourceIndex<T>(T index) { return index; }
@@ -41,7 +41,7 @@ struct RWStructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IRWArr
     }
 }
 
-interface __ByteAddressed
+internal interface __ByteAddressed
 {
     uint __word(uint index);
 }
@@ -191,10 +191,11 @@ struct RWByteAddressBuffer : __ByteAddressed
 }
 
 // Inside the buffer's methods, their names hide the `Interlocked` functions.
-__intrinsic_op(atomic_compare_exchange) T __atomicCompareExchange<T, Word>(inout Word word, T expected, T value);
+internal __intrinsic_op(atomic_compare_exchange)
+T __atomicCompareExchange<T, Word>(inout Word word, T expected, T value);
 
 #define BYTE_ATOMIC(Name, op) \
-    __intrinsic_op(op) T __atomic##Name<T, Word>(inout Word word, T value); \
+    internal __intrinsic_op(op) T __atomic##Name<T, Word>(inout Word word, T value); \
     extension RWByteAddressBuffer \
     { \
         void Interlocked##Name(uint at, uint x) { __atomic##Name(this[at >> 2u], x); } \

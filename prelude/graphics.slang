@@ -3,13 +3,14 @@
 __intrinsic_type(sampler) struct SamplerState {}
 __intrinsic_type(comparison_sampler) struct SamplerComparisonState {}
 
-__intrinsic_op(read_texel) T __readTexel<T, Texture, Position>(Texture texture, Position position, int level);
-__intrinsic_op(write_texel) void __writeTexel<Texture, Position, T>(Texture texture, Position position, T texel);
-__intrinsic_op(texture_size) Size __textureSize<Size, Texture>(Texture texture, uint level);
-__intrinsic_op(texture_levels) uint __textureLevels<Texture>(Texture texture);
+internal __intrinsic_op(read_texel) T __readTexel<T, Texture, Position>(Texture texture, Position position, int level);
+internal __intrinsic_op(write_texel)
+void __writeTexel<Texture, Position, T>(Texture texture, Position position, T texel);
+internal __intrinsic_op(texture_size) Size __textureSize<Size, Texture>(Texture texture, uint level);
+internal __intrinsic_op(texture_levels) uint __textureLevels<Texture>(Texture texture);
 
 // `Coordinate` includes an array's layer, and `Slope` and `Offset` do not.
-interface __Sampled
+internal interface __Sampled
 {
     associatedtype Texel;
     associatedtype Coordinate;
@@ -39,7 +40,7 @@ extension<X : __Sampled> X
     float SampleCmpLevelZero(SamplerComparisonState s, X.Coordinate at, float reference, X.Offset offset);
 }
 
-interface __Gathered : __Sampled
+internal interface __Gathered : __Sampled
 {
     associatedtype Four;
 }

@@ -19,7 +19,7 @@ struct Ptr<T>
 }
 
 __intrinsic_op(address_of) Ptr<T> __getAddress<T>(__ref T place);
-__intrinsic_op(pointer_cast) To __castPointer<To, From>(From from);
+internal __intrinsic_op(pointer_cast) To __castPointer<To, From>(From from);
 __intrinsic_op(pointer_is_set) bool __isSet<T>(Ptr<T> pointer);
 
 extension uint64_t { __init<T>(Ptr<T> pointer) { this = __castPointer<uint64_t>(pointer); } }

@@ -8,7 +8,7 @@ __intrinsic_op(cuda_block_size) uint3 cudaBlockDim();
 __intrinsic_type(tensor_data) struct __TensorData<T> {}
 
 /// The scalars in one `T`, and the bytes that a stride of one steps over.
-__intrinsic_op(tensor_units) uint2 __unitsOf<T>(__TensorData<T> data);
+internal __intrinsic_op(tensor_units) uint2 __unitsOf<T>(__TensorData<T> data);
 
 // Lowering and the hosts know the fields by their positions.
 struct TensorView<T>
@@ -153,7 +153,7 @@ struct DiffTensorView<T : __BuiltinFloatingPointType = float, A : IDiffTensorWra
 // A `[TorchEntryPoint]` function cannot see inside a tensor, so it runs to its end before any kernel does. It only
 // lists commands for its host, and the data of a tensor is a number that names it.
 
-__intrinsic_op(host_command) void __commandHost<each T>(String what, expand each T values);
+internal __intrinsic_op(host_command) void __commandHost<each T>(String what, expand each T values);
 
 void __setLaunchSize(uint3 grid, uint3 block) { __commandHost("size", grid, block); }
 

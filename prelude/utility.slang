@@ -76,7 +76,7 @@ Array<T, N> makeArrayFromElement<T, let N : int>(T element)
     return result;
 }
 
-__intrinsic_op(all) bool __all<Mask>(Mask mask);
+internal __intrinsic_op(all) bool __all<Mask>(Mask mask);
 bool all<T : __Elements>(T x) { return __all(x != T(0)); }
 bool any<T : __Elements>(T x) { return !__all(x == T(0)); }
 __Like<T, bool> and<T : __Elements>(T a, T b) { return (a != T(0)) & (b != T(0)); }

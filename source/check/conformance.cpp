@@ -41,6 +41,14 @@ constexpr Marker markers[] = {
     {"__BuiltinType", "__Elements", [](ScalarKind) { return true; }},
 };
 
+/// No declaration can make a type conform to one.
+bool is_marker(const TypeDecl& interface) {
+  auto names_it = [&](const Marker& marker) {
+    return interface.name == marker.scalar || interface.name == marker.elements;
+  };
+  return interface.is_in_prelude() && std::any_of(std::begin(markers), std::end(markers), names_it);
+}
+
 class Search {
  public:
   Search(Checker& c, const Type* type, TypeDecl& wanted) : c_(c), type_(type), wanted_(wanted) {}
@@ -88,7 +96,7 @@ class Search {
   void add_declared(TypeDecl& declarer, const Arguments& arguments) {
     for (size_t i = 0; i < with_bases(c_, declarer).bases.size(); ++i) {
       const Type* base = declarer.bases[i].interface;
-      if (!inherits(c_, cast<TypeDecl>(*base->decl), wanted_)) continue;
+      if (!inherits(c_, cast<TypeDecl>(*base->decl), wanted_) || is_marker(wanted_)) continue;
       base = substitute(c_, base, {declarer, arguments});
       if (!base->has_error) add({base, &declarer, arguments});
     }

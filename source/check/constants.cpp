@@ -100,7 +100,15 @@ class Folder {
 
   Folded fold(const Expr* expr) {
     if (expr->failed()) return Value{c_.types.error()};
-    if (!scalar_kind(expr->type)) return std::nullopt;
+    std::optional<ScalarKind> kind = scalar_kind(expr->type);
+    if (!kind) return std::nullopt;
+    Folded value = fold_scalar(expr);
+    // An error is a term, which a real number must not have.
+    return value && value->term && is_float(*kind) ? std::nullopt : value;
+  }
+
+ private:
+  Folded fold_scalar(const Expr* expr) {
     switch (expr->kind) {
       case ExprKind::Integer: return expr->operands.empty() ? Folded(Value{expr->term}) : std::nullopt;
       case ExprKind::Real: return Value{.real = round_to(expr->real, expr->type->scalar)};
@@ -118,7 +126,6 @@ class Folder {
     }
   }
 
- private:
   std::optional<ScalarKind> scalar_kind(const Type* type) {
     if (type->is(TypeKind::Enum)) type = underlying_type(c_, type);
     return type->is(TypeKind::Scalar) ? std::optional(type->scalar) : std::nullopt;

@@ -179,6 +179,8 @@ std::optional<Converted> try_convert(Checker& c, Expr* value, const Type* type, 
     return whole || !c.is_known(to, "Optional") ? whole : convert_to_optional(c, value, to);
   }
   if (Result number = convert_number(c, value, to, cast)) return number;
+  // Under `where T == Optional<T>`, the parts of a type never end.
+  Nesting nesting(c, value->location ? value->location : c.context.location);
   if (Expr* contents = dereference(c, value); contents != value) {
     if (Result inner = try_convert(c, contents, to, cast))
       return Converted{inner->expr, inner->cost + cost::dereference};

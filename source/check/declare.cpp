@@ -20,6 +20,13 @@ Storage global_storage(const Variable& variable, const syntax::VariableDecl& sou
   return is_constant ? Storage::Constant : Storage::Uniform;
 }
 
+/// Constructors and subscripts are looked up by these names.
+bool misuses_special_name(const syntax::Decl& member) {
+  if (member.name == "__init") return !isa<syntax::FunctionDecl>(member);
+  auto* property = dyn_cast<syntax::PropertyDecl>(&member);
+  return member.name == "__subscript" && !(property && property->is_subscript);
+}
+
 class Declarer {
  public:
   Declarer(Checker& c, Module& module) : c_(c), module_(module) {}
@@ -94,6 +101,9 @@ class Declarer {
 
   template <class T, class... Values>
   T* start(const syntax::Decl& source, Decl& parent, Scope* scope, Values... values) {
+    if (isa<TypeDecl>(parent) && misuses_special_name(source)) {
+      c_.stop(source.location, "reserved-name", fmt::format("'{}' cannot be the name of this member", source.name));
+    }
     T* decl = c_.make_decl<T>(parent, source.name, source.location, values...);
     decl->syntax = &source;
     decl->module = &module_;

@@ -6,6 +6,8 @@
 namespace ombre::check {
 
 const syntax::Attribute* Decl::attribute(std::string_view attribute_name) const {
+  // Only the prelude can declare an intrinsic.
+  if (attribute_name.starts_with("__intrinsic_") && !is_in_prelude()) return nullptr;
   if (!syntax) return nullptr;
   auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
   for (const syntax::Attribute& candidate : syntax->modifiers.attributes) {

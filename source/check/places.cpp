@@ -79,11 +79,10 @@ void require_usable(Checker& c, const Member& member, Location location) {
     c.error(location, "optional-constraint", "'{}' comes from an optional constraint", decl.name)
         .help(fmt::format("put this inside 'if ({} is {})'", to_string(member.arguments.back()), decl.parent->name));
   } else if (!is_accessible(c, decl)) {
-    c.error(
-         location, "not-accessible", "'{}' is {}", qualified_name(decl),
-         decl.visibility == Visibility::Private ? "private" : fmt::format("internal to module '{}'", decl.module->name))
-        .note(decl.location, "it is declared here")
-        .help("declare it 'public'");
+    std::string reach =
+        decl.visibility == Visibility::Private ? "private" : fmt::format("internal to module '{}'", decl.module->name);
+    Diagnostic& error = c.error(location, "not-accessible", "'{}' is {}", qualified_name(decl), reach);
+    if (!decl.is_in_prelude()) error.note(decl.location, "it is declared here").help("declare it 'public'");
   }
 }
 

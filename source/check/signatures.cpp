@@ -416,7 +416,8 @@ Expr* initializer_of(Checker& c, Variable& variable) {
 
 Function& with_signature(Checker& c, Function& function) {
   if (!once(c, function, function.progress, [&] { resolve_signature(c, function); })) {
-    function.result = report_cycle(c, function);
+    report_cycle(c, function);
+    c.throw_if_errors();  // Nothing can be done with half a signature.
   }
   return function;
 }

@@ -385,7 +385,7 @@ class StatementChecker {
   Stmt* check_expression(const syntax::Expr& source) {
     auto* call = dyn_cast<syntax::CallExpr>(&source);
     auto* callee = call ? dyn_cast<syntax::NameExpr>(call->callee) : nullptr;
-    if (!callee || callee->name != "__intrinsic_asm") return evaluate(discarded(source));
+    if (!callee || callee->name != "__intrinsic_asm" || call->arguments.size() != 1) return evaluate(discarded(source));
     Location location = source.location;
     if (!function_.source()) {
       c_.unsupported(location, "'__intrinsic_asm' in a lambda");

@@ -124,6 +124,20 @@ bool is_unsized(Checker& c, const Type* type) {
   return type->is_unsized_array();
 }
 
+/// The interfaces of the built-in numbers, which intrinsics rely on, are the only ones that declaring does not grant.
+void check_sealed_bases(Checker& c, TypeDecl& decl, const Type* self) {
+  for (const TypeDecl::Base& base : decl.bases) {
+    for (const Type* inherited : with_inherited(c, base.interface, self)) {
+      if (!inherited->decl->is_in_prelude() || !inherited->decl->name.starts_with("__")) continue;
+      if (conforms(c, self, inherited)) continue;
+      c.error(base.location, "invalid-base", "'{}' cannot be made to conform to '{}'", to_string(self),
+              to_string(inherited))
+          .help("that is for the built-in types; use 'IFloat', 'IInteger' or 'IArithmetic'");
+      break;
+    }
+  }
+}
+
 void check_type(Checker& c, TypeDecl& decl) {
   with_bases(c, decl);
   const Type* self = self_type(c, decl);
@@ -138,6 +152,7 @@ void check_type(Checker& c, TypeDecl& decl) {
     c.error(field->location, "unsized-array", "only the last field of a struct may be an array with no length");
   }
   if (decl.kind == DeclKind::Interface || (source && !source->has_body)) return;
+  check_sealed_bases(c, decl, self);
   check_conformances(c, decl);
   if (!c.diagnostics.has_errors()) check_any_value_size(c, decl, self);
 }

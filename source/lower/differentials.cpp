@@ -13,6 +13,14 @@ const typed::Type& innermost(const typed::Type& type) {
   return type.kind == TypeKind::Array ? innermost(*type.element) : type;
 }
 
+/// Only structs take the `Differential` that an extension gives them.
+const typed::Type& required_differential(const typed::Type& type, Location location) {
+  if (type.differential) return *type.differential;
+  fail(location, "unsupported",
+       "ombre does not support an extension that makes an enum or a built-in type differentiable",
+       "wrap the type in a struct");
+}
+
 /// The field of a pointer type's `Differential` that goes with `field`, if that is a pointer too.
 std::optional<size_t> pointer_counterpart(const typed::Type& type, const typed::Field& field) {
   const typed::Type* wanted = field.type->differential;
@@ -43,7 +51,7 @@ Values Differentials::parts(Value* aggregate) {
 
 /// What the carrier of `value` holds, or a zero `Differential` if there is none.
 Value* Differentials::carried(const typed::Type& type, Value* value) {
-  const ir::Type* differential = types_.value(*type.differential);
+  const ir::Type* differential = types_.value(required_differential(type, builder_.location));
   if (!types_.has_carrier(type)) return builder_.module().zero(differential);
   return adjust_carriers(builder_, part_at(value, type.fields.size()), differential);
 }
@@ -69,8 +77,7 @@ Value* Differentials::to_tangent(const typed::Type& type, Value* differential) {
 }
 
 Value* Differentials::to_differential(const typed::Type& type, Value* tangent, Value* primal) {
-  ensure(type.differential != nullptr, "a type with a derivative has no Differential");
-  const ir::Type* result = types_.value(*type.differential);
+  const ir::Type* result = types_.value(required_differential(type, builder_.location));
   if (innermost(type).is_numeric()) {
     return tangent->type() == result && types_.may_hold_derivative(type) ? tangent : builder_.module().zero(result);
   }
@@ -112,9 +119,10 @@ Value* Differentials::join_pointers(const typed::Type& type, Value* primal, Valu
 
 Value* Differentials::differential_pointer(const typed::Type& type, Value* joined) {
   if (type.kind == TypeKind::Array) {
-    return map_array(types_.value(*type.differential), [&](Differentials& inside, Value* index) {
-      return inside.differential_pointer(*type.element, inside.part(joined, index));
-    });
+    return map_array(types_.value(required_differential(type, builder_.location)),
+                     [&](Differentials& inside, Value* index) {
+                       return inside.differential_pointer(*type.element, inside.part(joined, index));
+                     });
   }
   Value* result = carried(type, joined);
   for (size_t i = 0; i < type.fields.size(); ++i) {

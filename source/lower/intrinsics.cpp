@@ -84,6 +84,9 @@ class Intrinsic {
       return atomic(op, arguments(1, info.min_operands));
     }
     const Values operands = arguments(0, arguments_.size());
+    if (info.rule == ir::TypeRule::Texture && !operands[0]->type()->element->is_primitive()) {
+      fail(context_.user_location, "invalid-type", "a texel must be a scalar or a vector");
+    }
     if (op == Op::Sum) return builder_.sum(operands[0]);
     if (ir::has(op, ir::Derivative)) return drop_derivative(builder_, op, operands[0]);
     if (ir::is_elementwise(op) || result_->is_matrix) return apply_elementwise(builder_, op, result_, operands);

@@ -98,7 +98,8 @@ const Expr* Parser::parse_declarator_suffixes(const Expr* element) {
 }
 
 void Parser::parse_declarators(Decls& decls, Prefix& prefix, const Expr* type) {
-  Name name = at("operator") ? parse_operator_name() : expect_name("a name to declare");
+  const bool is_operator = at("operator");
+  Name name = is_operator ? parse_operator_name() : expect_name("a name to declare");
   if (at(LeftParen) || at(Less)) {
     if (prefix.place == Place::Local) {
       reject(name.location, "misplaced-declaration", "a function cannot be declared inside another",
@@ -106,6 +107,7 @@ void Parser::parse_declarators(Decls& decls, Prefix& prefix, const Expr* type) {
     }
     return decls.push_back(parse_function(prefix, name, type, FunctionDecl::Role::Function));
   }
+  if (is_operator) unexpected("the parameters of the operator");
   for (;; name = expect_name("a name to declare")) {
     auto* variable = make_decl<VariableDecl>(name, prefix.modifiers);
     variable->type = parse_declarator_suffixes(type);

@@ -122,7 +122,7 @@ typed::Type* ConcreteTypes::make_aggregate(const Type* type) {
     result.kind = Shape::Array;
     result.element = get(type->element());
     result.length = size(type->length(), 0, max_array_length, "the length of an array");
-  } else if (intrinsic && type->decl->is_in_prelude()) {
+  } else if (intrinsic) {
     result.kind = Shape::Opaque;
     result.intrinsic = cast<syntax::NameExpr>(intrinsic->arguments.front())->name;
     if (result.intrinsic == "unsupported")

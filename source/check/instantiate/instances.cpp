@@ -33,7 +33,7 @@ bool FunctionKey::operator<(const FunctionKey& other) const {
 }
 
 std::string_view intrinsic_name(const Function& function) {
-  const syntax::Attribute* attribute = function.is_in_prelude() ? function.attribute("__intrinsic_op") : nullptr;
+  const syntax::Attribute* attribute = function.attribute("__intrinsic_op");
   return attribute ? cast<syntax::NameExpr>(attribute->arguments.front())->name : std::string_view();
 }
 

@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.22)
 project(ombre VERSION 0.1.0 LANGUAGES NONE)
 
 option(OMBRE_BUILD_TESTS "Build the unit tests" OFF)
-
+option(OMBRE_FUZZ "Link the fuzzers; see scripts/build-sanitized" OFF)
+option(OMBRE_SANITIZE_THREADS "Build the runtime and the Python module for the thread sanitizer" OFF)
 option(OMBRE_BUILD_PYTHON "Build the Python module" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_BUILD_TYPE)
@@ -64,6 +65,13 @@ if(OMBRE_BUILD_PYTHON)
   add_subdirectory(source/python)
 endif()
 
+if(OMBRE_SANITIZE_THREADS)
+  list(FILTER library_sources INCLUDE REGEX "/source/runtime/")
+  set_source_files_properties(${library_sources} PROPERTIES COMPILE_OPTIONS -fsanitize=thread)
+  target_compile_options(_native PRIVATE -fsanitize=thread)
+  target_link_options(ombre INTERFACE -fsanitize=thread)
+endif()
+
 if(OMBRE_BUILD_TESTS)
   file(GLOB_RECURSE unit_test_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
   add_executable(unit_tests ${unit_test_sources})
@@ -73,3 +81,6 @@ if(OMBRE_BUILD_TESTS)
   target_compile_options(unit_tests PRIVATE -O0) # their time goes into compiling them, and into the library
 endif()
 
+if(OMBRE_BUILD_TESTS OR OMBRE_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()

@@ -1,0 +1,15 @@
+# An ordinary build only compiles the fuzzers, so that they keep up with the library. scripts/fuzz links and runs them.
+set(fuzzers preprocessor parser checker ir_reader)
+if(NOT OMBRE_FUZZ)
+  list(TRANSFORM fuzzers APPEND .cpp)
+  add_library(fuzzers OBJECT entry.cpp mutator.cpp ${fuzzers})
+  target_link_libraries(fuzzers PRIVATE ombre)
+  set_target_properties(fuzzers PROPERTIES UNITY_BUILD OFF)
+  target_compile_options(fuzzers PRIVATE -O0)
+  return()
+endif()
+
+foreach(fuzzer IN LISTS fuzzers)
+  add_executable(fuzz_${fuzzer} entry.cpp mutator.cpp ${fuzzer}.cpp)
+  target_link_libraries(fuzz_${fuzzer} PRIVATE ombre -fsanitize=fuzzer)
+endforeach()

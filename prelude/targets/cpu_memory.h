@@ -182,8 +182,18 @@ template <u64 Granule>
 struct Places {
   __attribute__((always_inline)) Places(const char* base, vu32 offset) {
     Offsets offsets(offset);
-    UNROLLED EACH_LANE(lane) at[lane] = base + offsets.at[lane] * Granule;
+    UNROLLED EACH_LANE(lane) {
+      bytes[lane] = offsets.at[lane] * Granule;
+      at[lane] = base + bytes[lane];
+    }
   }
+
+  /// Asks for the same places in a buffer's narrow sums. Wide ones are in the cache anyway.
+  __attribute__((always_inline)) void prefetch_in(void* sums) const {
+    UNROLLED EACH_LANE(lane) __builtin_prefetch(static_cast<char*>(sums) + bytes[lane], 1);
+  }
+
+  u64 bytes[W];
   const char* at[W];
 };
 
@@ -216,10 +226,9 @@ struct Trail {
 
 /// A prefetch never faults, so an index may be anything.
 template <u64 ElementBytes>
-INLINE void prefetch_elements(const char* base, u32 length, vu32 index) {
+INLINE void prefetch_elements(const char* base, u32 length, const void* indices) {
   if (length * ElementBytes < least_prefetched_bytes) return;
-  Offsets indices(index);
-  UNROLLED EACH_LANE(lane) __builtin_prefetch(base + indices.at[lane] * ElementBytes);
+  UNROLLED EACH_LANE(lane) __builtin_prefetch(base + static_cast<const u32*>(indices)[lane] * ElementBytes);
 }
 
 /// A later lane overwrites an earlier one.

@@ -25,43 +25,65 @@ INLINE void add_totals(f64* sums, V first, V second, Rest... rest) {
   if constexpr (sizeof...(rest) != 0) add_totals<Step>(sums + 2 * Step, rest...);
 }
 
-/// Sums that wait to be added all over the private sums of a buffer. They are added many at a time, in a loop that is
-/// short and can fetch memory ahead.
+/// Sums that wait to be added all over the private sums of a buffer. They are added many at a time, in a short loop,
+/// by when their memory has been fetched.
 ///
 /// An entry has an offset for each lane, and a row of N scalars to add at each of `Distances` from there. Both count
 /// sums, of which there are `Step` for each scalar's worth of bytes.
 template <u32 BufferNumber, class T, int N, int Step, u64... Distances>
 class SumQueue {
+  struct Entry;
+
  public:
   static __attribute__((always_inline)) SumQueue& in(Context* context, u64 number) {
     static_assert(sizeof(SumQueue) <= queue_bytes);
     return *reinterpret_cast<SumQueue*>(context->queues + number * queue_bytes);
   }
 
-  __attribute__((always_inline)) void put(int member, Rows<T, N> rows) {
-    void* to = open()->rows[member];
-    if constexpr (sizeof(T) == 4 && N > 2) {
-      store(to, transposed(rows.at[0], rows.at[1], rows.at[2], rows.at[N - 1]));
-    } else if constexpr (sizeof(T) == 4 && N == 2) {
-      store(to, Rows<f32, 2>{{zip<0>(rows.at[0], rows.at[1]), zip<2>(rows.at[0], rows.at[1])}});
-    } else {
-      write_strided<T, N, N>(static_cast<char*>(to), rows);
+  /// Appends entries in straight-line code, and keeps its place in a register meanwhile.
+  class Writer {
+   public:
+    __attribute__((always_inline)) Writer(SumQueue& queue, const Buffer& buffer)
+        : queue_(queue), open_(queue.end()), fetched_(buffer.has_narrow_sums ? buffer.sums : nullptr) {}
+
+    __attribute__((always_inline)) void put(int member, Rows<T, N> rows) {
+      void* to = open_->rows[member];
+      if constexpr (sizeof(T) == 4 && N > 2) {
+        store(to, transposed(rows.at[0], rows.at[1], rows.at[2], rows.at[N - 1]));
+      } else if constexpr (sizeof(T) == 4 && N == 2) {
+        store(to, Rows<f32, 2>{{zip<0>(rows.at[0], rows.at[1]), zip<2>(rows.at[0], rows.at[1])}});
+      } else {
+        write_strided<T, N, N>(static_cast<char*>(to), rows);
+      }
     }
-  }
 
-  __attribute__((always_inline)) void close(vu32 offset, Mask lanes) {
-    offset |= ~lanes;
+    /// Lone rows are fetched from here, so that the wait for them overlaps the kernel's arithmetic.
+    __attribute__((always_inline)) void close(vu32 offset, Mask lanes, bool fetches) {
+      vu32 marked = offset | ~lanes;
 #define LANES_FROM(first) lane_at(first), lane_at(first + 1), lane_at(first + 2), lane_at(first + 3)
-    store(open()->offsets, SHUFFLE(offset, offset, EACH_QUAD(LANES_FROM)));
-    used_bytes_ += sizeof(Entry);
-  }
+      store(open_->offsets, SHUFFLE(marked, marked, EACH_QUAD(LANES_FROM)));
+      if (members == 1 && fetches && fetched_) {
+        Offsets wanted(only(lanes, offset));
+        UNROLLED EACH_LANE(lane) prefetch_lane(static_cast<f32*>(fetched_), wanted.at[lane]);
+      }
+      open_++;
+    }
 
-  /// Leaves room for `Count` entries. A call spills every vector, so the kernel does this where it has few.
-  template <u64 Count>
-  __attribute__((always_inline)) void make_room(Context* context) {
-    static_assert(Count * sizeof(Entry) <= sizeof entries_);
-    if (UNLIKELY(used_bytes_ > sizeof entries_ - Count * sizeof(Entry))) drain(context);
-  }
+    /// Leaves room for `Count` entries. A call spills every vector, so the kernel does this where it has few.
+    template <u64 Count>
+    __attribute__((always_inline)) void finish(Context* context) {
+      static_assert(Count <= capacity);
+      queue_.used_bytes_ = reinterpret_cast<char*>(open_) - reinterpret_cast<char*>(queue_.entries_);
+      if (UNLIKELY(queue_.used_bytes_ > (capacity - Count) * sizeof(Entry))) queue_.drain(context);
+    }
+
+   private:
+    SumQueue& queue_;
+    Entry* open_;
+    void* fetched_;
+  };
+
+  __attribute__((always_inline)) Writer writer(Context* context) { return {*this, context->buffers[BufferNumber]}; }
 
   __attribute__((noinline)) void drain(Context* context) {
     const Buffer& buffer = context->buffers[BufferNumber];
@@ -91,14 +113,13 @@ class SumQueue {
     return N == 2 ? place % (W / 2) / 2 * 4 + place / (W / 2) * 2 + place % 2 : place % (W / 4) * 4 + place / (W / 4);
   }
 
-  __attribute__((always_inline)) Entry* open() {
+  __attribute__((always_inline)) Entry* end() {
     return reinterpret_cast<Entry*>(reinterpret_cast<char*>(entries_) + used_bytes_);
   }
 
   template <class S>
   static __attribute__((always_inline)) void add_lane(S* sums, const Entry& entry, u64 place) {
     constexpr int packed = Step == 1 ? N & 6 : 0;
-    sums += entry.offsets[place];
     UNROLLED for (int member = 0; member < members; member++) {
       S* to = sums + distances[member];
       const T* row = entry.rows[member][place];
@@ -122,32 +143,36 @@ class SumQueue {
     return __builtin_popcount(bits(gaps + near <= 2 * near)) <= W / 4;
   }
 
+  /// With every address known first, no load has to wait to learn whether it meets an earlier store.
+  template <class S>
+  static __attribute__((always_inline)) void add_every_lane(S* sums, const Entry& entry) {
+    u64 offsets[W];
+    UNROLLED EACH_LANE(place) offsets[place] = entry.offsets[place];
+    UNROLLED EACH_LANE(place) add_lane(sums + offsets[place], entry, place);
+  }
+
   template <class S>
   __attribute__((always_inline)) void add_all(S* sums) {
     // About as many rows as the second-level cache can wait for.
     constexpr u64 lead = 96 / W / members + 1;
-    bool fetches_ahead = sizeof(S) == 4 && (members == 1 || is_scattered_widely());
-    Entry* end = open();
-    for (Entry* entry = entries_; entry != end; entry++) {
-      const Entry* ahead = lesser(entry + lead, end - 1);
+    bool fetches_ahead = sizeof(S) == 4 && members > 1 && is_scattered_widely();
+    for (Entry *entry = entries_, *past = end(); entry != past; entry++) {
       u32 rest = bits(load<vu32>(entry->offsets) != no_lane);
       if (members == 1 && LIKELY(rest == (1u << W) - 1)) {
-        UNROLLED EACH_LANE(place) {
-          if (fetches_ahead) prefetch_lane(sums, ahead->offsets[place]);
-          add_lane(sums, *entry, place);
-        }
+        add_every_lane(sums, *entry);
         continue;
       }
-      for (; rest; rest &= rest - 1) {
-        if (fetches_ahead) prefetch_lane(sums, ahead->offsets[__builtin_ctz(rest)]);
-        add_lane(sums, *entry, __builtin_ctz(rest));
+      for (const Entry* ahead = lesser(entry + lead, past - 1); rest; rest &= rest - 1) {
+        u64 place = __builtin_ctz(rest);
+        if (fetches_ahead) prefetch_lane(sums, ahead->offsets[place]);
+        add_lane(sums + entry->offsets[place], *entry, place);
       }
     }
     used_bytes_ = 0;
   }
 
-  /// A float that is added to very often loses digits. So one lane in 2,048, at random, has its sums set aside: the more
-  /// a sum gets, the more often it starts again from zero.
+  /// A float that is added to very often loses digits. So one lane in 2,048, at random, has its sums set aside: the
+  /// more a sum gets, the more often it starts again from zero.
   __attribute__((always_inline)) void take_sample(Context* context, f32* sums) {
     context->dice = context->dice * 1664525 + 1013904223;
     u32 lane = context->dice >> 21;
@@ -157,7 +182,12 @@ class SumQueue {
     }
   }
 
-  Entry entries_[(queue_bytes - 64) / sizeof(Entry)];
+  /// What has been fetched for lone rows must stay in the first-level cache until they are added.
+  static constexpr u64 most_entries = members == 1 ? 16 + 256 / W : queue_bytes;
+  static constexpr u64 capacity =
+      (queue_bytes - 64) / sizeof(Entry) < most_entries ? (queue_bytes - 64) / sizeof(Entry) : most_entries;
+
+  Entry entries_[capacity];
   u64 used_bytes_;
 };
 

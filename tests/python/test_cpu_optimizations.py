@@ -56,6 +56,23 @@ def test_a_neighbour_out_of_range_names_its_line(start, line, index):
         walk(np.int32([1, 58, start]), np.int32(1), np.float32(0.5), grid)
 
 
+@pytest.mark.parametrize("settings", [{}, {"OMBRE_CPU_PARTS": "2", "OMBRE_CPU_WIDTH": "4"}])
+def test_a_table_that_is_gathered_at_indices_from_a_tape(monkeypatch, settings):
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    source = """[Differentiable] float2 hop(float x, uint seed, int steps, StructuredBuffer<float2> table) {
+        float2 sum = 0;
+        for (int i = 0; i < steps; i++) {
+            seed = seed * 2654435761u + 7u;
+            sum += sin(x + i) * table[(seed >> 8) % 50000u];
+        }
+        return sum;
+    }"""
+    rng, seeds = np.random.default_rng(0), np.arange(203, dtype=np.uint32)
+    assert "prefetch_in(" in ombre.compile(source).hop.emit("cpp", mode="backward").rpartition("void run_packet")[2]
+    assert_same_gradients(source, "hop", uniform(rng, 203), seeds, rng.integers(0, 70, 203), uniform(rng, 50000, 2))
+
+
 def test_more_scattered_sums_in_a_row_than_a_queue_keeps_room_for():
     source = """
     struct Entry : IDifferentiable { float3 color; float weight; };

@@ -49,7 +49,8 @@ bool is_on_tape(const Instruction& access, const Value* index) {
 std::string sum_of(const std::vector<std::string>& terms) { return fmt::format("{}", fmt::join(terms, " + ")); }
 
 const Type* accessed_contents(const Instruction& access, const Value* memory) {
-  return is_on_word_pair(access) ? access.module().types.unsized(access.type()) : memory->type()->element;
+  bool is_atomic_on_bytes = memory->type()->space == Space::RWBytes && access.has(Writes) && !access.results().empty();
+  return is_atomic_on_bytes ? access.module().types.unsized(access.type()) : memory->type()->element;
 }
 
 /// One access. Its address is a uniform number of bytes plus, if an index varies, a number of scalars for each lane.
@@ -89,6 +90,10 @@ class Access {
     }
     scope_.bind(result, values);
     checked([&] { for_each_run(values, [&](auto run, uint64_t skip) { read_run(run, skip); }); });
+    if (is_per_lane_ && !has_varying_index() && uniform_checks_.empty() && retraces_indices(instruction_)) {
+      const auto& [trip, stride] = uniform_terms_.front();
+      scope_.next_on_tape[result] = fmt::format("{} - ({} ? {} : 0)", pointer(0), trip, stride * widening_);
+    }
   }
 
   void write() {
@@ -97,6 +102,7 @@ class Access {
 
   void accumulate() {
     checked([&] { for_each_run(written(), [&](auto run, uint64_t skip) { accumulate_run(run, skip); }); });
+    emit_prefetch_for_next_trip(instruction_, scope_);
   }
 
   void update_atomically() {
@@ -156,6 +162,7 @@ class Access {
     group_->name = out_.fresh("places") + "$";
     out_.line("Places<{}> {}({}, only({}, {} * {}u));", unit, group_->name, name_, lanes_, index, stride / unit);
     emit_prefetch_along_path(*group_, index, scope_);
+    emit_prefetch_of_sums(*group_, scope_);
   }
 
   void check_member(const Instruction& member, const std::string& position) {
@@ -338,11 +345,13 @@ class Access {
   void enqueue(const Global& target, const std::string& rows, size_t count, uint64_t skip) {
     uint32_t granule = scope_.storage.parameter_of(target).granule;
     std::string offsets = fmt::format("({}) * {}u", lane_offsets(), scalar_bytes_ / granule);
+    bool fetches = !scope_.fetched_sums.contains(&instruction_);
     auto is_whole = [](const Neighbours::Member& member) { return member.access->path().size() == 1; };
     if (!group_ || !target.contents()->element->is_primitive() || !llvm::all_of(group_->members, is_whole)) {
       std::string queue = scope_.storage.queue_of(target, kind_, count, {0});
-      out_.line("{}.put(0, {});", queue, rows);
-      out_.line("{}.close({} + u32({}), {});", queue, offsets, uniform_offset(skip, granule, 1), lanes_);
+      std::string writer = scope_.writer_of(queue);
+      out_.line("{}.put(0, {});", writer, rows);
+      out_.line("{}.close({} + u32({}), {}, {});", writer, offsets, uniform_offset(skip, granule, 1), lanes_, fetches);
       return scope_.note_entry(queue, true);
     }
     size_t position = group_->position_of(instruction_);
@@ -351,9 +360,10 @@ class Access {
       for (auto [access, offset] : group_->members) distances.push_back((offset - group_->least().offset) * count);
       group_->name = scope_.storage.queue_of(target, kind_, count, distances);
     }
-    out_.line("{}.put({}, {});", group_->name, position, rows);
+    std::string writer = scope_.writer_of(group_->name);
+    out_.line("{}.put({}, {});", writer, position, rows);
     if (position + 1 != group_->members.size()) return;
-    out_.line("{}.close({}, {});", group_->name, offsets, lanes_);
+    out_.line("{}.close({}, {}, {});", writer, offsets, lanes_, fetches);
     scope_.note_entry(group_->name, position == 0);
   }
 
@@ -470,7 +480,7 @@ void emit_access(const Instruction& instruction, FunctionScope& scope) {
   Access access(instruction, instruction.operand(0), instruction.path(), scope);
   switch (instruction.op()) {
     case Op::Read: return access.read();
-    case Op::Write: emit_prefetch(instruction, scope); return access.write();
+    case Op::Write: return access.write();
     case Op::Accumulate: return access.accumulate();
     default: return access.update_atomically();
   }

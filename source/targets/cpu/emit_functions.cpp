@@ -7,13 +7,10 @@
 #include "analysis/cost.h"
 #include "base/diagnostics.h"
 #include "ir/loop.h"
-#include "lower/cuda_types.h"
-#include "targets/cpu/emit_access.h"
+#include "targets/cpu/emit_operation.h"
 #include "targets/cpu/emit_prefetch.h"
-#include "targets/cpu/emit_wave.h"
 #include "targets/cpu/order_instructions.h"
 #include "targets/cpu/trip_batch.h"
-#include "targets/foreign.h"
 #include "targets/names.h"
 
 namespace ombre::cpu {
@@ -155,128 +152,15 @@ class FunctionEmitter : FunctionScope {
 
   void emit_instruction(Instruction& instruction) {
     if (options.has_debug_info && instruction.location) out.point_at(instruction.location);
-    if (instruction.is(Op::Foreign)) return emit_foreign(instruction);
-    if (instruction.has(GpuOnly)) {
-      fail(instruction.location, "unsupported",
-           fmt::format("'{}' is not supported on the CPU", info(instruction.op()).name));
-    }
     if (batched_.contains(&instruction)) return define_result(instruction, batched_.at(&instruction));
-    if (is_elementwise(instruction.op())) return emit_elementwise(instruction);
-    if (instruction.has(Reads | Writes) || instruction.is(Op::Length)) return emit_access(instruction, *this);
-    if (is_wave_op(instruction)) return emit_wave_op(instruction, *this);
-    if (info(instruction.op()).rule == TypeRule::ThreadId) return emit_thread_id(instruction);
     switch (instruction.op()) {
-      case Op::Construct: return emit_construct(instruction);
-      case Op::Extract: return emit_extract(instruction);
-      case Op::Allocate: return emit_allocate(instruction);
-      case Op::ElementIndex: return define_result(instruction, "u32(first) + # * W + lane_numbers");
-      case Op::FirstLane:
-      case Op::ActiveLanes: return emit_wave_op(instruction, *this);
-      case Op::Barrier: return out.line("context->barrier(context);");
-      case Op::Fence: return out.line("__atomic_thread_fence(__ATOMIC_SEQ_CST);");
-      case Op::Print: return emit_print(instruction);
       case Op::If: return emit_if(instruction);
       case Op::Switch: return emit_switch(instruction);
       case Op::Loop: return emit_loop(Loop(instruction));
       case Op::Call: return emit_call(instruction);
       case Op::Yield: return;
-      default: throw InternalError(fmt::format("'{}' reached the CPU target", info(instruction.op()).name));
+      default: return emit_operation(instruction, *this);
     }
-  }
-
-  void define_result(const Instruction& instruction, std::string text) {
-    const Value* result = instruction.result();
-    bind(result, {define(result->name, {std::move(text), result->type()->scalar, uniformity.is_varying(result)})});
-  }
-
-  /// Gives each result a variable, for the arms to assign.
-  Expressions define_results(const Instruction& instruction) {
-    Expressions results;
-    for (const Value* result : instruction.results()) {
-      results.push_back(define_zero(result->name, result->type()->scalar, uniformity.is_varying(result)));
-      bind(result, {results.back()});
-    }
-    return results;
-  }
-
-  void emit_elementwise(const Instruction& instruction) {
-    ensure(instruction.type()->is_scalar(), "scalarize leaves no vector arithmetic");
-    Expressions operands;
-    for (const Value* operand : instruction.operands()) operands.push_back(scalar(operand));
-    define_result(instruction, elementwise(instruction, operands).text);
-  }
-
-  void emit_construct(const Instruction& construct) {
-    bool is_varying = uniformity.is_varying(construct.result());
-    Expressions parts;
-    for (const Value* operand : construct.operands()) {
-      parts.push_back({scalar(operand).as(is_varying), operand->type()->scalar, is_varying});
-    }
-    bind(construct.result(), parts);
-  }
-
-  void emit_extract(const Instruction& extract) {
-    Expressions parts = components(extract.operand(0));
-    std::optional<int64_t> index = constant_integer(extract.operand(1));
-    ensure(index && static_cast<uint64_t>(*index) < parts.size(),
-           "scalarize leaves only constant indices into vectors");
-    bind(extract.result(), {parts[*index]});
-  }
-
-  void emit_allocate(const Instruction& allocation) {
-    std::string name = out.fresh(allocation.result()->name);
-    storage.allocate(allocation, name, uniformity.is_varying(allocation.result()), out);
-    bind(allocation.result(), {{name}});
-  }
-
-  void emit_thread_id(const Instruction& instruction) {
-    const auto& size = function_.module().entry.group_size;
-    bool is_varying = uniformity.is_varying(instruction.result());
-    std::string place = out.fresh("place") + (is_varying ? "$" : "");
-    if (!instruction.is(Op::GroupCount)) {
-      out.line("GridPlace {} = place_in_grid<{}>(context->groups, first{});", place, fmt::join(size, ", "),
-               is_varying ? " + # * W" : "");
-    }
-    Expressions axes;
-    for (size_t axis = 0; axis < size.size(); ++axis) {
-      std::string group = fmt::format("{}.group[{}]{}", place, axis, is_varying ? "" : "[0]");
-      std::string thread = fmt::format("{}.thread[{}]", place, axis);
-      std::string text = instruction.is(Op::GroupCount)      ? fmt::format("context->groups[{}]", axis)
-                         : instruction.is(Op::GroupId)       ? group
-                         : instruction.is(Op::GroupThreadId) ? thread
-                                                             : fmt::format("{} * {} + {}", group, size[axis], thread);
-      axes.push_back(define(instruction.result()->name, {text, ScalarKind::U32, is_varying}));
-    }
-    bind(instruction.result(), axes);
-  }
-
-  void emit_print(const Instruction& print) {
-    Site site{print.attributes.text};
-    std::string list;
-    for (const Value* operand : print.operands()) {
-      Expression value = scalar(operand);
-      site.printed.push_back(value.kind);
-      const char* format = is_float(value.kind)             ? "{{.real = {}[lane]}}, "
-                           : value.kind == ScalarKind::Bool ? "{{.bits = u64({}[lane] & 1)}}, "
-                                                            : "{{.bits = u64({}[lane])}}, ";
-      list += fmt::format(fmt::runtime(format), value.lanes());
-    }
-    out.line("EACH_LANE(lane) if ({}[lane]) print(context, {}, first + # * W + lane, {{{}{{}}}});", mask,
-             add_site(std::move(site)), list);
-  }
-
-  /// The code is for one invocation, so it runs lane by lane.
-  void emit_foreign(const Instruction& foreign) {
-    std::vector<std::string> values;
-    for (const Value* operand : foreign.operands()) values.push_back(scalar(operand).lanes() + "[lane]");
-    std::string before, after;
-    for (const Expression& result : define_results(foreign)) {
-      const std::string& name = values.emplace_back(out.fresh("given"));
-      bool is_bool = result.kind == ScalarKind::Bool;
-      before += fmt::format("{} {}; ", lower::c_scalar_name(result.kind), name);
-      after += fmt::format(" {}[lane] = {}{};", result.text, is_bool ? "-" : "", name);
-    }
-    out.line("EACH_LANE(lane) if ({}[lane]) {{ {}{}{} }}", mask, before, fill_foreign_text(foreign, values), after);
   }
 
   void emit_call(Instruction& call) {

@@ -1,6 +1,5 @@
 #include "targets/cpu/emit_prefetch.h"
 
-#include "analysis/addresses.h"
 #include "analysis/ranges.h"
 
 namespace ombre::cpu {
@@ -9,35 +8,40 @@ using namespace ir;
 
 namespace {
 
-/// The host's buffer from which `index` picks an element to read, or null.
-const Global* gathered_buffer(const Value* index) {
-  for (const Use* use : index->uses()) {
-    const Instruction& read = *use->user();
-    const auto* buffer = read.is(Op::Read) && use->index() == 1 ? dyn_cast<Global>(read.operand(0)) : nullptr;
-    if (buffer && is_supplied_by_host(buffer->space()) && buffer->contents()->is_unsized()) return buffer;
-  }
-  return nullptr;
+void prefetch_elements(const Global& buffer, const std::string& index_array, FunctionScope& scope) {
+  scope.out.line("prefetch_elements<{0}>({1}, {1}_length, {2});", scope.storage.parameter_of(buffer).element_bytes,
+                 scope.storage.name_of(buffer), index_array);
 }
 
 }  // namespace
 
 void emit_prefetch(const Global& buffer, const std::string& indices, FunctionScope& scope) {
-  scope.out.line("prefetch_elements<{0}>({1}, {1}_length, vu32({2}));",
-                 scope.storage.parameter_of(buffer).element_bytes, scope.storage.name_of(buffer), indices);
+  prefetch_elements(buffer, fmt::format("Offsets(vu32({})).at", indices), scope);
 }
 
-void emit_prefetch(const Instruction& write, FunctionScope& scope) {
-  const Value* tape = write.operand(0);
-  const Value* index = write.operand(1);
-  if (tape->type()->space != Space::Local || !index->type()->is_scalar() || !index->type()->is_integer()) return;
-  if (!scope.uniformity.is_varying(index) || gathered_buffer(index)) return;
-  for (const Use* use : tape->uses()) {
-    const Instruction& read = *use->user();
-    if (!read.is(Op::Read) || overlap(read.path(), write.path()) == Overlap::Cannot) continue;
-    const Global* buffer = gathered_buffer(read.result());
-    if (!buffer) continue;
-    return emit_prefetch(*buffer, scope.scalar(index).text, scope);
+bool retraces_indices(const Instruction& read) {
+  if (!read.type()->is_scalar() || !read.type()->is_integer() || byte_size(read.type()->scalar) != 4) return false;
+  const Value* trip = read.path().empty() ? nullptr : read.path().front();
+  const Instruction* loop = trip && trip->is_argument() && trip->index() == 0 ? trip->region()->parent() : nullptr;
+  return loop && loop->attributes.is_reversed;
+}
+
+void emit_prefetch_of_sums(const Neighbours::Group& gathers, FunctionScope& scope) {
+  const Instruction& read = *gathers.members.front().access;
+  if (gathers.members.size() != 1 || read.type()->innermost()->scalar != ScalarKind::F32) return;
+  for (const Use* use : read.path().front()->uses()) {
+    const Instruction& sum = *use->user();
+    if (!sum.is(Op::Accumulate) || sum.parent() != read.parent() || !scope.neighbours.group_of(sum)) continue;
+    bool is_alike = sum.operand(0)->type()->element == read.operand(0)->type()->element && sum.path() == read.path();
+    if (!is_alike || !scope.fetched_sums.emplace(&sum, &read).second) continue;
+    return scope.out.line("{}.prefetch_in({}_sums);", gathers.name, scope.scalar(sum.operand(0)).text);
   }
+}
+
+void emit_prefetch_for_next_trip(const Instruction& sum, FunctionScope& scope) {
+  if (!scope.fetched_sums.contains(&sum)) return;
+  auto next = scope.next_on_tape.extract(sum.path().front());
+  if (next) prefetch_elements(*cast<Global>(scope.fetched_sums.at(&sum)->operand(0)), next.mapped(), scope);
 }
 
 void emit_prefetch_along_path(const Neighbours::Group& group, const std::string& index, FunctionScope& scope) {

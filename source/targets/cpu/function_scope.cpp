@@ -35,6 +35,29 @@ void FunctionScope::assign(const Expression& variable, const Expression& value) 
   out.line("{} = {};", variable.text, value.as(variable.is_varying));
 }
 
+void FunctionScope::define_result(const Instruction& instruction, std::string text) {
+  const Value* result = instruction.result();
+  bind(result, {define(result->name, {std::move(text), result->type()->scalar, uniformity.is_varying(result)})});
+}
+
+std::vector<Expression> FunctionScope::define_results(const Instruction& instruction) {
+  std::vector<Expression> results;
+  for (const Value* result : instruction.results()) {
+    results.push_back(define_zero(result->name, result->type()->scalar, uniformity.is_varying(result)));
+    bind(result, {results.back()});
+  }
+  return results;
+}
+
+std::string FunctionScope::writer_of(const std::string& queue) {
+  std::string& writer = used_queues_[queue].writer;
+  if (writer.empty()) {
+    writer = out.fresh("writer") + "$";
+    out.line("auto {} = {}.writer(context);", writer, queue);
+  }
+  return writer;
+}
+
 void FunctionScope::note_entry(const std::string& queue, bool is_shared) {
   QueueUse& use = used_queues_[queue];
   use.room = is_shared ? most_entries_between_checks : 1;
@@ -42,7 +65,10 @@ void FunctionScope::note_entry(const std::string& queue, bool is_shared) {
 }
 
 void FunctionScope::make_room_in_queues() {
-  for (const auto& [queue, use] : used_queues_) out.line("{}.make_room<{}>(context);", queue, use.room);
+  for (const auto& [queue, use] : used_queues_) {
+    // An entry that is still open stays where it is, and the next writer goes on with it.
+    if (use.entries != 0) out.line("{}.finish<{}>(context);", use.writer, use.room);
+  }
   used_queues_.clear();
 }
 

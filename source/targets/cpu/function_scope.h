@@ -44,7 +44,13 @@ struct FunctionScope : KernelScope {
   /// Declares a variable that starts as zero.
   Expression define_zero(std::string_view name, ScalarKind kind, bool is_varying);
   void assign(const Expression& variable, const Expression& value);
+  /// Binds the only result of `instruction` to a new variable.
+  void define_result(const ir::Instruction& instruction, std::string text);
+  /// Gives each result a variable, to be assigned later.
+  std::vector<Expression> define_results(const ir::Instruction& instruction);
 
+  /// The variable through which the next entry of a `SumQueue` is written.
+  std::string writer_of(const std::string& queue);
   /// Notes an entry in a `SumQueue` that other accesses may share, and makes room if there may be none left.
   void note_entry(const std::string& queue, bool is_shared);
   /// Makes room in every queue that has had entries. It must precede any control flow.
@@ -57,6 +63,10 @@ struct FunctionScope : KernelScope {
   Neighbours neighbours;
   PacketWriter out;
   std::unordered_map<const ir::Value*, std::vector<Expression>> values;
+  /// For an index that a reversed loop reads from a tape: the address of the one for its next trip.
+  std::unordered_map<const ir::Value*, std::string> next_on_tape;
+  /// For each addition whose sums a gather at the same index has fetched, that gather.
+  std::unordered_map<const ir::Instruction*, const ir::Instruction*> fetched_sums;
   /// The lanes that are on. Code with any effect runs only if one is, so uniform work needs no mask.
   std::string mask;
   /// The exception: a short arm, whose only effects are its bounds checks, runs without asking.
@@ -64,6 +74,7 @@ struct FunctionScope : KernelScope {
 
  private:
   struct QueueUse {
+    std::string writer;
     size_t entries = 0;
     size_t room = 0;
   };

@@ -134,26 +134,24 @@ struct RWByteAddressBuffer : __ByteAddressed
         old = __atomicCompareExchange(this[address >> 2u], expected, value);
     }
 
-    // The words are integers, so a float is added by trying until no other invocation came between.
-    T __addFloat<T : __BuiltinFloatingPointType>(uint address, T value)
+    // A half shares its word, so it is added by trying until no other invocation came between.
+    void InterlockedAddF16(uint address, half value, out half old)
     {
         uint shift = 8u * (address & 3u);
-        uint mask = (~0u >> (32u - 8u * uint(sizeof(T, DefaultDataLayout)))) << shift;
         uint seen = this[address >> 2u];
         uint expected;
         do
         {
             expected = seen;
-            uint sum = reinterpret<uint>(reinterpret<T>(expected >> shift) + value);
-            seen = __atomicCompareExchange(this[address >> 2u], expected, (expected & ~mask) | (sum << shift));
+            old = reinterpret<half>(expected >> shift);
+            uint word = (expected & ~(0xffffu << shift)) | (reinterpret<uint>(old + value) << shift);
+            seen = __atomicCompareExchange(this[address >> 2u], expected, word);
         } while (seen != expected);
-        return reinterpret<T>(seen >> shift);
     }
 
-    void InterlockedAddF32(uint address, float value) { __addFloat(address, value); }
-    void InterlockedAddF32(uint address, float value, out float old) { old = __addFloat(address, value); }
-    void InterlockedAddF16(uint address, half value, out half old) { old = __addFloat(address, value); }
-    void InterlockedAddF16Emulated(uint address, half value, out half old) { old = __addFloat(address, value); }
+    void InterlockedAddF16Emulated(uint address, half value, out half old) { InterlockedAddF16(address, value, old); }
+    void InterlockedAddF32(uint address, float value) { __atomicAdd(this[address >> 2u], value); }
+    void InterlockedAddF32(uint address, float value, out float old) { old = __atomicAdd(this[address >> 2u], value); }
 
     void InterlockedCompareStoreFloatBitwise(uint address, float expected, float value)
     {

@@ -93,6 +93,13 @@ void add_pass_names(std::vector<std::string>& names, Text list) {
   }
 }
 
+void add_capability(CommandLine& line, Text name) {
+  if (name != "spvAtomicFloat32AddEXT" && name != "SPV_EXT_shader_atomic_float_add") {
+    throw UsageError(fmt::format("the capability '{}' is not supported; the only one is spvAtomicFloat32AddEXT", name));
+  }
+  line.gpu.has_float_atomics = true;
+}
+
 template <int Level>
 void set_level(CommandLine& line, Text) {
   line.pipeline.optimization.level = Level;
@@ -139,6 +146,7 @@ constexpr Flag flags[] = {
     {"-fvk-use-c-layout", "", "pack buffers as C does", [](CommandLine& line, Text) { line.gpu.c_layout = true; }},
     {"-fvk-use-entrypoint-name", "", "keep the entry point's name in SPIR-V, in place of 'main'",
      [](CommandLine& line, Text) { line.keeps_entry_name = true; }},
+    {"-capability", "NAME", "spvAtomicFloat32AddEXT: SPIR-V adds floats with the device's own atomics", add_capability},
     {"-specialization-constant", "NAME=VALUE", "freeze a specialization constant", add_specialization},
     {"-memory-budget", "BYTES", "what one GPU thread may spend on a differentiated loop", set_memory_budget},
     {"-reflection-json", "FILE", "write the bindings and layouts",

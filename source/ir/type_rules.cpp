@@ -231,7 +231,8 @@ class Rules {
     const Type* target = follow(operand(0)->is_pointer() ? pointee() : writable_contents(), self_.path());
     require(target->is_scalar(), "needs a scalar");
     bool may_be_bytes = operand(0)->is_pointer() ? target == types_.u32() : operand(0)->space == Space::RWBytes;
-    if (may_be_bytes && operand(1) == types_.scalar(ScalarKind::U64)) target = operand(1);
+    bool adds_float = self_.is(Op::AtomicAdd) && operand(1) == types_.scalar(ScalarKind::F32);
+    if (may_be_bytes && (adds_float || operand(1) == types_.scalar(ScalarKind::U64))) target = operand(1);
     for (size_t index = 1; index < self_.path_start(); ++index) require_type(operand(index), target, "the value");
     return {target};
   }

@@ -37,8 +37,12 @@ def find_nvcc() -> str | None:
 
 
 def command(compiler: str, workload: str, target: str, output: Path, entry: str = "backward") -> list[str]:
-    """Above -O0 slangc runs spirv-opt, which slangtorch's build lacks. Leaving that out only saves it time."""
-    flags = ["-O0"] if target == "spirv" and compiler != find_ombrec() else []
+    """Above -O0 slangc runs spirv-opt, which slangtorch's build lacks. Leaving that out only saves it time.
+
+    slangc uses the device's float atomics unasked.
+    """
+    for_spirv = ["-capability", "spvAtomicFloat32AddEXT"] if compiler == find_ombrec() else ["-O0"]
+    flags = for_spirv if target == "spirv" else []
     source = WORKLOADS / workload / "peer.slang"
     return [compiler, str(source), "-entry", entry, "-target", target, "-o", str(output), *flags]
 

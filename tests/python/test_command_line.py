@@ -146,3 +146,14 @@ def test_the_output_does_not_depend_on_how_the_file_was_saved(run, tmp_path):
     clean = run("-target", "hlsl").stdout
     (tmp_path / "my shader.slang").write_text("/* é */" + SHADER.replace("    ", "\t"), "utf-8-sig", newline="\r\n")
     assert run("-target", "hlsl").stdout == clean
+
+
+def test_float_atomics_are_used_only_on_request(run, tmp_path):
+    (tmp_path / "sum.slang").write_text(
+        "RWByteAddressBuffer sum; [numthreads(4, 1, 1)] void main(uint i : SV_DispatchThreadID) {\n"
+        "  sum.InterlockedAddF32(4 * i, 1.5); }"
+    )
+    for flags in ([], ["-capability", "spvAtomicFloat32AddEXT"]):
+        run("-o", "sum.spv", *flags, file="sum.slang")
+        assert (b"SPV_EXT_shader_atomic_float_add" in (tmp_path / "sum.spv").read_bytes()) == bool(flags)
+    assert "atomic_add(" in run("-target", "cuda", file="sum.slang").stdout.rpartition("__global__")[2]

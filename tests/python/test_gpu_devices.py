@@ -320,3 +320,24 @@ def test_the_real_nvrtc_is_found_and_gives_a_cubin(tmp_path):
     assert in_new_process(script, **environment) == ""
     (entry,) = (path for path in tmp_path.rglob("*") if path.is_file())
     assert b"sm_90" in entry.read_bytes() and b"\x7fELF" in entry.read_bytes()
+
+
+@pytest.mark.parametrize("counts_too", [False, True])
+def test_floats_are_added_into_a_byte_buffer(gpu, counts_too):
+    source = """
+    RWByteAddressBuffer words;
+    RWStructuredBuffer<float> before;
+    [numthreads(40, 1, 1)] void main(uint i : SV_DispatchThreadID) {
+        words.InterlockedAddF32(4 * (i % 2), 0.25 * i);
+        words.InterlockedAddF32(16 + 4 * i, 0.5, before[i]);
+        if (i == 0) words.Store(8, words.Load(8) + 3);
+        if (COUNTS) words.InterlockedAdd(12, 1);
+    }"""
+    for device in (gpu, "interpreter", "cpu"):
+        words = np.concatenate([np.zeros(4), np.arange(40)]).astype(np.float32)
+        before = np.zeros(40, np.float32)
+        kernel = ombre.compile(source, device=device, defines={"COUNTS": int(counts_too)}).entry_point("main")
+        kernel.dispatch(groups=(1, 1, 1), words=words.view(np.uint8), before=before)
+        assert words[:2].tolist() == [95, 100]
+        assert words[2:4].view(np.uint32).tolist() == [3, 40 * counts_too]
+        assert_array_equal([before, words[4:]], [np.arange(40), np.arange(40) + 0.5])

@@ -27,6 +27,10 @@ Op combining_op(Op atomic) {
   }
 }
 
+Datum with_same_bits(const Datum& scalar, ScalarKind from, ScalarKind to) {
+  return {.lanes = {ir::evaluate(Op::Bitcast, to, {scalar.scalar(from)}).integer}};
+}
+
 /// Takes every part to be as large as the last.
 uint64_t estimated_bytes(const Datum& datum) {
   return datum.part_count() ? datum.part_count() * (sizeof(Datum) + estimated_bytes(datum.parts->back())) : 0;
@@ -361,7 +365,10 @@ Datum Invocation::atomic(const Step& step, const Root& root, Path path) {
   report(step, root.name, fault);
   if (fault) return old;
   if (is_watched(root)) dispatch_.races->atomic(root, path, now(step));
-  put(root, path, combine(step, old));
+  bool is_float_in_word = root.space == ir::Space::RWBytes && step.operands[1].kind == ScalarKind::F32;
+  if (is_float_in_word) old = with_same_bits(old, ScalarKind::U32, ScalarKind::F32);
+  Datum fresh = combine(step, old);
+  put(root, path, is_float_in_word ? with_same_bits(fresh, ScalarKind::F32, ScalarKind::U32) : std::move(fresh));
   return old;
 }
 

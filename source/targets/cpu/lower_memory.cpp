@@ -18,7 +18,9 @@ constexpr uint64_t most_staged_scalars = 8192;
 
 enum class Adding : uint8_t { InPrivate, Directly, Atomically };
 
+/// The words of a byte buffer have no sums of their own, so a float in one stays an atomic.
 bool is_unread_addition(const Instruction& instruction) {
+  if (instruction.is(Op::AtomicAdd) && instruction.operand(0)->type()->space == Space::RWBytes) return false;
   return instruction.is(Op::Accumulate) ||
          (instruction.is(Op::AtomicAdd) && instruction.type()->is_float() && !instruction.has_uses());
 }

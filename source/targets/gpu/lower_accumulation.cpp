@@ -90,7 +90,8 @@ void lower_accumulation(Module& module, Target target, const Options& options) {
   // A fragment shader's helper lanes take part in waves, but their atomics are dropped.
   bool has_waves = options.has_wave_operations && module.entry.stage == Stage::Compute;
   for (Instruction* access : all_instructions(module)) {
-    if (access->is(Op::AtomicAdd) && access->type()->is_float() && !access->has_uses()) {
+    bool adds_floats = access->is(Op::AtomicAdd) && access->type()->is_float();
+    if (adds_floats && !access->has_uses() && access->operand(0)->type()->space != Space::RWBytes) {
       Instruction& sum = Builder::before(*access).create(Op::Accumulate, access->operands());
       std::exchange(access, &sum)->erase();
     }

@@ -61,6 +61,15 @@ class FormChooser {
     return form;
   }
 
+  /// A byte buffer whose only atomics add floats is held as floats, so that it can use the target's own addition.
+  const Type* contents_of(const Global& global) const {
+    std::vector<Instruction*> atomics = users_of(global);
+    std::erase_if(atomics, [](const Instruction* user) { return !is_atomic(*user); });
+    auto adds_float = [&](const Instruction* atomic) { return atomic->type()->is_float() && is_native(*atomic); };
+    bool holds_floats = global.space() == Space::RWBytes && !atomics.empty() && llvm::all_of(atomics, adds_float);
+    return holds_floats ? module_.types.unsized(atomics.front()->type()) : global.contents();
+  }
+
   StoredForm for_resource(const Global& global, const Resource& resource) const {
     StoredForm form = for_atomics(global);
     bool is_buffer = resource.kind == Kind::Buffer || resource.kind == Kind::RWBuffer;
@@ -225,7 +234,7 @@ void lower_storage(Module& module, Target target, const Options& options, Prepar
     Global*& global = prepared.memories[index];
     if (is_texture(global->space()) || is_sampler(global->space())) continue;
     const Resource& resource = prepared.interface.resources[index];
-    Storage storage(module, global->contents(), chooser.for_resource(*global, resource), resource.rules,
+    Storage storage(module, chooser.contents_of(*global), chooser.for_resource(*global, resource), resource.rules,
                     resource.kind == Kind::ConstantBuffer);
     global = store_as(module, *global, storage, target);
   }

@@ -154,6 +154,7 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
     differentiate_unoptimized(*kernel.module, options);
   }
   if (options.differentiation.may_resume) keep_one_sweep(*kernel.module, kernel.slots, kernel.sweeps);
+  if (pipeline_.is_always_for_gpu) run_passes(*kernel.module, {"update_in_place"}, options);
   return {.session = shared_from_this(),
           .module = kernel.module,
           .slots = uses_of(*kernel.module, kernel.slots),

@@ -29,7 +29,7 @@ struct SessionOptions {
 struct PipelineChoice {
   /// See `OptimizeOptions`. With none, `optimize` does not run at all.
   std::optional<int> level = OptimizeOptions().level;
-  /// Whether every device gets what a GPU would, such as checkpoints in place of tapes that grow.
+  /// Whether the interpreter gets what a GPU would: checkpoints for long loops, and arrays that are updated in place.
   bool is_always_for_gpu = false;
 };
 

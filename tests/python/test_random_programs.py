@@ -1,28 +1,97 @@
-"""A quick slice of the random programs. `random_programs/__init__.py` says how to run more."""
+"""A quick slice of the random programs, and tests of their tools. docs/testing.md says how to run more."""
 
-import itertools
+import re
 
-import numpy as np
 import pytest
-from random_programs import checks
+from gpu_tools import use_device
+from random_programs import checks, oracle, planted_faults, regressions
 from random_programs.generator import generate
-from random_programs.program import Program
+from random_programs.shrink import shrink
+
+import ombre
+
+SLICE = range(200)
+CONSTRUCTS = {
+    "nested loops": r"\n  \S.*for \(.*\n    \S.*(for|do|while) ",
+    "break": r"if .*\n *break;",
+    "labelled break": r"break outer",
+    "continue": r"continue;",
+    "early return": r"\n    +return .*;\n +}",
+    "switch": r"switch \(",
+    "aliased inout": r"inout[\s\S]*= helper\d+\(.*\b([tp]\d+|x|v|row), \1\)",
+    "dynamic index": r"\[\(\w+ % 4\)\] [-+*]?= ",
+    "nested struct": r"\.inner\[.*\]\.row\[",
+    "generic": r"horner\(",
+    "generic over an interface": r"helper\d+<M : IMap>",
+    "dispatch": r"IMap t\d+ = choose\(",
+    "custom rule": r"bwd_diff\(helper",
+    "rule that is no derivative": r"= .*steep\(",
+    "buffer read": r"data\[\(",
+    "buffer write": r"state\[id\]\S* [-+*]?= ",
+    "atomic add": r"InterlockedAdd",
+    "wave operation": r"= Wave",
+    "groupshared write": r"tile\[slot\]\S* [-+*]?= ",
+    "exchange in a loop": r"\n    +staged\[lane\] = ",
+}
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_values_and_derivatives_on_the_interpreter(seed):
-    assert checks.check(generate(seed, is_kernel=seed % 2 == 1), seed, "interpreter") > 0
+def check_seeds(seeds, device):
+    verdicts = {seed: checks.check(generate(seed), seed, device) for seed in seeds}
+    assert not {seed: verdict.error for seed, verdict in verdicts.items() if verdict.error}
+    assert sum(verdict.sample is None for verdict in verdicts.values()) <= len(seeds) / 10
 
 
-@pytest.mark.parametrize("seed", range(40, 42))
-def test_values_and_derivatives_on_the_cpu(seed):
-    assert checks.check(generate(seed, is_kernel=seed % 2 == 1), seed, "cpu") > 0
+@pytest.mark.parametrize("first", [pytest.param(n, marks=[pytest.mark.slow] * (n > 0)) for n in SLICE[::10]])
+def test_on_the_interpreter(first):
+    check_seeds(range(first, first + 10), "interpreter")
 
 
-def test_the_oracle_agrees_with_central_differences():
-    step = 1e-6
-    for program in itertools.islice(filter(Program.has_true_derivatives, map(generate, itertools.count())), 3):
-        sample = checks.take_sample(program, 0)
-        x, *others = checks.element(sample.arguments, 0)
-        above, below = (checks.evaluate(program, [np.float64(x) + h, *others])[0] for h in (step, -step))
-        assert (above - below) / (2 * step) == pytest.approx(sample.gradients[0][0], abs=1e-6)
+@pytest.mark.slow
+def test_on_the_cpu():
+    check_seeds(range(200, 208), "cpu")
+
+
+@pytest.mark.slow
+def test_on_vulkan(monkeypatch):
+    check_seeds(range(210, 220), use_device("vulkan", monkeypatch))
+
+
+@pytest.mark.parametrize("path", sorted(regressions.FOLDER.glob("*.slang")), ids=lambda path: path.stem)
+def test_a_program_that_once_failed(path):
+    regressions.check_file(path, "interpreter")
+
+
+def test_the_slice_has_every_construct():
+    texts = [generate(seed).text() for seed in SLICE]
+    assert [name for name, pattern in CONSTRUCTS.items() if not any(re.search(pattern, text) for text in texts)] == []
+
+
+def test_a_seed_always_gives_the_same_program():
+    assert generate(7).text() == generate(7).text() != generate(9).text()
+
+
+@pytest.mark.slow
+def test_a_failure_shrinks_to_a_file_that_fails_too(monkeypatch, tmp_path):
+    seed = next(seed for seed in SLICE[::2] if generate(seed).text().count("cos(") > 3)
+    program, path, compile = generate(seed), tmp_path / "shrunk.slang", ombre.compile
+    with monkeypatch.context() as faulty:
+        faulty.setattr(ombre, "compile", lambda text, **options: compile(text, defines={"cos": "sin"}, **options))
+        shrink(program, seed, "interpreter", checks.check(program, seed, "interpreter").error)
+        assert program.text().count("cos(") == 1
+        assert program.text().count("\n") < 10
+        sample = checks.check(program, seed, "interpreter").sample
+        path.write_text(regressions.file_text(program, checks.draw_setup(seed), sample))
+        with pytest.raises(checks.Mismatch):
+            regressions.check_file(path, "interpreter")
+    regressions.check_file(path, "interpreter")
+
+
+def test_a_program_with_nothing_to_compare_has_not_passed(monkeypatch):
+    monkeypatch.setattr(oracle.dual, "MAX_VALUE", -1)
+    assert checks.check(generate(0), 0, "interpreter") == checks.Verdict(sample=None)
+
+
+@pytest.mark.parametrize("fault", planted_faults.FAULTS, ids=lambda fault: fault.name)
+def test_a_planted_fault_still_has_its_place(fault):
+    text = (planted_faults.ROOT / fault.path).read_text()
+    assert planted_faults.planted(fault, text) != text

@@ -4,13 +4,10 @@ Forward mode over forward mode and over reverse mode share no code but for the o
 cotangent . D^2 f[u, v], which is symmetric in u and v. test_torch_autograd.py compares them with PyTorch's own.
 """
 
-import itertools
-
 import numpy as np
 import pytest
-from random_programs import checks
+from random_programs import oracle, subjects
 from random_programs.generator import generate
-from random_programs.program import GROUP_SIZE, Program
 from test_cases import CASES, RESULTS, to_arrays
 
 import ombre
@@ -57,11 +54,12 @@ def test_cases(path):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(0, 800, 101))
 def test_random_programs(seed):
-    programs = (generate(later, is_kernel=seed % 2 == 1) for later in itertools.count(seed))
-    program = next(filter(Program.has_true_derivatives, programs))
-    module, arguments = ombre.compile(program.text(), device="interpreter"), checks.draw_arguments(seed)
-    if not program.is_kernel:
-        return check(module.f, *arguments)
-    named, count = dict(zip(checks.Kernel.NAMES, arguments, strict=True)), checks.ELEMENTS
-    outputs = {"y": count, "state": named.pop("state")}
-    check(module.entry_point("kernel"), groups=-(-count // GROUP_SIZE), outputs=outputs, count=count, **named)
+    program = generate(seed, without=("rules", "cuts"))
+    module, count = ombre.compile(program.text(), device="interpreter"), 2 * (program.group_size or 10)
+    arguments = oracle.draw_arguments(np.random.default_rng(seed), count)
+    if not program.group_size:
+        return check(module.f, *map(arguments.get, subjects.NAMES))
+    kernel, buffers = module.entry_point("kernel"), subjects.fresh_buffers(arguments)
+    named = {name: buffers[name] for name in kernel.parameters}
+    outputs = {name: named.pop(name) for name in ("y", "state", "sums") if name in named}
+    check(kernel, groups=2, outputs=outputs, **named)

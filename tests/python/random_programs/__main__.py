@@ -1,80 +1,56 @@
-"""Checks a range of seeds, and prints a small program for each that fails."""
+"""Checks random programs, from the seed FIRST on, until COUNT have passed or failed. Each that fails is shrunk."""
 
 import argparse
-import re
+import collections
+import itertools
 import sys
+from pathlib import Path
 
-from .checks import check
+from . import regressions
+from .checks import check, draw_setup
 from .generator import generate
+from .shrink import shrink
 
 
-def failure(program, seed, device):
-    try:
-        check(program, seed, device)
-    except Exception as error:
-        return error
-    return None
-
-
-def kind(error):
-    """What must stay the same while a program shrinks."""
-    return type(error), re.sub(r"\d+", "", str(error).partition("\n")[0])
-
-
-def smaller_blocks(statement):
-    yield []
-    yield from statement.blocks
-
-
-def shrink(block, still_fails):
-    """Drops each statement that is not needed, or puts one of its blocks in its place."""
-    for position in reversed(range(len(block))):
-        statement = block[position]
-        for replacement in smaller_blocks(statement):
-            block[position : position + 1] = replacement
-            if still_fails():
-                break
-            block[position : position + len(replacement)] = [statement]
-        else:
-            for inner in statement.blocks:
-                shrink(inner, still_fails)
-
-
-def shrink_program(program, still_fails):
-    before = None
-    while before != program.text():
-        before = program.text()
-        for function in reversed(program.functions):
-            shrink(function.body, still_fails)
-        program.functions[:-1] = [each for each in program.functions[:-1] if program.text().count(each.name + "(") > 1]
-
-
-def report(seed, is_kernel, device, shrinks):
-    """Returns whether the seed passed."""
-    program = generate(seed, is_kernel)
-    error = failure(program, seed, device)
-    if error is None:
-        return True
-    if shrinks:
-        shrink_program(program, lambda: kind(failure(program, seed, device)) == kind(error))
-        print(f"seed {seed}: {failure(program, seed, device)}\n{program.text()}", flush=True)
-    else:
-        print(f"seed {seed}: {str(error).splitlines()[0]}", flush=True)
-    return False
+def report_failure(program, seed, error, options):
+    print(f"seed {seed} failed: {str(error).partition(chr(10))[0]}", flush=True)
+    if options.no_shrink:
+        return
+    shrink(program, seed, options.device, error)
+    verdict = check(program, seed, options.device)
+    print(f"{verdict.error}\n{program.text()}", flush=True)
+    if options.keep:
+        (options.keep / f"seed_{seed}.slang").write_text(
+            regressions.file_text(program, draw_setup(seed), verdict.sample)
+        )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m random_programs", description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--device", default="interpreter")
-    parser.add_argument("--kernels", action="store_true", help="kernels that write memory, not mapped functions")
     parser.add_argument("--no-shrink", action="store_true")
+    parser.add_argument("--stop", action="store_true", help="stop at the first failure")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write each shrunk program there, as a test")
     options = parser.parse_args()
-    seeds = range(options.first, options.first + options.count)
-    passed = sum(report(seed, options.kernels, options.device, not options.no_shrink) for seed in seeds)
-    print(f"{passed} of {len(seeds)} passed")
-    return passed != len(seeds)
+
+    counts, sizes = collections.Counter(passed=0, failed=0, fragile=0, excused=0), []
+    for seed in itertools.count(options.first):
+        program = generate(seed)
+        verdict = check(program, seed, options.device)
+        counts["failed" if verdict.error else "passed" if verdict.sample else "fragile"] += 1
+        counts["excused"] += verdict.excused
+        sizes.append(program.text().count("\n"))
+        if verdict.error:
+            report_failure(program, seed, verdict.error, options)
+        if counts["passed"] + counts["failed"] >= options.count or (options.stop and verdict.error):
+            break
+    print(
+        f"seeds {options.first} to {seed} on {options.device}:", ", ".join(f"{n} {name}" for name, n in counts.items())
+    )
+    print(f"lines: {sum(sizes) / len(sizes):.1f} on average, {max(sizes)} at most")
+    return counts["failed"] > 0
 
 
 sys.exit(main())

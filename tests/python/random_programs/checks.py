@@ -1,165 +1,154 @@
-"""Compares what ombre computes for a program with the program's meaning in Python."""
+"""Compares what ombre computes for a program with its meaning in Python, and ombre's modes and devices with each other."""
 
+import functools
 from dataclasses import dataclass
+from random import Random
 
 import numpy as np
 
 import ombre
 
-from .dual import Dual, Fragile, total
-from .program import BUFFER_LENGTH, GROUP_SIZE, copy
+from . import oracle
+from .subjects import Kernel, MappedFunction
 
-# More than one SIMD vector, and not a whole number of them.
-ELEMENTS = 19
-TOLERANCE = 2e-3
-# The positions of the arguments of `f`. The one that is in neither is an integer.
-MAPPED = (0, 1, 2)
-SHARED = (4, 5)
-REAL = MAPPED + SHARED
+# Relative to one plus the size of what is expected.
+TOLERANCE = 2e-4
+# A mismatch is put down to float32, and the program gets other inputs, only if rounding alone can do this much.
+EXCUSABLE_ROUNDING = TOLERANCE / 4
+ATTEMPTS = 6
+# The others get more than one SIMD vector, and not a whole number of them.
+INTERPRETER_ELEMENTS, DEVICE_ELEMENTS = 4, 19
+# For reverse against forward, besides the sample's own.
+MORE_DIRECTIONS = 1
+
+
+class Mismatch(AssertionError):
+    pass
 
 
 @dataclass
-class Sample:
-    """Arguments, and for each element its value and its gradient with respect to each real argument."""
+class Setup:
+    """How a program is compiled and differentiated."""
 
-    arguments: list
-    values: np.ndarray
-    gradients: dict
+    is_kernel: bool
+    wrt: list[str]
+    #: Of optimisation. With None, the optimiser does not run at all.
+    level: int | None
+    #: Whether the interpreter runs what a GPU would: checkpoints for long loops, and arrays that are updated in place.
+    is_for_gpu: bool
+    memory_budget: int | None
+    #: Whether reverse mode is `value_and_grad` or `vjp`.
+    is_fused: bool
+    #: Whether the kernel that gives only the value is built too. The other kernels always give it as well.
+    has_primal: bool
 
 
-def draw_arguments(seed):
+def draw_setup(seed):
+    random = Random(f"setup {seed}")
+    return Setup(
+        is_kernel=seed % 2 == 1,
+        # Some leave arguments out, to try the activity analysis.
+        wrt=list(oracle.SHAPES) if random.random() < 0.7 else random.sample(list(oracle.SHAPES), random.randint(1, 3)),
+        level=random.choice([2] * 16 + [None, 0, 1, 3]),
+        is_for_gpu=random.random() < 0.3,
+        memory_budget=random.choice([None, 0, 64]),
+        is_fused=random.random() < 0.5,
+        has_primal=random.random() < 0.25,
+    )
+
+
+def require_close(what, actual, expected, scale=None):
+    bound = TOLERANCE * (1 + (np.abs(expected) if scale is None else scale))
+    if not np.all(np.abs(actual - expected) <= bound):
+        raise Mismatch(f"wrong {what}:\n{actual}\nexpected\n{expected}")
+
+
+class Builds:
+    """The kernels of one source text. It is checked once, and each is built at its first use."""
+
+    def __init__(self, text, setup):
+        self.setup = setup
+        self.shader = ombre.compile(text, memory_budget=setup.memory_budget)._shader
+        self.subjects = {}
+
+    def on(self, device, level):
+        """What it gives must be used before this is called again."""
+        self.shader.session.choose_pipeline(level, self.setup.is_for_gpu and device == "interpreter")
+        if (device, level) not in self.subjects:
+            # With a device that is named, an entry point builds its primal kernel at once. The default is the CPU.
+            module = ombre.Module(self.shader, "<source>", None if device == "cpu" else device)
+            subject = Kernel(module) if self.setup.is_kernel else MappedFunction(module, self.setup.is_fused)
+            self.subjects[device, level] = subject
+        return self.subjects[device, level]
+
+
+def check_transposition(subject, sample, slopes, cotangent, gradients):
+    """Reverse against forward: for any tangents, `dot(cotangent, slopes) == dot(gradients, tangents)`."""
+    random, tangents = np.random.default_rng(0), sample.tangents
+    for direction in range(1 + MORE_DIRECTIONS):
+        if direction:
+            tangents = oracle.draw_tangents(random, sample.arguments, tangents)
+            _, slopes = subject.forward(sample.arguments, tangents)
+        terms = np.concatenate([np.ravel(gradients[name] * tangents[name]) for name in tangents], dtype=np.float64)
+        require_close("gradient", terms.sum(), np.dot(cotangent, slopes), np.linalg.norm(terms))
+
+
+def check_modes(subject, sample, setup):
+    """Gives the values, the slopes and the gradients by name."""
+    if setup.has_primal:
+        require_close("value", subject.value(sample.arguments), sample.values)
+    values, slopes = subject.forward(sample.arguments, sample.tangents)
+    require_close("value of forward mode", values, sample.values)
+    require_close("tangent", slopes, sample.slopes)
+    require_close("tangent, by central differences", slopes[: len(sample.differences)], sample.differences)
+
+    cotangent = np.linspace(1, 0.5, len(values), dtype=np.float32)
+    again, gradients = subject.backward(sample.arguments, cotangent, setup.wrt)
+    if again is not None:
+        require_close("value of reverse mode", again, sample.values)
+    check_transposition(subject, sample, slopes, cotangent, gradients)
+    return {"value": values, "tangent": slopes} | {f"gradient of {name}": each for name, each in gradients.items()}
+
+
+def check_sample(builds, sample, device):
+    setup = builds.setup
+    unoptimised = builds.on("interpreter", None).value(sample.arguments)
+    require_close("value without optimisation", unoptimised, sample.values)
+    expected = check_modes(builds.on("interpreter", setup.level), sample, setup)
+    if device != "interpreter":
+        # The targets take only optimised code.
+        actual = check_modes(builds.on(device, 2 if setup.level is None else setup.level), sample, setup)
+        for what, array in expected.items():
+            require_close(f"{what}, against the interpreter", actual[what], array, np.abs(array).max())
+
+
+def samples(program, seed, setup, device):
     random = np.random.default_rng(seed)
-    shapes = [(ELEMENTS,), (ELEMENTS, 3), (ELEMENTS, 4), (4,), (BUFFER_LENGTH,)]
-    arguments = [random.uniform(-1, 1, shape).astype(np.float32) for shape in shapes]
-    arguments.insert(3, random.integers(0, 7, ELEMENTS, dtype=np.int32))
-    return arguments
+    count = INTERPRETER_ELEMENTS if device == "interpreter" else DEVICE_ELEMENTS
+    return filter(None, (oracle.take_sample(program, random, count, setup.wrt) for _ in range(ATTEMPTS)))
 
 
-def evaluate(program, arguments):
-    """Of one element: the value, and the gradient for each real argument."""
-    sizes = [np.size(arguments[n]) for n in REAL]
-    seeds = iter(np.eye(sum(sizes)))
-    inputs = [argument.tolist() for argument in arguments]
-    for n in REAL:
-        duals = [Dual(float(number), next(seeds)) for number in np.ravel(arguments[n])]
-        inputs[n] = duals if np.ndim(arguments[n]) else duals[0]
-    memory = [copy(inputs[2]), copy(inputs[1])]
-    result, _ = program.functions[-1].call(inputs, memory)
-    if program.is_kernel:
-        result = total([result, *memory[0]])
-    parts = np.split(result.gradient + np.zeros(sum(sizes)), np.cumsum(sizes)[:-1])
-    return result.value, {n: part.reshape(np.shape(arguments[n])) for n, part in zip(REAL, parts, strict=True)}
-
-
-def element(arguments, index):
-    return [argument if n in SHARED else argument[index] for n, argument in enumerate(arguments)]
-
-
-def take_sample(program, seed):
-    """Leaves out the elements that are fragile. None if all are."""
-    arguments = draw_arguments(seed)
-    results = {}
-    for index in range(ELEMENTS):
-        try:
-            results[index] = evaluate(program, element(arguments, index))
-        except Fragile:
-            continue
-    if not results:
-        return None
-    values, gradients = zip(*results.values(), strict=True)
-    by_argument = {n: np.array([gradient[n] for gradient in gradients]) for n in REAL}
-    return Sample(element(arguments, list(results)), np.array(values), by_argument)
-
-
-def assert_close(what, actual, expected):
-    bound = TOLERANCE * (1 + np.abs(expected).max())
-    assert np.abs(actual - expected).max() <= bound, f"wrong {what}:\n{actual}\nexpected\n{expected}"
-
-
-class MappedFunction:
-    def __init__(self, module):
-        self.function = module.f
-
-    def value(self, arguments):
-        return self.function(*arguments)
-
-    def forward(self, arguments, tangents):
-        return ombre.jvp(self.function, arguments, tangents)
-
-    def backward(self, arguments, cotangent, wrt):
-        if len(cotangent) % 2:
-            value, pullback = ombre.vjp(self.function, *arguments, wrt=wrt)
-            return value, pullback(cotangent)
-        return ombre.value_and_grad(self.function, *arguments, cotangent=cotangent, wrt=wrt)
-
-
-class Kernel:
-    """Its value is the sum of what it leaves in `y` and in `state`."""
-
-    NAMES = ("x", "v", "state", "n", "shared_row", "data")
-
-    def __init__(self, module):
-        self.kernel = module.entry_point("kernel")
-
-    def run(self, dispatch, arguments, derivatives, d_y):
-        count = len(arguments[0])
-        y = np.zeros(count, np.float32)
-        arguments = [argument.copy() for argument in arguments]
-        named = {
-            name: argument if derivative is None else (argument, derivative)
-            for name, argument, derivative in zip(self.NAMES, arguments, derivatives, strict=True)
-        }
-        dispatch(groups=(-(-count // GROUP_SIZE), 1, 1), count=count, y=y if d_y is None else (y, d_y), **named)
-        return y + arguments[2].sum(axis=1)
-
-    def value(self, arguments):
-        return self.run(self.kernel.dispatch, arguments, [None] * len(arguments), None)
-
-    def forward(self, arguments, tangents):
-        d_y = np.zeros_like(arguments[0])
-        return self.run(self.kernel.dispatch_forward, arguments, tangents, d_y), d_y + tangents[2].sum(axis=1)
-
-    def backward(self, arguments, cotangent, wrt):
-        gradients = [np.zeros_like(argument) if n in wrt else None for n, argument in enumerate(arguments)]
-        gradients[2] = np.repeat(cotangent[:, None], 4, axis=1)
-        self.run(self.kernel.dispatch_backward, arguments, gradients, cotangent.copy())
-        return None, gradients
-
-
-def check_value(function, sample):
-    assert_close("value", function.value(sample.arguments), sample.values)
-
-
-def check_forward(function, sample):
-    random = np.random.default_rng(0)
-    tangents = [None] * len(sample.arguments)
-    expected = 0
-    for n in REAL:
-        tangents[n] = random.uniform(-1, 1, sample.arguments[n].shape).astype(np.float32)
-        expected += (sample.gradients[n] * tangents[n]).reshape(len(sample.values), -1).sum(axis=1)
-    value, tangent = function.forward(sample.arguments, tangents)
-    assert_close("value of jvp", value, sample.values)
-    assert_close("tangent", tangent, expected)
-
-
-def check_backward(function, sample, wrt):
-    weights = np.random.default_rng(0).uniform(0.5, 1, len(sample.values)).astype(np.float32)
-    value, gradients = function.backward(sample.arguments, weights, wrt)
-    if value is not None:
-        assert_close("value of the reverse mode", value, sample.values)
-    for n in wrt:
-        weighted = (sample.gradients[n].T * weights).T
-        assert_close(f"gradient {n}", gradients[n], weighted.sum(axis=0) if n in SHARED else weighted)
+@dataclass
+class Verdict:
+    #: What was compared. None if every input was fragile, which is neither a pass nor a failure.
+    sample: oracle.Sample | None
+    error: Exception | None = None
+    #: How many samples before it had a mismatch that rounding explains.
+    excused: int = 0
 
 
 def check(program, seed, device):
-    """Returns how many elements were compared."""
-    sample = take_sample(program, seed)
-    if sample is None:
-        return 0
-    function = (Kernel if program.is_kernel else MappedFunction)(ombre.compile(program.text(), device=device))
-    check_value(function, sample)
-    check_forward(function, sample)
-    # Some seeds leave arguments out, to try the activity analysis.
-    check_backward(function, sample, REAL if seed % 3 else REAL[seed % 2 :: 2])
-    return len(sample.values)
+    setup, excused = draw_setup(seed), 0
+    builds = functools.cache(lambda: Builds(program.text(), setup))
+    for sample in samples(program, seed, setup, device):
+        try:
+            check_sample(builds(), sample, device)
+        except Mismatch as error:
+            if oracle.rounding_error(program, sample) < EXCUSABLE_ROUNDING:
+                return Verdict(sample, error, excused)
+            excused += 1
+        except Exception as error:
+            return Verdict(sample, error, excused)
+        else:
+            return Verdict(sample, None, excused)
+    return Verdict(None, None, excused)

@@ -1,65 +1,69 @@
-"""Float64 numbers that carry their gradient with respect to every input."""
+"""Float64 numbers that carry their derivative along one direction.
+
+They are Python's complex numbers, with the derivative times `STEP` as the imaginary part. Its square is far below the
+rounding of the real part, so arithmetic and `cmath` apply the chain rule exactly, and at the speed of C.
+"""
 
 import math
 
-MIN_MARGIN = 2e-3
+STEP = 2.0**-100
+MIN_MARGIN = 1e-4
 MAX_VALUE = 200.0
 MAX_SLOPE = 500.0
+# A few roundings of a float32.
+NOISE = 3e-7
 
 
 class Fragile(Exception):
     """On this input, float32 may take another branch or lose too many digits for a comparison to mean anything."""
 
 
-class Dual:
-    __slots__ = ("gradient", "value")
-
-    def __init__(self, value, gradient=0.0):
-        if abs(value) > MAX_VALUE or (type(gradient) is not float and gradient.dot(gradient) > MAX_SLOPE**2):
-            raise Fragile
-        self.value = value
-        self.gradient = gradient
-
-    def __add__(self, other):
-        return Dual(self.value + other.value, self.gradient + other.gradient)
-
-    def __sub__(self, other):
-        return Dual(self.value - other.value, self.gradient - other.gradient)
-
-    def __mul__(self, other):
-        return Dual(self.value * other.value, self.gradient * other.value + self.value * other.gradient)
-
-    def __truediv__(self, other):
-        return self * other.chain(1 / other.value, -1 / other.value**2)
-
-    def __lt__(self, other):
-        if abs(self.value - other.value) < MIN_MARGIN:
-            raise Fragile
-        return self.value < other.value
-
-    def chain(self, value, slope):
-        return Dual(value, self.gradient * slope)
+def slope(x):
+    return x.imag / STEP
 
 
-def total(terms):
-    return sum(terms, Dual(0.0))
+def chain(x, value, derivative):
+    return complex(value, derivative * x.imag)
 
 
-def sin(x):
-    return x.chain(math.sin(x.value), math.cos(x.value))
+def less(a, b):
+    if abs(a.real - b.real) < MIN_MARGIN:
+        raise Fragile
+    return a.real < b.real
 
 
-def cos(x):
-    return x.chain(math.cos(x.value), -math.sin(x.value))
+def minimum(a, b):
+    """Two that agree in value and slope leave nothing to choose."""
+    return a if a == b or less(a, b) else b
 
 
-def tanh(x):
-    return x.chain(math.tanh(x.value), 1 - math.tanh(x.value) ** 2)
+def maximum(a, b):
+    return -minimum(-a, -b)
 
 
-def exp(x):
-    return x.chain(math.exp(x.value), math.exp(x.value))
+def absolute(x):
+    return -x if less(x, 0) else x
 
 
-def sqrt(x):
-    return x.chain(math.sqrt(x.value), 0.5 / math.sqrt(x.value))
+def clamp(x, low, high):
+    return minimum(maximum(x, low), high)
+
+
+def floor(x):
+    less(x, round(x.real))
+    return math.floor(x.real)
+
+
+def store(x):
+    if abs(x.real) > MAX_VALUE or abs(x.imag) > MAX_SLOPE * STEP:
+        raise Fragile
+    return x
+
+
+def noisy_store(random):
+    """Loses about as much as float32 may have, since the last store."""
+
+    def disturbed(number):
+        return number + random.uniform(-NOISE, NOISE) * (1 + abs(number))
+
+    return lambda x: store(complex(disturbed(x.real), disturbed(slope(x)) * STEP))

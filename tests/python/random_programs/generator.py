@@ -1,272 +1,123 @@
-"""Random statements and functions. Every loop ends, and every index is in range."""
+"""Whole random programs.
 
-import itertools
+Each seed first draws a size, a few types and a set of features. With fewer things in a program each comes up more
+often, so that even a small one has them interact.
+"""
+
 from random import Random
 
-from . import dual
-from .expressions import ARITHMETIC, Expressions, Variable, combine, elementwise, literal
+from .collectives import Collectives
+from .expressions import Variable
 from .program import (
     BUFFER,
     FLOAT,
+    GRID,
+    INNER,
     INT,
-    MEMORY,
+    LONG,
+    MAP,
+    MATRIX,
+    OUTER,
     ROW,
-    VALUE_TYPES,
     VECTOR,
-    Break,
-    Continue,
+    VECTORS,
     Function,
     Parameter,
     Program,
-    Return,
-    Statement,
-    follow,
-    run,
+    local,
 )
+from .statements import assignment
 
 HOST_PARAMETERS = [("x", FLOAT), ("v", VECTOR), ("row", ROW), ("n", INT), ("shared_row", ROW), ("data", BUFFER)]
-MAX_NESTING = 3
+TYPES = [FLOAT, VECTOR, VECTOR, MATRIX, ROW, ROW, LONG, GRID, VECTORS, INNER, OUTER]
+# The share of programs that may have each. "cuts" are `detach` and a rule that is not the true derivative, and
+# "extremes" are very deep nests of loops and very wide switches.
+FEATURES = {
+    "exits": 0.75,
+    "labels": 0.25,
+    "switch": 0.4,
+    "aliasing": 0.7,
+    "intrinsics": 0.5,
+    "generics": 0.2,
+    "dispatch": 0.12,
+    "rules": 0.3,
+    "cuts": 0.2,
+    "statics": 0.15,
+    "extremes": 0.01,
+}
+KERNEL_FEATURES = {"tile": 0.5, "staging": 0.5, "waves": 0.25, "atomics": 0.25}
+COLLECTIVE_FEATURES = {"tile", "staging", "waves"}
+GROUP_SIZES = [2, 3, 3, 4, 4, 4, 4, 8, 8, 20]
+HINTS = ["", "", "[noinline]", "[noinline]", "[PreferRecompute]", "[PreferCheckpoint]", "[ForceInline]"]
+# The number of statements is log-normal: most programs are small and cheap, and a few are large.
+LOG_SIZE, LOG_SPREAD, MAX_SIZE = 1.7, 0.7, 100
 
 
-def jump(text, kind, value=None):
-    def action(frame):
-        raise kind(value and value.evaluate(frame))
+class Generator(Collectives):
+    def program(self, size):
+        functions = []
+        for _ in range(min(int(size / 4 * self.random.random() + 0.4), 4)):
+            share = size // 3
+            functions.append(self.helper(functions, share))
+            self.uncalled.append(functions[-1])
+            size -= share
+        parameters = [Parameter("", kind, name) for name, kind in HOST_PARAMETERS]
+        functions.append(self.define(Function("f", parameters, FLOAT), functions, size))
+        return Program(functions, self.group_size, self.features)
 
-    return Statement([text], action)
+    def helper(self, earlier, size):
+        has_rules = "rules" in self.features and self.chance(0.7)
+        is_pure = has_rules or self.chance(0.3)
+        is_generic = not has_rules and "dispatch" in self.features and self.chance(0.5)
+        kinds = [FLOAT, INT] + [BUFFER] * (not is_pure) + [MAP] * is_generic
+        parameters = [Parameter("", kind, self.fresh("p")) for kind in kinds]
+        types = [kind for kind in self.types if kind != MAP or not (has_rules or is_generic)]
+        for kind in self.random.choices(types, k=self.random.randint(1, 3)):
+            parameters.append(Parameter(self.pick(["", "inout", "inout", "out"]), kind, self.fresh("p")))
+        # With only a backward rule, forward mode is refused where the body happens to ignore its active arguments.
+        rules = self.pick([("Forward",), ("Forward", "Backward")]) if has_rules else ()
+        function = Function(self.fresh("helper"), parameters, self.pick(types), is_generic, is_pure, rules)
+        return self.define(function, [each for each in earlier if each.is_pure or not is_pure], size)
 
+    def define(self, function, callees, size):
+        is_collective = function.name == "f" and self.features & COLLECTIVE_FEATURES
+        self.start(function, callees)
+        self.result = None if is_collective else function.result
+        self.fuel = size
+        function.attributes = "[Differentiable]" + self.pick(HINTS)
+        function.body = self.opening(function)
+        while self.fuel > 0:
+            function.body.append(self.group_statement() if is_collective else self.statement())
+        while function.name == "f" and self.uncalled:
+            function.body.append(self.call(self.uncalled[-1]))
+        function.ending = self.returning(function.result)
+        return function
 
-def assignment(place, symbol, value, text=None):
-    def action(frame):
-        container, key = place.locate(frame)
-        new = value.evaluate(frame)
-        container[key] = elementwise(ARITHMETIC[symbol])(container[key], new) if symbol else new
+    def start(self, function, callees):
+        self.callees = callees
+        self.has_memory = not function.is_pure
+        self.seen = []
+        self.variables = self.memory_variables() if self.has_memory else []
+        for each in function.parameters:
+            if each.direction != "out":
+                is_writable = each.type != BUFFER and not (each.type == MAP and function.is_generic)
+                self.variables.append(Variable(local(each.type, each.name), is_writable))
 
-    return Statement([text or f"{place.text} {symbol}= {value.text};"], action)
-
-
-def is_writable(variable):
-    return variable.is_writable
-
-
-def is_local(variable):
-    """Whether a callee sees memory that is also its `inout` argument change is up to the compiler."""
-    return variable.is_writable and variable.memory_slot is None
-
-
-def run_trip(block, frame):
-    """Returns whether the loop goes on."""
-    try:
-        run(block, frame)
-    except Continue:
-        pass
-    except Break:
-        return False
-    return True
-
-
-class Generator(Expressions):
-    def __init__(self, seed, is_kernel):
-        super().__init__(Random(seed))
-        self.numbers = itertools.count()
-        self.functions = []
-        self.types = [FLOAT, *self.random.sample(VALUE_TYPES, 3)]
-        self.result = FLOAT
-        self.enclosing = []
-        self.is_kernel = is_kernel
-
-    def program(self):
-        for _ in range(self.random.randrange(3)):
-            self.helper()
-        self.function("f", [Parameter("", kind, name) for name, kind in HOST_PARAMETERS], FLOAT, 6)
-        return Program(self.functions, self.is_kernel)
-
-    def fresh(self, prefix):
-        return f"{prefix}{next(self.numbers)}"
-
-    def helper(self):
-        parameters = [Parameter("", kind, self.fresh("p")) for kind in (FLOAT, INT, BUFFER)]
-        for kind in self.random.choices(self.types, k=self.random.randint(1, 3)):
-            parameters.append(Parameter(self.random.choice(["", "inout", "inout", "out"]), kind, self.fresh("p")))
-        result = self.random.choice([kind for kind in self.types if not kind.is_array])
-        self.function(self.fresh("helper"), parameters, result, 3)
-
-    def function(self, name, parameters, result, length):
-        self.result = result
-        self.variables = [Variable(each.name, each.type) for each in parameters if each.direction != "out"]
-        if self.is_kernel:
-            self.variables += [Variable(text, kind, memory_slot=slot) for slot, (text, kind) in enumerate(MEMORY)]
-        body = [self.declaration(kind) for kind in self.types]
-        for each in parameters:
+    def opening(self, function):
+        """Gives the function a variable of each type, and each `out` parameter a value."""
+        body = [self.declaration(kind) for kind in self.types if kind != FLOAT and not self.holders(kind)]
+        for each in function.parameters:
             if each.direction == "out":
-                variable = Variable(each.name, each.type)
-                body.append(assignment(variable.place(), "", self.value(each.type)))
-                self.variables.append(variable)
-        body += [self.statement() for _ in range(length)]
-        hint = self.random.choice(["", "", "[noinline]", "[noinline]", "[PreferRecompute]", "[PreferCheckpoint]"])
-        self.functions.append(Function(name, "[Differentiable]" + hint, parameters, result, body, self.returning()))
-
-    def returning(self):
-        value = self.value(self.result, 1)
-        if self.result == FLOAT:
-            terms = [self.descend(each, FLOAT, 2).load() for each in self.variables if each.type.holds(FLOAT)]
-            template = " + ".join(["{}"] * (len(terms) + 1))
-            value = combine(template, lambda *values: dual.total(values), value, *terms)
-        return jump(f"return {value.text};", Return, value)
-
-    def declaration(self, kind=None):
-        variable = Variable(self.fresh("t"), kind or self.random.choice([INT, *self.types]))
-        value = self.value(variable.type)
-        if value is None or (variable.type.parts and self.chance(0.2)):
-            value = combine("{{}}", variable.type.zero)
-        self.variables.append(variable)
-        return assignment(variable.place(), "", value, f"{variable.type.declare(variable.name)} = {value.text};")
-
-    def block(self, construct, most=3):
-        count = len(self.variables)
-        self.enclosing.append(construct)
-        statements = [self.statement() for _ in range(self.random.randint(1, most))]
-        if construct == "if" and self.chance(0.4):
-            statements.append(self.exit())
-        self.enclosing.pop()
-        del self.variables[count:]
-        return statements
-
-    def exit(self):
-        choices = [self.returning()]
-        if "loop" in self.enclosing:
-            choices += [jump("continue;", Continue)] * 2
-        if "loop" in self.enclosing or "switch" in self.enclosing:
-            choices += [jump("break;", Break)] * 2
-        return self.random.choice(choices)
-
-    def statement(self):
-        weights = {self.update: 8, self.declaration: 1, self.swizzled_update: 0.5, self.call: 3 * bool(self.functions)}
-        if len(self.enclosing) < MAX_NESTING:
-            weights |= {self.branch: 3, self.loop: 4, self.switch: 0.7}
-        return self.random.choices(list(weights), list(weights.values()))[0]()
-
-    def update(self):
-        kind = self.random.choice([FLOAT, FLOAT, FLOAT, FLOAT, INT, *self.types])
-        place, value = self.place(kind, allowed=is_writable), self.value(kind)
-        if kind not in (FLOAT, VECTOR):
-            return assignment(place, "", value)
-        symbol = self.random.choice(["", "+", "+", "-", "*"])
-        if symbol == "*":
-            value = combine("cos({0})", elementwise(dual.cos), value)
-        return assignment(place, symbol, value)
-
-    def swizzled_update(self):
-        place, value = self.place(VECTOR, allowed=is_writable), self.value(VECTOR)
-        if place is None:
-            return self.update()
-
-        def action(frame):
-            container, key = place.locate(frame)
-            container[key][2], container[key][0] = value.evaluate(frame)[:2]
-
-        return Statement([f"{place.text}.zx = {value.text}.xy;"], action)
-
-    def call(self):
-        """Arguments may overlap. They are copied in, then copied out from left to right."""
-        callee = self.random.choice(self.functions)
-        places = {
-            n: self.place(each.type, allowed=is_local) for n, each in enumerate(callee.parameters) if each.direction
-        }
-        values = [
-            places[n].load() if n in places else self.value(each.type, 1) for n, each in enumerate(callee.parameters)
-        ]
-        result = Variable(self.fresh("t"), callee.result)
-        self.variables.append(result)
-
-        def action(frame):
-            paths = {n: place.path(frame) for n, place in places.items()}
-            frame[result.name], final = callee.call([value.evaluate(frame) for value in values], frame["memory"])
-            for n, path in paths.items():
-                container, key = follow(frame, path)
-                container[key] = final[n]
-
-        arguments = ", ".join(value.text for value in values)
-        return Statement([f"{result.type.declare(result.name)} = {callee.name}({arguments});"], action)
-
-    def branch(self):
-        test = self.condition()
-        blocks = [self.block("if", 2), self.block("if", 2) if self.chance(0.5) else []]
-
-        def action(frame, then, otherwise):
-            run(then if test.evaluate(frame) else otherwise, frame)
-
-        return Statement([f"if {test.text} {{", "} else {", "}"], action, blocks)
-
-    def switch(self):
-        selector = self.index(4, 2)
-        labels = self.random.sample([0, 1, 2, None], 3)
-        blocks = [self.block("switch", 1) + [jump("break;", Break)] * self.chance(0.6) for _ in labels]
-        cases = ["default: {" if label is None else f"case {label}: {{" for label in labels]
-
-        def action(frame, *blocks):
-            chosen = selector.evaluate(frame)
-            first = next((labels.index(label) for label in (chosen, None) if label in labels), len(labels))
-            try:
-                for block in blocks[first:]:
-                    run(block, frame)
-            except Break:
-                pass
-
-        pieces = [f"switch ({selector.text}) {{ {cases[0]}", *("} " + case for case in cases[1:]), "} break; }"]
-        return Statement(pieces, action, blocks)
-
-    def loop(self):
-        count = self.random.choice([2, 3, 4, 9]) if "loop" not in self.enclosing else self.random.randint(1, 3)
-        limit = self.index(6, 2) if self.chance(0.5) else literal(str(count), count)
-        extra = self.condition(0) if self.chance(0.2) else literal("true", True)
-        counter = Variable(self.fresh("i"), INT, is_writable=False)
-        self.variables.append(counter)
-        body = self.block("loop")
-        self.variables.pop()
-        write = self.random.choice([self.rising_loop, self.rising_loop, self.falling_loop, self.do_loop])
-        pieces, trips = write(counter.name, limit, extra)
-
-        def action(frame, body):
-            for number in trips(frame):
-                frame[counter.name] = number
-                if not run_trip(body, frame):
-                    break
-
-        return Statement(pieces, action, [body])
-
-    def loop_hint(self):
-        return self.random.choice(["", "", "[MaxIters(3)] ", "[MaxIters(16)] "])
-
-    def rising_loop(self, i, limit, extra):
-        step = self.random.choice([1, 1, 1, 2])
-
-        def trips(frame):
-            for number in itertools.count(0, step):
-                if not (number < limit.evaluate(frame) and extra.evaluate(frame)):
-                    return
-                yield number
-
-        test = f"{i} < {limit.text}" + ("" if extra.text == "true" else f" && {extra.text}")
-        return [f"{self.loop_hint()}for (int {i} = 0; {test}; {i} += {step}) {{", "}"], trips
-
-    def falling_loop(self, i, limit, extra):
-        def trips(frame):
-            return range(limit.evaluate(frame) - 1, -1, -1)
-
-        if self.chance(0.5):
-            return [f"{self.loop_hint()}for (int {i} = {limit.text} - 1; {i} >= 0; {i}--) {{", "}"], trips
-        return [f"{{ int {i} = {limit.text}; {self.loop_hint()}while ({i} > 0) {{ {i}--;", "} }"], trips
-
-    def do_loop(self, i, limit, extra):
-        def trips(frame):
-            for number in itertools.count(1):
-                yield number
-                if not (number < limit.evaluate(frame) and extra.evaluate(frame)):
-                    return
-
-        head = f"{{ int {i} = 0; {self.loop_hint()}do {{ {i}++;"
-        return [head, f"}} while ({i} < {limit.text} && {extra.text}); }}"], trips
+                body.append(assignment(local(each.type, each.name), "", self.value(each.type, 1)))
+                self.variables.append(Variable(local(each.type, each.name)))
+        return body
 
 
-def generate(seed, is_kernel=False):
-    return Generator(seed, is_kernel).program()
+def generate(seed, without=()):
+    """Odd seeds give kernels. `without` names features to leave out."""
+    random, is_kernel = Random(seed), seed % 2 == 1
+    shares = FEATURES | KERNEL_FEATURES if is_kernel else FEATURES
+    features = frozenset(name for name, share in shares.items() if random.random() < share).difference(without)
+    types = [FLOAT, *random.sample(TYPES, random.choice([1, 1, 2]))] + [MAP] * ("dispatch" in features)
+    size = min(max(round(random.lognormvariate(LOG_SIZE, LOG_SPREAD)), 2), MAX_SIZE)
+    return Generator(random, features, types, random.choice(GROUP_SIZES) if is_kernel else None).program(size)

@@ -1,142 +1,89 @@
 """The tree of a program. Each node has its Slang text and its meaning side by side.
 
-In Python a float is a `Dual`, and any aggregate a list. A frame maps the names of variables to their values.
+In Python a float is a dual number, an aggregate a list, and an `IMap` a function. A frame maps the names of variables
+to their values, and "memory" to a dict of what the invocation reaches outside its functions.
 """
 
-import functools
-import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .dual import Dual
+from . import library
 
 
-@dataclass(eq=False)
 class Type:
-    name: str
-    parts: tuple["Type", ...] = ()
-    fields: tuple[str, ...] = ()
-    is_array: bool = False
-
-    def declare(self, variable):
-        return self.parts[0].declare(f"{variable}[{len(self.parts)}]") if self.is_array else f"{self.name} {variable}"
-
-    @functools.cache  # noqa: B019 - the types live as long as the process
-    def holds(self, other):
-        return self == other or any(part.holds(other) for part in set(self.parts))
+    def __init__(self, name, parts=(), fields=()):
+        self.name = name
+        self.parts = parts
+        self.fields = fields
+        #: Itself, and the types of all that it holds.
+        self.holds = {self}.union(*(part.holds for part in parts))
 
     def zero(self):
-        return 0 if self == INT else Dual(0.0) if self == FLOAT else [part.zero() for part in self.parts]
+        return [part.zero() for part in self.parts] if self.parts else 0
 
 
-def array(element, length):
-    return Type(f"{element.name}[{length}]", (element,) * length, is_array=True)
-
-
+BOOL = Type("bool")
 INT = Type("int")
 FLOAT = Type("float")
 BUFFER = Type("StructuredBuffer<float>")
+MAP = Type("IMap")
 VECTOR = Type("float3", (FLOAT,) * 3)
 MATRIX = Type("float2x3", (VECTOR,) * 2)
-ROW = array(FLOAT, 4)
+ROW = Type("Row", (FLOAT,) * 4)
+LONG = Type("Long", (FLOAT,) * 70)
+GRID = Type("Grid", (ROW,) * 3)
+VECTORS = Type("Vectors", (VECTOR,) * 2)
 INNER = Type("Inner", (FLOAT, VECTOR, ROW, INT), ("x", "v", "row", "n"))
-OUTER = Type("Outer", (array(INNER, 2), FLOAT), ("inner", "w"))
-VALUE_TYPES = [FLOAT, VECTOR, MATRIX, ROW, array(FLOAT, 40), array(ROW, 3), array(VECTOR, 2), INNER, OUTER]
+OUTER = Type("Outer", (Type("Inner[2]", (INNER,) * 2), FLOAT), ("inner", "w"))
 BUFFER_LENGTH = 5
-
-# `steep` has rules that are not its derivative, so that it shows whether they are used.
-PREAMBLE = """\
-struct Inner : IDifferentiable { float x; float3 v; float row[4]; int n; }
-struct Outer : IDifferentiable { Inner inner[2]; float w; }
-[ForwardDerivative(steep_forward)] [BackwardDerivative(steep_backward)] float steep(float x) { return 0.5 * x; }
-DifferentialPair<float> steep_forward(DifferentialPair<float> x) { return diffPair(0.5 * x.p, cos(x.p) * x.d); }
-void steep_backward(inout DifferentialPair<float> x, float d) { x = diffPair(x.p, cos(x.p) * d); }
-interface IMap : IDifferentiable { [Differentiable] float apply(float x); }
-struct Scale : IMap { float by; [Differentiable] float apply(float x) { return by * x; } }
-struct Ripple : IMap { float3 k; int n; [Differentiable] float apply(float x) { return sin(k[n] * x) + k.x; } }
-struct Then<A : IMap, B : IMap> : IMap {
-  A a;
-  B b;
-  [Differentiable] float apply(float x) { return b.apply(a.apply(x)); }
-}
-[Differentiable] float twice<M : IMap>(M map, float x) { return map.apply(map.apply(x)); }
-[Differentiable] IMap choose(int n, float by, float3 k) {
-  Scale scale = {by};
-  Ripple ripple = {k, n % 3};
-  if (n % 2 == 0) return scale;
-  return ripple;
-}
-[Differentiable] float chained(int n, float by, float3 k, float x) {
-  Then<Scale, Ripple> both = {{by}, {k, n % 3}};
-  return twice(both, x);
-}
-[Differentiable] float horner<let N : int>(float c[N], float x) {
-  float sum = 0;
-  for (int i = 0; i < N; i++) sum = sum * x + c[i];
-  return sum;
-}
-"""
-
-# In a kernel, each invocation also owns one element of `state` and one of `tile`, which all its functions may change.
-GROUP_SIZE = 8
-MEMORY = [("state[id]", ROW), ("tile[lane]", VECTOR)]
-KERNEL_GLOBALS = f"""\
-static uint id, lane;
-RWStructuredBuffer<float[4]> state;
-groupshared float3 tile[{GROUP_SIZE}];
-"""
-KERNEL = f"""\
-[numthreads({GROUP_SIZE}, 1, 1)]
-void kernel(uint3 thread : SV_DispatchThreadID, uint index : SV_GroupIndex, uniform uint count,
-            uniform StructuredBuffer<float> x, uniform StructuredBuffer<float3> v, uniform StructuredBuffer<int> n,
-            uniform float shared_row[4], uniform StructuredBuffer<float> data, uniform RWStructuredBuffer<float> y) {{
-  id = thread.x;
-  lane = index;
-  if ((id ^ 1) < count) tile[lane ^ 1] = v[id ^ 1];
-  GroupMemoryBarrierWithGroupSync();
-  if (id < count) y[id] = f(x[id], v[id], state[id], n[id], shared_row, data);
-}}
-"""
 
 
 def copy(value):
-    return [copy(part) for part in value] if isinstance(value, list) else value
+    return [copy(part) for part in value] if type(value) is list else value
 
 
-@dataclass
 class Expression:
-    text: str
-    evaluate: Callable
+    """`evaluate` takes a frame, and may give a list that is not its own. One that can be assigned to has `locate`,
+    which gives a container and a key."""
+
+    def __init__(self, type, template, evaluate, operands=(), locate=None):
+        self.type = type
+        self.template = template
+        self.evaluate = evaluate
+        self.operands = operands
+        self.locate = locate
+
+    def __str__(self):
+        return self.template.format(*self.operands)
+
+    def part(self, type, selector, index):
+        """`selector` spells `index`, as in "[{1}]" or ".x"."""
+        return Expression(
+            type,
+            "{0}" + selector,
+            lambda frame: self.evaluate(frame)[index.evaluate(frame)],
+            (self, index),
+            lambda frame: (self.evaluate(frame), index.evaluate(frame)),
+        )
 
 
-def follow(frame, path):
-    """The container that holds the end of `path`, and the key there."""
-    for key in path[:-1]:
-        frame = frame[key]
-    return frame, path[-1]
+def literal(type, value, text=None):
+    return Expression(type, text or str(value), lambda frame: value)
 
 
-@dataclass
-class Place:
-    text: str
-    path: Callable  # gives a variable's name, then indices
+def local(type, name):
+    return Expression(type, name, lambda frame: frame[name], locate=lambda frame: (frame, name))
 
-    def locate(self, frame):
-        return follow(frame, self.path(frame))
 
-    def part(self, selector, index):
-        return Place(self.text + selector, lambda frame: [*self.path(frame), index.evaluate(frame)])
+def in_memory(type, name):
+    return Expression(type, name, lambda frame: frame["memory"][name], locate=lambda frame: (frame["memory"], name))
 
-    def load(self):
-        def evaluate(frame):
-            container, key = self.locate(frame)
-            return copy(container[key])
 
-        return Expression(self.text, evaluate)
+def combine(type, template, function, *operands):
+    return Expression(type, template, lambda frame: function(*[each.evaluate(frame) for each in operands]), operands)
 
 
 class Break(Exception):
-    pass
+    """Its argument is a label, or None."""
 
 
 class Continue(Exception):
@@ -147,28 +94,41 @@ class Return(Exception):
     pass
 
 
-@dataclass
 class Statement:
-    """The text is `pieces` with a block after each but the last. `action` takes the frame, then the blocks."""
+    """`parts` make up its text: strings, expressions, and blocks, which are lists of statements.
 
-    pieces: list[str]
-    action: Callable
-    blocks: list[list["Statement"]] = field(default_factory=list)
+    `action` takes a frame. If the statement `is_collective` it takes those of the whole group.
+    """
 
-    def lines(self):
-        for piece, block in zip(self.pieces, self.blocks, strict=False):
-            yield piece
-            yield from indented(block)
-        yield self.pieces[-1]
+    def __init__(self, action, *parts, is_collective=False):
+        self.action = action
+        self.parts = parts
+        self.is_collective = is_collective
+
+    def __str__(self):
+        return "".join([block_text(part) if type(part) is list else str(part) for part in self.parts])
+
+    def blocks(self):
+        return [part for part in self.parts if type(part) is list]
 
 
-def indented(block):
-    return ("  " + line for statement in block for line in statement.lines())
+def block_text(block):
+    return "{" + "".join([f"\n{statement}" for statement in block]).replace("\n", "\n  ") + "\n}"
 
 
 def run(block, frame):
     for statement in block:
-        statement.action(frame, *statement.blocks)
+        statement.action(frame)
+
+
+def run_together(block, frames):
+    """No invocation can see another's work but through a collective statement, so their order does not matter."""
+    for statement in block:
+        if statement.is_collective:
+            statement.action(frames)
+        else:
+            for frame in frames:
+                statement.action(frame)
 
 
 @dataclass
@@ -177,41 +137,92 @@ class Parameter:
     type: Type
     name: str
 
+    def spelled(self, type_name, direction=None):
+        return f"{self.direction if direction is None else direction} {type_name} {self.name}".lstrip()
 
-@dataclass
+    def in_forward_rule(self):
+        return self.spelled(f"DifferentialPair<{self.type.name}>" if FLOAT in self.type.holds else self.type.name)
+
+    def in_backward_rule(self):
+        if self.direction == "out":
+            return self.spelled(f"{self.type.name}.Differential", "")
+        if FLOAT in self.type.holds:
+            return self.spelled(f"DifferentialPair<{self.type.name}>", "inout")
+        return self.spelled(self.type.name)
+
+
+@dataclass(eq=False)
 class Function:
     name: str
-    attributes: str
     parameters: list[Parameter]
     result: Type
-    body: list[Statement]
-    ending: Statement
+    #: If so, its `IMap` parameter has a generic type.
+    is_generic: bool = False
+    #: Whether it reads no buffer and uses no memory, as a function with a rule must.
+    is_pure: bool = False
+    #: Its custom derivatives, of "Forward" and "Backward". They call `fwd_diff` and `bwd_diff` on the body.
+    rules: tuple[str, ...] = ()
+    attributes: str = ""
+    body: list[Statement] = field(default_factory=list)
+    ending: Statement | None = None
 
-    def text(self):
-        parameters = ", ".join(f"{each.direction} {each.type.declare(each.name)}".strip() for each in self.parameters)
-        head = f"{self.attributes} {self.result.name} {self.name}({parameters}) {{"
-        return "\n".join([head, *indented([*self.body, self.ending]), "}\n"])
+    def __str__(self):
+        body = block_text([*self.body, self.ending])
+        if not self.rules:
+            return f"{self.attributes} {self.head(self.name)} {body}\n"
+        name, arguments = self.name, ", ".join(each.name for each in self.parameters)
+        rules = "".join(f"[{rule}Derivative({name}_{rule.lower()})]" for rule in self.rules)
+        text = f"{self.attributes} {self.head(name + '_body')} {body}\n"
+        text += f"[Differentiable]{rules}\n{self.head(name)} {{ return {name}_body({arguments}); }}\n"
+        if "Forward" in self.rules:
+            parameters = ", ".join(each.in_forward_rule() for each in self.parameters)
+            text += f"DifferentialPair<{self.result.name}> {name}_forward({parameters}) "
+            text += f"{{ return fwd_diff({name}_body)({arguments}); }}\n"
+        if "Backward" in self.rules:
+            parameters = ", ".join(each.in_backward_rule() for each in self.parameters)
+            text += f"void {name}_backward({parameters}, {self.result.name}.Differential d) "
+            text += f"{{ bwd_diff({name}_body)({arguments}, d); }}\n"
+        return text
 
-    def call(self, arguments, memory):
-        """Gives the result, and the final value of each parameter."""
-        frame = {each.name: copy(argument) for each, argument in zip(self.parameters, arguments, strict=True)}
-        frame["memory"] = memory
+    def head(self, name):
+        parameters = (
+            each.spelled("M" if self.is_generic and each.type == MAP else each.type.name) for each in self.parameters
+        )
+        return f"{self.result.name} {name}{'<M : IMap>' * self.is_generic}({', '.join(parameters)})"
+
+    def enter(self, arguments, memory):
+        """The frame of a call."""
+        pairs = zip(self.parameters, arguments, strict=True)
+        return {"memory": memory} | {each.name: copy(argument) for each, argument in pairs if each.direction != "out"}
+
+    def result_in(self, frame, block):
         try:
-            run([*self.body, self.ending], frame)
+            run(block, frame)
+            self.ending.action(frame)
         except Return as returned:
-            return returned.args[0], [frame[each.name] for each in self.parameters]
+            return returned.args[0]
+
+    def call(self, frame):
+        return self.result_in(frame, self.body)
+
+    def call_together(self, frames):
+        """A function that has collective statements does not return early."""
+        if not any(statement.is_collective for statement in self.body):
+            return [self.call(frame) for frame in frames]
+        run_together(self.body, frames)
+        return [self.result_in(frame, []) for frame in frames]
 
 
 @dataclass
 class Program:
-    """The last function is the one that the host calls."""
+    """The last function is `f`. With a `group_size`, the entry point `kernel` calls it; with none, the host maps it."""
 
     functions: list[Function]
-    is_kernel: bool
-
-    def has_true_derivatives(self):
-        return not any(re.search(r"detach|steep", function.text()) for function in self.functions)
+    group_size: int | None
+    features: frozenset[str]
 
     def text(self):
-        functions = "".join(function.text() for function in self.functions)
-        return PREAMBLE + (KERNEL_GLOBALS + functions + KERNEL if self.is_kernel else functions)
+        functions = "".join(map(str, self.functions))
+        if self.group_size:
+            functions += library.entry_point(functions, self.group_size)
+        return library.preamble(functions, self.group_size) + functions

@@ -1,0 +1,162 @@
+"""The operators and functions that expressions are made of: how each is spelled, and what it means.
+
+Offsets such as 0.03 keep the zeros that variables start with away from kinks. Integers are small, and never negative.
+"""
+
+import cmath
+import functools
+import math
+import operator
+
+from . import dual
+from .program import FLOAT, INT, LONG, MAP, MATRIX, ROW, VECTOR
+
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+
+
+def elementwise(function):
+    def apply(*operands):
+        return list(map(apply, *operands)) if type(operands[0]) is list else function(*operands)
+
+    return apply
+
+
+def dot(a, b):
+    return sum(map(operator.mul, a, b))
+
+
+def cross(a, b):
+    return [a[n - 2] * b[n - 1] - a[n - 1] * b[n - 2] for n in range(3)]
+
+
+def length(v):
+    """Of `v + 1.7`."""
+    size = cmath.sqrt(sum((x + 1.7) * (x + 1.7) for x in v))
+    if size.real < 0.1:
+        raise dual.Fragile
+    return size
+
+
+def smoothstep(x, edge):
+    t = dual.clamp((x + 1.3) / (3.1 + cmath.sin(edge)), 0, 1)
+    return t * t * (3 - 2 * t)
+
+
+def scale(by):
+    return lambda x: by * x
+
+
+def ripple(k, n):
+    frequency, offset = k[n % 3], k[0]
+    return lambda x: cmath.sin(frequency * x) + offset
+
+
+def then(first, second):
+    return lambda x: second(first(x))
+
+
+def horner(coefficients, x):
+    return functools.reduce(lambda total, term: total * cmath.cos(x) + term, coefficients, 0)
+
+
+# On floats and on vectors.
+ELEMENTWISE = {
+    "sin({0})": cmath.sin,
+    "cos({0})": cmath.cos,
+    "(-{0})": operator.neg,
+    "(0.5 * {0})": lambda x: 0.5 * x,
+    "({0} + {1})": operator.add,
+    "({0} - {1})": operator.sub,
+    "({0} * {1})": operator.mul,
+    "({0} * {1} + {2})": lambda a, b, c: a * b + c,
+    "({0} / (2.0 + sin({1})))": lambda a, b: a / (2 + cmath.sin(b)),
+}
+INTRINSICS = {
+    "tanh({0})": cmath.tanh,
+    "atan({0})": cmath.atan,
+    "exp(sin({0}))": lambda x: cmath.exp(cmath.sin(x)),
+    "exp2(cos({0}))": lambda x: 2 ** cmath.cos(x),
+    "log(1.5 + sin({0}))": lambda x: cmath.log(1.5 + cmath.sin(x)),
+    "sqrt(1.0 + {0} * {0})": lambda x: cmath.sqrt(1 + x * x),
+    "rsqrt(2.0 + cos({0}))": lambda x: 1 / cmath.sqrt(2 + cmath.cos(x)),
+    "pow(1.5 + sin({0}), cos({1}))": lambda a, b: (1.5 + cmath.sin(a)) ** cmath.cos(b),
+    "pow(1.5 + sin({0}), 3.0)": lambda x: (1.5 + cmath.sin(x)) ** 3,
+    "atan2({0}, 2.0 + sin({1}))": lambda a, b: cmath.atan(a / (2 + cmath.sin(b))),
+    "abs({0} + 0.03)": lambda x: dual.absolute(x + 0.03),
+    "frac({0} + 0.37)": lambda x: x + 0.37 - dual.floor(x + 0.37),
+    "min({0}, {1} + 0.03)": lambda a, b: dual.minimum(a, b + 0.03),
+    "max({0}, {1} + 0.03)": lambda a, b: dual.maximum(a, b + 0.03),
+    "saturate({0} + 0.03)": lambda x: dual.clamp(x + 0.03, 0, 1),
+    "clamp({0}, cos({1}) - 1.43, 0.61)": lambda a, b: dual.clamp(a, cmath.cos(b) - 1.43, 0.61),
+    "lerp({0}, {1}, {2})": lambda a, b, t: a + (b - a) * t,
+    "select({0} < 0.13, {1}, {2})": lambda x, a, b: a if dual.less(x, 0.13) else b,
+}
+
+
+def on_floats_and_vectors(feature, table):
+    for template, function in table.items():
+        count = sum(f"{{{n}}}" in template for n in range(3))
+        yield feature, FLOAT, template, function, [FLOAT] * count
+        yield feature, VECTOR, template, elementwise(function), [VECTOR] * count
+
+
+# The feature that allows it, if it needs one; its type, text and meaning; and the types of its operands.
+OPERATIONS = [
+    *on_floats_and_vectors(None, ELEMENTWISE),
+    *on_floats_and_vectors("intrinsics", INTRINSICS),
+    (None, FLOAT, "dot({0}, {1})", dot, [VECTOR, VECTOR]),
+    (None, VECTOR, "float3({0}, {1}, {2})", lambda *parts: list(parts), [FLOAT] * 3),
+    (None, VECTOR, "({0} * {1})", lambda v, s: [x * s for x in v], [VECTOR, FLOAT]),
+    (None, VECTOR, "{0}.zxy", lambda v: [v[2], v[0], v[1]], [VECTOR]),
+    (None, VECTOR, "{0}.yyx", lambda v: [v[1], v[1], v[0]], [VECTOR]),
+    (None, MATRIX, "float2x3({0}, {1})", lambda *rows: list(rows), [VECTOR] * 2),
+    (None, MATRIX, "({0} - 0.5 * {1})", elementwise(lambda a, b: a - 0.5 * b), [MATRIX] * 2),
+    (None, INT, "(({0} + {1}) % 7)", lambda a, b: (a + b) % 7, [INT] * 2),
+    (None, INT, "(({0} * {1}) % 7)", lambda a, b: a * b % 7, [INT] * 2),
+    (None, INT, "abs({0} - {1})", lambda a, b: abs(a - b), [INT] * 2),
+    (None, INT, "min({0} + 1, {1})", lambda a, b: min(a + 1, b), [INT] * 2),
+    (None, INT, "max({0} - 2, 0)", lambda n: max(n - 2, 0), [INT]),
+    (None, INT, "({0} >> 1)", lambda n: n >> 1, [INT]),
+    (None, INT, "(({0} - 3) & 3)", lambda n: (n - 3) & 3, [INT]),
+    (None, INT, "(({0} - 3) / 2 + 1)", lambda n: int((n - 3) / 2) + 1, [INT]),
+    ("intrinsics", INT, "int(2.3 + 2.0 * sin({0}))", lambda x: dual.floor(2.3 + 2 * cmath.sin(x)), [FLOAT]),
+    ("intrinsics", FLOAT, "smoothstep(-1.3, 1.8 + sin({1}), {0})", smoothstep, [FLOAT] * 2),
+    ("intrinsics", FLOAT, "length({0} + 1.7)", length, [VECTOR]),
+    ("intrinsics", FLOAT, "mul({0}, {1}).y", lambda m, v: dot(m[1], v), [MATRIX, VECTOR]),
+    ("intrinsics", VECTOR, "normalize({0} + 1.7)", lambda v: [(x + 1.7) / length(v) for x in v], [VECTOR]),
+    ("intrinsics", VECTOR, "cross({0}, {1})", cross, [VECTOR] * 2),
+    (
+        "intrinsics",
+        VECTOR,
+        "mul({0}.xy, {1})",
+        lambda v, m: [dot(v, xy) for xy in zip(*m, strict=True)],
+        [VECTOR, MATRIX],
+    ),
+    *[("cuts", FLOAT, "detach({0})", lambda x: x.real, [FLOAT])] * 2,
+    *[("cuts", FLOAT, "steep({0})", lambda x: dual.chain(x, 0.5 * x.real, math.cos(x.real)), [FLOAT])] * 2,
+    *[("generics", FLOAT, "horner({0}, cos({1}))", horner, [kind, FLOAT]) for kind in (ROW, LONG)],
+    (
+        "generics",
+        FLOAT,
+        "twice(ripple({0}, {1}), {2})",
+        lambda k, n, x: ripple(k, n)(ripple(k, n)(x)),
+        [VECTOR, INT, FLOAT],
+    ),
+    *[("dispatch", FLOAT, "{0}.apply({1})", lambda map, x: map(x), [MAP, FLOAT])] * 3,
+    ("dispatch", FLOAT, "twice({0}, {1})", lambda map, x: map(map(x)), [MAP, FLOAT]),
+    ("dispatch", MAP, "scale({0})", scale, [FLOAT]),
+    (
+        "dispatch",
+        MAP,
+        "then(scale({0}), ripple({1}, {2}))",
+        lambda by, k, n: then(scale(by), ripple(k, n)),
+        [FLOAT, VECTOR, INT],
+    ),
+    (
+        "dispatch",
+        MAP,
+        "choose({0}, {1}, {2})",
+        lambda n, by, k: ripple(k, n) if n % 2 else scale(by),
+        [INT, FLOAT, VECTOR],
+    ),
+]

@@ -1,0 +1,72 @@
+"""Runs a compiled program in each mode. Arguments, tangents and gradients go by name."""
+
+import numpy as np
+
+import ombre
+
+from .generator import HOST_PARAMETERS
+from .oracle import STATE_WEIGHTS
+
+NAMES = [name for name, _ in HOST_PARAMETERS]
+
+
+class MappedFunction:
+    def __init__(self, module, is_fused):
+        self.function = module.f
+        self.is_fused = is_fused
+
+    def value(self, arguments):
+        return self.function(*map(arguments.get, NAMES))
+
+    def forward(self, arguments, tangents):
+        return ombre.jvp(self.function, [arguments[name] for name in NAMES], [tangents.get(name) for name in NAMES])
+
+    def backward(self, arguments, cotangent, wrt):
+        """The value, and the gradients."""
+        listed = [arguments[name] for name in NAMES]
+        if self.is_fused:
+            value, gradients = ombre.value_and_grad(self.function, *listed, cotangent=cotangent, wrt=wrt)
+        else:
+            value, pullback = ombre.vjp(self.function, *listed, wrt=wrt)
+            gradients = pullback(cotangent)
+        return value, {name: gradients[NAMES.index(name)] for name in wrt}
+
+
+class Kernel:
+    """The argument `row` is what `state` starts with."""
+
+    def __init__(self, module):
+        self.kernel = module.entry_point("kernel")
+
+    def run(self, dispatch, arguments, derivatives):
+        """Gives the value of each invocation."""
+        buffers = fresh_buffers(arguments)
+        named = {name: (array, derivatives.get(name)) for name, array in buffers.items()} if derivatives else buffers
+        groups = len(buffers["y"]) // self.kernel.group_size[0]
+        dispatch({name: named[name] for name in self.kernel.parameters}, groups=groups)
+        return written_total(buffers)
+
+    def value(self, arguments):
+        return self.run(self.kernel.dispatch, arguments, {})
+
+    def forward(self, arguments, tangents):
+        derivatives = fresh_buffers({"row": np.zeros_like(arguments["row"])} | tangents)
+        return self.run(self.kernel.dispatch_forward, arguments, derivatives), written_total(derivatives)
+
+    def backward(self, arguments, cotangent, wrt):
+        """It leaves the buffers as they were, so it has no value."""
+        gradients = {name: np.zeros_like(arguments[name]) for name in wrt}
+        gradients["row"] = gradients["state"] = np.outer(cotangent, np.float32(STATE_WEIGHTS))
+        self.run(
+            self.kernel.dispatch_backward, arguments, gradients | {"y": cotangent.copy(), "sums": cotangent.copy()}
+        )
+        return None, {name: gradients[name] for name in wrt}
+
+
+def fresh_buffers(arguments):
+    y, sums = np.zeros((2, len(arguments["row"])), np.float32)
+    return arguments | {"state": arguments["row"].copy(), "y": y, "sums": sums}
+
+
+def written_total(buffers):
+    return buffers["y"] + buffers["sums"] + buffers["state"] @ STATE_WEIGHTS

@@ -111,14 +111,6 @@ bool Effects::is_removable(const Instruction& instruction) {
   return !summary.has_effects() && !summary.has_user_rule;
 }
 
-bool Effects::is_repeatable(const Instruction& instruction) {
-  if (is_pure(instruction)) return true;
-  if (instruction.has(Terminator | Allocates)) return false;
-  EffectSummary summary = of(instruction);
-  return !summary.has_effects() && !summary.reads_indirectly && !summary.is_convergent &&
-         llvm::none_of(summary.reads, [&](const Global* global) { return is_written(*global); });
-}
-
 bool Effects::is_speculatable(const Instruction& instruction) {
   if (instruction.has(Terminator | Allocates)) return false;
   EffectSummary summary = of(instruction);

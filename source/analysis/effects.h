@@ -26,7 +26,6 @@ struct EffectSummary {
 
   /// Whether running it once more or once less would show.
   bool has_effects() const { return is_observable || writes_indirectly || !writes.empty(); }
-  bool reads_memory() const { return reads_indirectly || !reads.empty(); }
   /// Whether memory other than `writes` may hold something else afterwards.
   bool clobbers_all() const { return writes_indirectly || is_convergent; }
   /// Whether this code may change what `reader` reads.
@@ -50,9 +49,6 @@ class Effects {
 
   /// Whether it may be erased when nothing uses its results.
   bool is_removable(const ir::Instruction& instruction);
-  /// Whether it gives the same results whenever it runs: it has no effects, and reads only memory that nothing in the
-  /// module writes. This ignores derivative rules.
-  bool is_repeatable(const ir::Instruction& instruction);
   /// Whether it may run, in the same state of memory, where the program would have skipped it.
   bool is_speculatable(const ir::Instruction& instruction);
   /// Whether the module may write `global`.

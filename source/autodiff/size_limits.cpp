@@ -18,6 +18,8 @@ namespace {
 constexpr size_t max_reversed_nesting = 256;
 /// Every case yields every variable that some case changes.
 constexpr size_t max_cases_times_variables = 1 << 20;
+/// Where inner loops cannot run again, their tapes triple at each level of the nest.
+constexpr size_t max_saved_tapes = 16384;
 
 /// Growth has to last for this many orders to count as a trend.
 constexpr size_t orders_of_trend = 6;
@@ -50,6 +52,15 @@ void check_region(const Activity& activity, Region& region, size_t loops_around)
 }  // namespace
 
 void check_reversible_size(const Activity& activity) { check_region(activity, activity.request.function->body(), 0); }
+
+void check_saved_tapes(const Instruction& loop, const Values& saved) {
+  size_t tapes = llvm::count_if(saved, [](const Value* value) { return value->type()->is_unsized(); });
+  if (tapes <= max_saved_tapes) return;
+  fail(loop.location, "limit",
+       fmt::format("for reverse mode this loop would have to save more than {} tapes of the loops inside it",
+                   max_saved_tapes),
+       "nest fewer loops around code that reads memory which it overwrites");
+}
 
 void OrderForecast::add(const Instruction& call, size_t outer_orders, ArrayRef<Function*> made) {
   sizes_.resize(std::max(sizes_.size(), outer_orders + orders_of_trend + 1));

@@ -10,6 +10,9 @@ namespace ombre::autodiff {
 /// Fails if the control flow of the function is such that its backward sweep would be far larger than it is.
 void check_reversible_size(const Activity& activity);
 
+/// Fails if `saved`, which `loop` has to put on tapes, holds too many tapes of inner loops.
+void check_saved_tapes(const ir::Instruction& loop, const ir::Values& saved);
+
 /// Each order of a derivative of a derivative multiplies the code, unless its terms vanish. So the order alone has no
 /// limit, and this judges by the orders that are done what the rest would come to.
 class OrderForecast {

@@ -7,6 +7,7 @@
 #include "autodiff/final_elements.h"
 #include "autodiff/kept_tapes.h"
 #include "autodiff/linearity.h"
+#include "autodiff/size_limits.h"
 #include "autodiff/staging.h"
 #include "autodiff/tapes.h"
 #include "autodiff/tiles.h"
@@ -312,6 +313,7 @@ class FunctionSplitter {
 
   void provide_by_tapes(Loop loop, Loop twin, const Values& needed, const LoopStorage& storage,
                         const std::vector<FinalElement>& finals) {
+    check_saved_tapes(loop.instruction(), storage.saved);
     bool may_overrun = storage.kind == LoopStorage::Kind::TrustedTapes;
     Tapes tapes(loop, twin, storage.capacity, may_overrun);
     Instruction& first_linear = twin.body().front();

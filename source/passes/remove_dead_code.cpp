@@ -91,11 +91,6 @@ bool remove_dead_code(Function& function, Effects& effects) {
   return changed;
 }
 
-bool remove_dead_code(Function& function) {
-  Effects effects;
-  return remove_dead_code(function, effects);
-}
-
 bool remove_dead_code(Module& module) {
   Effects effects;
   return run_on_functions(module, [&](Function& function) { return remove_dead_code(function, effects); });

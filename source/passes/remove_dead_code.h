@@ -16,7 +16,6 @@ namespace ombre {
 /// Requires: Form::Values.
 /// Ensures:  the same signature.
 bool remove_dead_code(ir::Module& module);
-bool remove_dead_code(ir::Function& function);
 bool remove_dead_code(ir::Function& function, Effects& effects);
 
 }  // namespace ombre

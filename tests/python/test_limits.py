@@ -63,8 +63,8 @@ def test_the_interpreter_stops_a_tape_at_its_limit(monkeypatch):
     assert np.isclose(ombre.vjp(module.f, 0.0, 2000)[1](1.0)[0], 1)
 
 
-def nested_loops(depth):
-    return numbered("for (int i# = 0; i# < int(x); i#++) { y = sin(y) * x;", depth) + "}" * depth
+def nested_loops(depth, step="y = sin(y) * x;"):
+    return numbered("for (int i# = 0; i# < int(x); i#++) { " + step, depth) + "}" * depth
 
 
 def nested_derivatives(innermost, order):
@@ -82,8 +82,13 @@ def slope(module, x):
     [
         ("", f"float y = x; {nested_loops(257)} return y;", "loops that nest more than 256 deep"),
         (nested_derivatives("sin(x * x) * x", 30), "return g30(x);", "derivatives nest too deeply"),
+        (
+            "static float s = 1;",
+            f"float y = x; {nested_loops(12, 'y = sin(y) * s; s = detach(y);')} return y;",
+            "tapes",
+        ),
     ],
-    ids=["loops", "orders"],
+    ids=["loops", "orders", "tapes"],
 )
 def test_a_derivative_past_a_limit_is_an_error_at_a_place(declarations, body, message):
     with pytest.raises(ombre.CompileError, match=message) as caught:

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/diagnostics.h"
+#include "compiler/losses_in_bits.h"
 #include "ir/spelling.h"
 #include "ir/verifier.h"
 #include "passes/freeze_specialization_constants.h"
@@ -107,6 +108,7 @@ void run_pipeline(ir::Module& module, const PipelineOptions& options) {
   if (options.specializations) runner.run("freeze_specialization_constants");
   if (differentiation.accepts(module.form)) {
     runner.run("optimize");
+    if (options.warnings) llvm::append_range(*options.warnings, find_losses_in_bits(module));
     runner.run("differentiate");
   }
   runner.run("optimize");

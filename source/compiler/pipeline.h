@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "autodiff/differentiate.h"
+#include "base/diagnostics.h"
 #include "ir/module.h"
 #include "passes/optimize.h"
 
@@ -20,6 +21,8 @@ struct PipelineOptions {
   /// If set, specialization constants are frozen: at these values, or else at their defaults.
   std::optional<std::map<std::string, double>> specializations;
   DifferentiateOptions differentiation;
+  /// If set, it gains the warnings that depend on which gradients the host asks for.
+  std::vector<Diagnostic>* warnings = nullptr;
   /// Called after each pass, with its name.
   std::function<void(std::string_view, ir::Module&)> after_pass;
 };

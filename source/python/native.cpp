@@ -150,7 +150,7 @@ py::tuple emit(Session& session, const RootFields& root, const RequestFields& re
     py::gil_scoped_release released;
     kernel = session.emit(to_root(root), to_request(request), target, has_debug_info);
   }
-  return py::make_tuple(py::bytes(kernel.code), kernel.reflection, to_text(kernel.checkpoint_report));
+  return py::make_tuple(py::bytes(kernel.code), kernel.reflection, to_text(kernel.checkpoint_report), kernel.warnings);
 }
 
 std::string describe(Session& session, const RootFields& root) { return session.describe(to_root(root)); }
@@ -184,6 +184,7 @@ void define_module(py::module_& module) {
   py::class_<BuiltKernel>(module, "Program")
       .def("slots", list_slots)
       .def_readonly("saved_bytes", &BuiltKernel::saved_bytes)
+      .def_readonly("warnings", &BuiltKernel::warnings)
       .def("run", run)
       .def("diagnose", ask)
       .def("run_on_stream", run_on_stream);

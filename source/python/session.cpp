@@ -137,6 +137,8 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   // The GPUs share their options, and the interpreter has the CPU's.
   Target target = is_for_gpu || pipeline_.is_always_for_gpu ? Target::Spirv : Target::Cpp;
   PipelineOptions options = options_for(target, pipeline_options());
+  std::vector<Diagnostic> warnings;
+  options.warnings = &warnings;
   options.specializations.emplace();
   reach_static_memory(*kernel.module, options);
   emulate_textures(*kernel.module, kernel.slots);
@@ -158,7 +160,8 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   return {.session = shared_from_this(),
           .module = kernel.module,
           .slots = uses_of(*kernel.module, kernel.slots),
-          .saved_bytes = saved_bytes(kernel.slots)};
+          .saved_bytes = saved_bytes(kernel.slots),
+          .warnings = describe_diagnostics(warnings)};
 }
 
 std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir::Module>& module,
@@ -234,7 +237,9 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
   if (!target) throw std::invalid_argument(fmt::format("target expects {}, got '{}'", target_names(), target_name));
   return with_shader([&] {
     CheckpointReport report;
+    std::vector<Diagnostic> warnings;
     PipelineOptions options = pipeline_options();
+    options.warnings = &warnings;
     options.differentiation.report = &report;
     auto [module, slots, varied_inputs, sweeps] = lower(root, request, target_name);
     ensure(varied_inputs.empty() && sweeps == Sweeps::Backward, "only plain first derivatives are emitted");
@@ -250,7 +255,7 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     notice.during("optimising and generating code",
                   [&, &lowered = *module] { kernel = compile_for(*target, lowered, options, gpu_options); });
     std::string reflection = is_gpu(*target) ? reflection_json(*target, kernel.interface) : "";
-    return EmittedKernel{kernel.code, reflection, report.to_string()};
+    return EmittedKernel{kernel.code, reflection, report.to_string(), describe_diagnostics(warnings)};
   });
 }
 

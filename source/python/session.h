@@ -84,6 +84,8 @@ struct BuiltKernel {
   std::vector<SlotUse> slots;
   /// For each slot of `Role::Saved`, what one element takes.
   std::vector<uint64_t> saved_bytes;
+  /// Those that loading could not give, as JSON.
+  std::string warnings;
 };
 
 struct EmittedKernel {
@@ -91,6 +93,7 @@ struct EmittedKernel {
   /// Empty for a target that has no bindings.
   std::string reflection;
   std::string checkpoint_report;
+  std::string warnings;
 };
 
 /// A loaded shader, which several threads may use at once.

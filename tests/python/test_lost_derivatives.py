@@ -1,5 +1,6 @@
 """A derivative that cannot reach the result is reported, by whichever path it goes missing."""
 
+import subprocess
 import warnings
 
 import numpy as np
@@ -150,6 +151,66 @@ def test_forward_mode_over_a_function_with_only_a_backward_rule_is_a_warning():
         assert load(rule).slope(3) == 1
     module = load("[Differentiable] " + rule)
     assert module.diagnostics == [] and module.slope(3) == 7
+
+
+KERNEL = """StructuredBuffer<float> x; RWStructuredBuffer<float> y; RWByteAddressBuffer bytes; groupshared uint tile[2];
+[noinline] float decode(uint bits) { return asfloat(bits); }
+[BackwardDerivative(straight)] float rounded(float v) { return f16tof32(f32tof16(v)); }
+void straight(inout DifferentialPair<float> v, float d) { v = diffPair(v.p, d); }
+[numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) {
+    BODY
+}"""
+
+
+def kernel_gradient(body):
+    x, dx = np.float32([2, 3]), np.zeros(2, np.float32)
+    kernel = load(KERNEL.replace("BODY", body)).entry_point("main")
+    kernel.dispatch_backward(groups=1, x=(x, dx), y=(0 * x, x / x), bytes=0 * x)
+    return dx.tolist()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i] = f16tof32(f32tof16(sin(x[i])));",
+        "y[i] = decode(asuint(x[i]) ^ 0x80000000);",
+        "bytes.Store<float>(4 * i, x[i]); y[i] = bytes.Load<float>(4 * i);",
+        "tile[i] = asuint(x[i]); GroupMemoryBarrierWithGroupSync(); y[i] = asfloat(tile[1 - i]);",
+        "uint b = 0; for (int k = 0; k <= i; k++) if (x[k] > 0) b = max(b, asuint(x[k])); y[i] = asfloat(b);",
+    ],
+)
+def test_a_kernel_that_loses_a_gradient_in_bits_is_a_warning(body):
+    with pytest.warns(RuntimeWarning, match="<source>:6:.* turns into bits"):
+        assert kernel_gradient(body) == [0, 0]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y[i] = rounded(x[i]);",
+        "y[i] = x[i] + asfloat(asuint(detach(x[i])) + 1);",
+        "y[i] = x[i] + asfloat(asuint(floor(x[i])) + 1);",
+        "bytes.Store<float>(4 * i, x[i]); y[i] = x[i];",
+        "y[i] = x[i + (asuint(x[i]) >> 31)] + bytes.Load<float>(asuint(x[i]) & 4);",
+        "y[i] = decode(asuint(x[i])) > 0 ? x[i] : 0;",
+    ],
+)
+def test_a_kernel_may_use_bits_where_no_gradient_is_lost(body):
+    assert kernel_gradient(body) == [1, 1]
+
+
+def test_functions_and_emitted_kernels_warn_of_bits_too(ombrec, tmp_path):
+    f = load("[Differentiable] float f(StructuredBuffer<float> x) { return asfloat(asuint(x[0]) + 1); }").f
+    for derive in (lambda: ombre.vjp(f, [1.0]), lambda: f.emit("cuda", "forward")):
+        with pytest.warns(RuntimeWarning, match="turns into bits"):
+            derive()
+    (path := tmp_path / "bits.slang").write_text(KERNEL.replace("BODY", "y[i] = decode(asuint(x[i]));"))
+    for mode, count in [("primal", 0), ("backward", 1)]:
+        done = subprocess.run(
+            [ombrec, path, "-mode", mode, "-target", "ir"], capture_output=True, text=True, check=True
+        )
+        assert done.stderr.count("[lost-derivative]") == count
 
 
 def test_a_buffer_that_a_backward_rule_adds_to_is_the_callers():

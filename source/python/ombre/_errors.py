@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -27,6 +28,13 @@ def read_diagnostics(description: str) -> list[Diagnostic]:
     import json
 
     return [Diagnostic(*fields) for fields in json.loads(description)]
+
+
+def warn_of_lost_derivatives(diagnostics: Iterable[Diagnostic], stacklevel: int = 1) -> None:
+    """Few people look in a list of warnings, and training on a wrong gradient shows no other sign."""
+    for diagnostic in diagnostics:
+        if diagnostic.code == "lost-derivative":
+            warnings.warn(str(diagnostic), RuntimeWarning, stacklevel=stacklevel + 1)
 
 
 class CompileError(Exception):

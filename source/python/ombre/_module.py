@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._errors import read_diagnostics, require_choice, suggestion
+from ._errors import read_diagnostics, require_choice, suggestion, warn_of_lost_derivatives
 from ._function import Function
 from ._help import OfInstance, document_entry_point
 from ._kernel import Kernel
@@ -199,10 +198,7 @@ def check_source(
         bool(deterministic),
     )
     module = Module(shader, path, device)
-    for diagnostic in module.diagnostics:
-        # Few people look in the list, and training on a wrong gradient shows no other sign.
-        if diagnostic.code == "lost-derivative":
-            warnings.warn(str(diagnostic), RuntimeWarning, stacklevel=3)
+    warn_of_lost_derivatives(module.diagnostics, stacklevel=3)
     return module
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, DeviceArray, Library
-from ._errors import require_choice
+from ._errors import read_diagnostics, require_choice, warn_of_lost_derivatives
 from ._types import Leaf
 
 Groups = tuple[int, int, int]
@@ -96,7 +96,9 @@ class Root:
 
     def program(self, request: Request, device: str) -> Program:
         if (program := self._programs.get((request, device))) is None:
-            program = self._programs[request, device] = Program(self._shader.session.build(self._key, request, device))
+            native = self._shader.session.build(self._key, request, device)
+            warn_of_lost_derivatives(read_diagnostics(native.warnings))
+            program = self._programs[request, device] = Program(native)
         return program
 
     def origin_of(self, program: Program) -> tuple[Request, str]:
@@ -110,7 +112,9 @@ class Root:
         return self._shader.session.build_for_tracing(self._key, request)
 
     def emit(self, request: Request, target: str, debug: bool) -> Emitted:
-        return Emitted(target, *self._shader.session.emit(self._key, request, str(target), bool(debug)))
+        output, reflection, report, warnings = self._shader.session.emit(self._key, request, str(target), bool(debug))
+        warn_of_lost_derivatives(read_diagnostics(warnings))
+        return Emitted(target, output, reflection, report)
 
 
 class Role(IntEnum):

@@ -111,6 +111,13 @@ def test_a_derivative_has_the_line_of_its_expression(target):
     assert "#line" not in plain and "OpLine" not in plain
 
 
+@pytest.mark.parametrize("target", ["hlsl", "cuda"])
+def test_an_expression_keeps_its_line_inside_a_loop(target):
+    source = "[Differentiable] float f(float x, int n) { for (int i = 0; i < n; i++)\nx = sin(x)\n+ 1; return x * x; }"
+    before_each_sine = re.split(r"= sinf?\(", ombre.compile(source).f.emit(target, "backward", debug=True))[:-1]
+    assert {re.findall(r"#line (\d+)", text)[-1] for text in before_each_sine} == {"2"}
+
+
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("mark, tail", [(b"", b""), (b"\xef\xbb\xbf", b"\n\n"), (b"", b" // no line end \\")])
 def test_line_ends_and_marks_change_nothing(tmp_path, ending, mark, tail):

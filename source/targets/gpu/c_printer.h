@@ -29,7 +29,7 @@ class CPrinter {
 
  protected:
   CPrinter(const Prepared& prepared, const Options& options, bool (*is_statement)(const ir::Instruction&))
-      : prepared_(prepared), options_(options), plan_(prepared.functions, is_statement) {}
+      : prepared_(prepared), options_(options), plan_(prepared.functions, is_statement, options.has_debug_info) {}
 
   // What each target says in its own way.
 

@@ -18,10 +18,15 @@ bool is_free(const Instruction& instruction) {
   return instruction.is(Op::Extract) || instruction.is(Op::Splat) || info(instruction.op()).rule == TypeRule::ThreadId;
 }
 
+bool share_a_line(Location a, Location b) {
+  return a.file == b.file && (!a || a.file->position(a.offset).line == b.file->position(b.offset).line);
+}
+
 }  // namespace
 
-ExpressionPlan::ExpressionPlan(ArrayRef<Function*> functions, bool (*is_statement)(const Instruction&))
-    : is_statement_(is_statement) {
+ExpressionPlan::ExpressionPlan(ArrayRef<Function*> functions, bool (*is_statement)(const Instruction&),
+                               bool keeps_lines)
+    : is_statement_(is_statement), keeps_lines_(keeps_lines) {
   for (Function* function : functions) plan(function->body());
 }
 
@@ -52,6 +57,7 @@ void ExpressionPlan::plan(Region& region) {
     if (is_free(*instruction)) {
       place = is_used_once ? outer->second : Place{.is_repeated = true};
     } else if (is_used_once && outer->second.depth < deepest_expression &&
+               (!keeps_lines_ || share_a_line(instruction->location, user->location)) &&
                (instruction->has(Pure) || outer->second.later_effects == later_effects)) {
       place = {outer->second.depth + 1, outer->second.later_effects};
     } else {

@@ -14,8 +14,9 @@ namespace ombre::gpu {
 /// use.
 class ExpressionPlan {
  public:
-  /// `is_statement` names the instructions that the target cannot write as an expression.
-  ExpressionPlan(ir::ArrayRef<ir::Function*> functions, bool (*is_statement)(const ir::Instruction&));
+  /// `is_statement` names the instructions that the target cannot write as an expression. If it `keeps_lines`, work is
+  /// folded only into a user on the same source line, since a statement has one `#line`.
+  ExpressionPlan(ir::ArrayRef<ir::Function*> functions, bool (*is_statement)(const ir::Instruction&), bool keeps_lines);
 
   bool is_folded(const ir::Instruction& instruction) const { return folded_.contains(&instruction); }
 
@@ -31,6 +32,7 @@ class ExpressionPlan {
   bool has_effects(const ir::Instruction& instruction);
 
   bool (*is_statement_)(const ir::Instruction&);
+  bool keeps_lines_;
   Effects effects_;
   std::unordered_map<const ir::Instruction*, Place> folded_;
 };

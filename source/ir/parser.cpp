@@ -19,6 +19,8 @@ namespace ombre::ir {
 namespace {
 
 constexpr size_t max_nesting = 1200;
+/// Types are walked as trees, which a nest of structs can double at each level.
+constexpr size_t max_nested_fields = 1 << 24;
 
 /// The things of one kind that the text has defined.
 template <class Thing>
@@ -126,7 +128,13 @@ class Parser {
       flag("differentiable", field.is_differentiable);
       field.matrix_layout = in_.accept_one_of<MatrixLayout>(spelling::layouts);
     });
+    size_t count = fields.size();
+    for (const Field& field : fields) count += nested_fields_[field.type->innermost()];
+    if (count > max_nested_fields) {
+      reject_text(name.location, fmt::format("this struct holds more than {} fields in all", max_nested_fields));
+    }
     structs_.define(name, module_.types.structure(name.name, std::move(fields)));
+    nested_fields_[structs_[name]] = count;
   }
 
   Binding binding() {
@@ -424,6 +432,7 @@ class Parser {
   Scanner in_;
   Module& module_;
   Table<const Type*> structs_;
+  std::unordered_map<const Type*, size_t> nested_fields_;
   Table<Global*> globals_;
   Table<Function*> functions_;
   Table<Value*> locals_;

@@ -88,6 +88,14 @@ TEST_CASE("faults in IR text are located") {
   CHECK(error_in("func @f() {") == "1: expected '}'");
 }
 
+TEST_CASE("a nest of structs that doubles at each level is refused") {
+  std::string text = "struct $s { a: f32 }\n";
+  for (std::string name = "$s"; name.size() < 60; name += 's') {
+    text += "struct " + name + "s { a: " + name + ", b: [2 x " + name + "] }\n";
+  }
+  CHECK(error_in(text).find("fields in all") != std::string::npos);
+}
+
 TEST_CASE("the verifier shows a use that its definition does not dominate") {
   SourceFile file("test.ir", "func @f(%x: f32) {\n %a = neg %x\n %b = neg %a\n}");
   auto module = ir::parse(file);

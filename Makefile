@@ -7,9 +7,9 @@ override IMAGE := $(value IMAGE)
 export IMAGE
 
 # Kernels stay between runs of the tests, but out of the user's own cache.
-check test: export OMBRE_CACHE_DIR ?= $(CURDIR)/build/test-kernels
+check test sanitize: export OMBRE_CACHE_DIR ?= $(CURDIR)/build/test-kernels
 
-.PHONY: all demo demo-3d demo-material demo-shape demo-torch demo-cpp check test packages bench gpu-kit lint format clean
+.PHONY: all demo demo-3d demo-material demo-shape demo-torch demo-cpp check test sanitize fuzz packages bench gpu-kit lint format clean
 .NOTPARALLEL:
 MAKEFLAGS += --no-print-directory
 
@@ -56,6 +56,15 @@ test:
 	@scripts/build $(BUILD) all
 	$(BUILD)/unit_tests
 	$(PYTHON) -m pytest -q -n auto $(ARGS)
+
+sanitize:
+	@scripts/set-up build check sanitize
+	scripts/sanitize address
+	scripts/sanitize thread
+
+fuzz:
+	@scripts/set-up build sanitize
+	scripts/fuzz $(or $(ARGS),1200)
 
 packages:
 	@scripts/set-up build

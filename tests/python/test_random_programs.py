@@ -74,13 +74,14 @@ def test_a_seed_always_gives_the_same_program():
 def test_a_failure_shrinks_to_a_file_that_fails_too(monkeypatch, tmp_path):
     seed = next(seed for seed in SLICE[::2] if generate(seed).text().count("cos(") > 3)
     program, path, compile = generate(seed), tmp_path / "shrunk.slang", ombre.compile
+    lines = program.text().count("\n")
     with monkeypatch.context() as faulty:
         faulty.setattr(ombre, "compile", lambda text, **options: compile(text, defines={"cos": "sin"}, **options))
-        shrink(program, seed, "interpreter", checks.check(program, seed, "interpreter").error)
+        shrink(program, lambda: checks.check(program, seed, "interpreter"))
         assert program.text().count("cos(") == 1
-        assert program.text().count("\n") < 10
+        assert program.text().count("\n") < lines / 2
         sample = checks.check(program, seed, "interpreter").sample
-        path.write_text(regressions.file_text(program, checks.draw_setup(seed), sample))
+        path.write_text(regressions.file_text(program, checks.draw_setup(program, seed), sample))
         with pytest.raises(checks.Mismatch):
             regressions.check_file(path, "interpreter")
     regressions.check_file(path, "interpreter")

@@ -2,30 +2,29 @@
 
 import argparse
 import collections
+import functools
+import gc
 import itertools
 import sys
 from pathlib import Path
 
-from . import regressions
-from .checks import check, draw_setup
-from .generator import generate
+from . import checks, generator, peer, regressions
 from .shrink import shrink
 
 
-def report_failure(program, seed, error, options):
-    print(f"seed {seed} failed: {str(error).partition(chr(10))[0]}", flush=True)
+def report_failure(program, seed, check, options):
+    print(f"seed {seed} failed:", str(check().error).partition("\n")[0], flush=True)
     if options.no_shrink:
         return
-    shrink(program, seed, options.device, error)
-    verdict = check(program, seed, options.device)
+    shrink(program, check)
+    verdict = check()
     print(f"{verdict.error}\n{program.text()}", flush=True)
     if options.keep:
-        (options.keep / f"seed_{seed}.slang").write_text(
-            regressions.file_text(program, draw_setup(seed), verdict.sample)
-        )
+        text = regressions.file_text(program, checks.draw_setup(program, seed), verdict.sample)
+        (options.keep / f"seed_{seed}.slang").write_text(text)
 
 
-def main():
+def parse_options():
     parser = argparse.ArgumentParser(prog="python -m random_programs", description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
@@ -33,17 +32,27 @@ def main():
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--stop", action="store_true", help="stop at the first failure")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write each shrunk program there, as a test")
-    options = parser.parse_args()
+    parser.add_argument(
+        "--slangc", metavar="PATH", help="compare values with this compiler's; needs the package vulkan"
+    )
+    return parser.parse_args()
 
+
+def main():
+    options = parse_options()
+    generate = peer.generate if options.slangc else generator.generate
+    check_sample = functools.partial(peer.check_sample, options.slangc) if options.slangc else checks.check_sample
+    gc.freeze()  # so that collections skip all that the imports made
     counts, sizes = collections.Counter(passed=0, failed=0, fragile=0, excused=0), []
     for seed in itertools.count(options.first):
         program = generate(seed)
-        verdict = check(program, seed, options.device)
+        check = functools.partial(checks.check, program, seed, options.device, check_sample)
+        verdict = check()
         counts["failed" if verdict.error else "passed" if verdict.sample else "fragile"] += 1
-        counts["excused"] += verdict.excused
+        counts["excused"] += verdict.is_excused
         sizes.append(program.text().count("\n"))
         if verdict.error:
-            report_failure(program, seed, verdict.error, options)
+            report_failure(program, seed, check, options)
         if counts["passed"] + counts["failed"] >= options.count or (options.stop and verdict.error):
             break
     print(

@@ -1,4 +1,4 @@
-"""Compares what ombre computes for a program with its meaning in Python, and ombre's modes and devices with each other."""
+"""Compares a program's results with its meaning in Python, and its modes and devices with each other."""
 
 import functools
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from .subjects import Kernel, MappedFunction
 
 # Relative to one plus the size of what is expected.
 TOLERANCE = 2e-4
-# A mismatch is put down to float32, and the program gets other inputs, only if rounding alone can do this much.
+# After a mismatch, the elements that rounding alone can change by this much are left out, and the others decide.
 EXCUSABLE_ROUNDING = TOLERANCE / 4
 ATTEMPTS = 6
 # The others get more than one SIMD vector, and not a whole number of them.
-INTERPRETER_ELEMENTS, DEVICE_ELEMENTS = 4, 19
+INTERPRETER_ELEMENTS, DEVICE_ELEMENTS = 3, 19
 # For reverse against forward, besides the sample's own.
 MORE_DIRECTIONS = 1
 
@@ -39,21 +39,22 @@ class Setup:
     memory_budget: int | None
     #: Whether reverse mode is `value_and_grad` or `vjp`.
     is_fused: bool
-    #: Whether the kernel that gives only the value is built too. The other kernels always give it as well.
+    #: Whether the kernel that gives only the value is optimised and checked too. The others give the value as well.
     has_primal: bool
 
 
-def draw_setup(seed):
+def draw_setup(program, seed):
     random = Random(f"setup {seed}")
+    has_primal = random.random() < 0.2
     return Setup(
-        is_kernel=seed % 2 == 1,
+        is_kernel=bool(program.group_size),
         # Some leave arguments out, to try the activity analysis.
         wrt=list(oracle.SHAPES) if random.random() < 0.7 else random.sample(list(oracle.SHAPES), random.randint(1, 3)),
         level=random.choice([2] * 16 + [None, 0, 1, 3]),
         is_for_gpu=random.random() < 0.3,
         memory_budget=random.choice([None, 0, 64]),
-        is_fused=random.random() < 0.5,
-        has_primal=random.random() < 0.25,
+        is_fused=not has_primal and random.random() < 0.85,
+        has_primal=has_primal,
     )
 
 
@@ -64,22 +65,22 @@ def require_close(what, actual, expected, scale=None):
 
 
 class Builds:
-    """The kernels of one source text. It is checked once, and each is built at its first use."""
+    """The kernels of one source text. It is checked once, and each kernel is built at its first use."""
 
     def __init__(self, text, setup):
+        self.text = text
         self.setup = setup
         self.shader = ombre.compile(text, memory_budget=setup.memory_budget)._shader
         self.subjects = {}
 
-    def on(self, device, level):
-        """What it gives must be used before this is called again."""
+    def on(self, device, level, has_own_primal=False):
+        """Sets the level of the kernels that are built next. A subject keeps those that it already has."""
         self.shader.session.choose_pipeline(level, self.setup.is_for_gpu and device == "interpreter")
-        if (device, level) not in self.subjects:
+        if (key := (device, has_own_primal)) not in self.subjects:
             # With a device that is named, an entry point builds its primal kernel at once. The default is the CPU.
             module = ombre.Module(self.shader, "<source>", None if device == "cpu" else device)
-            subject = Kernel(module) if self.setup.is_kernel else MappedFunction(module, self.setup.is_fused)
-            self.subjects[device, level] = subject
-        return self.subjects[device, level]
+            self.subjects[key] = Kernel(module) if self.setup.is_kernel else MappedFunction(module, self.setup.is_fused)
+        return self.subjects[key]
 
 
 def check_transposition(subject, sample, slopes, cotangent, gradients):
@@ -114,7 +115,7 @@ def check_sample(builds, sample, device):
     setup = builds.setup
     unoptimised = builds.on("interpreter", None).value(sample.arguments)
     require_close("value without optimisation", unoptimised, sample.values)
-    expected = check_modes(builds.on("interpreter", setup.level), sample, setup)
+    expected = check_modes(builds.on("interpreter", setup.level, setup.has_primal), sample, setup)
     if device != "interpreter":
         # The targets take only optimised code.
         actual = check_modes(builds.on(device, 2 if setup.level is None else setup.level), sample, setup)
@@ -133,22 +134,24 @@ class Verdict:
     #: What was compared. None if every input was fragile, which is neither a pass nor a failure.
     sample: oracle.Sample | None
     error: Exception | None = None
-    #: How many samples before it had a mismatch that rounding explains.
-    excused: int = 0
+    #: Whether elements were left out after a mismatch, because rounding explains it.
+    is_excused: bool = False
 
 
-def check(program, seed, device):
-    setup, excused = draw_setup(seed), 0
+def check(program, seed, device, check_sample=check_sample):
+    setup, is_excused = draw_setup(program, seed), False
     builds = functools.cache(lambda: Builds(program.text(), setup))
-    for sample in samples(program, seed, setup, device):
+
+    def error_in(sample):
         try:
-            check_sample(builds(), sample, device)
-        except Mismatch as error:
-            if oracle.rounding_error(program, sample) < EXCUSABLE_ROUNDING:
-                return Verdict(sample, error, excused)
-            excused += 1
+            return check_sample(builds(), sample, device)
         except Exception as error:
-            return Verdict(sample, error, excused)
-        else:
-            return Verdict(sample, None, excused)
-    return Verdict(None, None, excused)
+            return error
+
+    for sample in samples(program, seed, setup, device):
+        if isinstance(error := error_in(sample), Mismatch):
+            is_excused, sample = True, oracle.well_conditioned(program, sample, EXCUSABLE_ROUNDING)
+            error = sample and error_in(sample)
+        if sample:
+            return Verdict(sample, error, is_excused and not error)
+    return Verdict(None, None, is_excused)

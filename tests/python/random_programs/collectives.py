@@ -135,7 +135,7 @@ class Collectives(Statements):
         i, is_constant = self.fresh("i"), self.chance(0.5)
         most = self.pick([2, 3]) if is_constant else MAX_ROUNDS
         limit = literal(INT, most) if is_constant else ROUNDS
-        with self.scope("group"):
+        with self.scope("group loop"):
             self.variables.append(Variable(local(INT, i), is_writable=False, bound=most))
             self.group_counters.append(self.variables[-1].place)
             body = [self.group_statement(), *self.several(self.group_statement, 3)]

@@ -65,7 +65,7 @@ class Expressions:
     def index(self, length, depth):
         """An integer below `length`."""
         counters = [each.place for each in self.variables if each.bound and each.bound <= length]
-        if counters and self.chance(0.6):
+        if counters and self.chance(0.5):
             if self.chance(0.8):
                 return self.pick(counters)
             return combine(INT, f"({length - 1} - {{0}})", lambda n: length - 1 - n, self.pick(counters))

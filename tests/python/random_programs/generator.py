@@ -30,8 +30,9 @@ from .statements import assignment
 
 HOST_PARAMETERS = [("x", FLOAT), ("v", VECTOR), ("row", ROW), ("n", INT), ("shared_row", ROW), ("data", BUFFER)]
 TYPES = [FLOAT, VECTOR, VECTOR, MATRIX, ROW, ROW, LONG, GRID, VECTORS, INNER, OUTER]
-# The share of programs that may have each. "cuts" are `detach` and a rule that is not the true derivative, and
-# "extremes" are very deep nests of loops and very wide switches.
+# The share of programs that may have each. "cuts" are `detach` and a rule that is not the true derivative.
+# "arrays" are loops over whole arrays, in functions that stay calls. "extremes" are very deep nests of loops, and
+# very wide switches.
 FEATURES = {
     "exits": 0.75,
     "labels": 0.25,
@@ -43,21 +44,22 @@ FEATURES = {
     "rules": 0.3,
     "cuts": 0.2,
     "statics": 0.15,
-    "extremes": 0.01,
+    "arrays": 0.08,
+    "extremes": 0.004,
 }
 KERNEL_FEATURES = {"tile": 0.5, "staging": 0.5, "waves": 0.25, "atomics": 0.25}
 COLLECTIVE_FEATURES = {"tile", "staging", "waves"}
-GROUP_SIZES = [2, 3, 3, 4, 4, 4, 4, 8, 8, 20]
+GROUP_SIZES = [2, 2, 3, 3, 3, 4, 4, 4, 4, 8, 8, 20]
 HINTS = ["", "", "[noinline]", "[noinline]", "[PreferRecompute]", "[PreferCheckpoint]", "[ForceInline]"]
 # The number of statements is log-normal: most programs are small and cheap, and a few are large.
-LOG_SIZE, LOG_SPREAD, MAX_SIZE = 1.7, 0.7, 100
+LOG_SIZE, LOG_SPREAD, MAX_SIZE = 1.55, 0.7, 100
 
 
 class Generator(Collectives):
     def program(self, size):
         functions = []
-        for _ in range(min(int(size / 4 * self.random.random() + 0.4), 4)):
-            share = size // 3
+        for _ in range(min(int(size / 4 * self.random.random() + 0.4) + ("arrays" in self.features), 4)):
+            share = max(size // 3, 1)
             functions.append(self.helper(functions, share))
             self.uncalled.append(functions[-1])
             size -= share
@@ -72,6 +74,8 @@ class Generator(Collectives):
         kinds = [FLOAT, INT] + [BUFFER] * (not is_pure) + [MAP] * is_generic
         parameters = [Parameter("", kind, self.fresh("p")) for kind in kinds]
         types = [kind for kind in self.types if kind != MAP or not (has_rules or is_generic)]
+        if "arrays" in self.features:
+            types += [self.types[1]] * 3
         for kind in self.random.choices(types, k=self.random.randint(1, 3)):
             parameters.append(Parameter(self.pick(["", "inout", "inout", "out"]), kind, self.fresh("p")))
         # With only a backward rule, forward mode is refused where the body happens to ignore its active arguments.
@@ -84,19 +88,21 @@ class Generator(Collectives):
         self.start(function, callees)
         self.result = None if is_collective else function.result
         self.fuel = size
-        function.attributes = "[Differentiable]" + self.pick(HINTS)
+        function.attributes = "[Differentiable]" + ("[noinline]" if "arrays" in self.features else self.pick(HINTS))
         function.body = self.opening(function)
         while self.fuel > 0:
             function.body.append(self.group_statement() if is_collective else self.statement())
         while function.name == "f" and self.uncalled:
             function.body.append(self.call(self.uncalled[-1]))
         function.ending = self.returning(function.result)
+        function.loop_depth = self.loop_depth
         return function
 
     def start(self, function, callees):
         self.callees = callees
         self.has_memory = not function.is_pure
         self.seen = []
+        self.loop_depth = 0
         self.variables = self.memory_variables() if self.has_memory else []
         for each in function.parameters:
             if each.direction != "out":
@@ -119,5 +125,7 @@ def generate(seed, without=()):
     shares = FEATURES | KERNEL_FEATURES if is_kernel else FEATURES
     features = frozenset(name for name, share in shares.items() if random.random() < share).difference(without)
     types = [FLOAT, *random.sample(TYPES, random.choice([1, 1, 2]))] + [MAP] * ("dispatch" in features)
+    if "arrays" in features:
+        types = [FLOAT, random.choice([ROW, LONG, LONG]), *types[2:]]
     size = min(max(round(random.lognormvariate(LOG_SIZE, LOG_SPREAD)), 2), MAX_SIZE)
     return Generator(random, features, types, random.choice(GROUP_SIZES) if is_kernel else None).program(size)

@@ -40,6 +40,12 @@ struct Then<A : IMap, B : IMap> : IMap {
   for (int i = 0; i < N; i++) sum = sum * x + c[i];
   return sum;
 }""",
+    "ramp": """\
+[Differentiable] Long ramp(float start, float rise) {
+  Long all;
+  for (int i = 0; i < 70; i++) all[i] = start + rise * (float(i) / 64.0);
+  return all;
+}""",
     "tally": "static int tally = 2;",
     "carried": "static float3 carried;",
     "state": "RWStructuredBuffer<Row> state;",

@@ -55,6 +55,10 @@ def then(first, second):
     return lambda x: second(first(x))
 
 
+def ramp(start, rise):
+    return [start + rise * (n / 64) for n in range(len(LONG.parts))]
+
+
 def horner(coefficients, x):
     return functools.reduce(lambda total, term: total * cmath.cos(x) + term, coefficients, 0)
 

@@ -34,7 +34,10 @@ class Sample:
 def draw_arguments(random, count):
     shapes = {name: (count, *shape) if name in MAPPED else shape for name, shape in SHAPES.items()}
     arguments = {name: random.uniform(-1, 1, shape).astype(np.float32) for name, shape in shapes.items()}
-    return arguments | {"n": random.integers(0, 7, count, np.int32), "rounds": random.integers(2, MAX_ROUNDS + 1, ())}
+    return arguments | {
+        "n": random.integers(0, 7, count, np.int32),
+        "rounds": random.integers(2, MAX_ROUNDS + 1, ()).astype(np.int32),
+    }
 
 
 def draw_tangents(random, arguments, wrt):
@@ -94,10 +97,10 @@ def take_sample(program, random, count, wrt):
     return Sample(select(arguments, kept), select(tangents, kept), results.real, dual.slope(results), differences)
 
 
-def rounding_error(program, sample):
-    """About the most that float32 could change a value or a slope of the sample, relative to one plus its size."""
+def rounding_error(program, sample, group):
+    """About the most that float32 could change a value or a slope of the group, relative to one plus its size."""
     store, worst = dual.noisy_store(Random(0)), 0.0
-    for group in list(groups_of(program, len(sample.values))) * NOISY_RUNS:
+    for _ in range(NOISY_RUNS):
         arguments = select(sample.arguments, group)
         arguments |= {name: np.vectorize(store)(arguments[name].astype(complex)).real for name in SHAPES}
         try:
@@ -107,3 +110,14 @@ def rounding_error(program, sample):
         for actual, exact in (noisy.real, sample.values[group]), (dual.slope(noisy), sample.slopes[group]):
             worst = max(worst, np.max(np.abs(actual - exact) / (1 + np.abs(exact))))
     return worst
+
+
+def well_conditioned(program, sample, bound):
+    """Leaves out the groups whose `rounding_error` reaches `bound`, and gives None if all do."""
+    groups = groups_of(program, len(sample.values))
+    kept = [element for group in groups if rounding_error(program, sample, group) < bound for element in group]
+    if not kept:
+        return None
+    arguments, tangents = select(sample.arguments, kept), select(sample.tangents, kept)
+    differences = sample.differences if kept[0] == 0 else np.zeros(0)
+    return Sample(arguments, tangents, sample.values[kept], sample.slopes[kept], differences)

@@ -1,7 +1,7 @@
 """Plants faults in the compiler, one at a time, and counts the random programs that it takes to find each.
 
 The tree and the build stay as they are. The one file with the fault is compiled into a scratch folder, and linked ahead
-of the build's library, whose own definitions it then hides.
+of the build's library, whose own definitions it then hides. Other options go to `python -m random_programs`.
 """
 
 import argparse
@@ -110,13 +110,22 @@ def link_package(fault_object, build, folder):
     subprocess.run([words[0], fault_object, "-Wl,--allow-multiple-definition", *words[1:]], cwd=build, check=True)
 
 
-def hunt(fault, build, arguments):
+def run_programs(packages, *arguments):
+    """Gives the output."""
+    paths = os.pathsep.join([str(packages), str(Path(__file__).parents[1])])
+    command = [sys.executable, "-m", "random_programs", "--stop", *arguments]
+    return subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, stdout=subprocess.PIPE, text=True).stdout
+
+
+def is_found(fault, build, arguments):
+    """It is only if the seed that fails passes without the fault."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         link_package(compile_fault(fault, build, folder), build, folder)
-        command = [sys.executable, "-m", "random_programs", "--stop", *arguments]
-        paths = os.pathsep.join([name, str(Path(__file__).parents[1])])
-        return subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}).returncode != 0
+        output = run_programs(folder, *arguments)
+    print(output, end="", flush=True)
+    failure = re.search(r"seed (\d+) failed", output)
+    return bool(failure) and " 1 passed, 0 failed" in run_programs(build / "python", failure[1], "1", "--no-shrink")
 
 
 def main():
@@ -129,7 +138,7 @@ def main():
     found = 0
     for fault in faults:
         print(f"== {fault.name}", flush=True)
-        found += hunt(fault, options.build.absolute(), ["0", options.programs, *others])
+        found += is_found(fault, options.build.absolute(), ["0", options.programs, *others])
     print(f"found {found} of {len(faults)}")
     return found < len(faults)
 

@@ -38,7 +38,7 @@ BUFFER_LENGTH = 5
 
 
 def copy(value):
-    return [copy(part) for part in value] if type(value) is list else value
+    return [copy(part) if type(part) is list else part for part in value] if type(value) is list else value
 
 
 class Expression:
@@ -79,6 +79,13 @@ def in_memory(type, name):
 
 
 def combine(type, template, function, *operands):
+    # The cases of one and two operands are there for speed.
+    if len(operands) == 1:
+        (a,) = operands
+        return Expression(type, template, lambda frame: function(a.evaluate(frame)), operands)
+    if len(operands) == 2:
+        a, b = operands
+        return Expression(type, template, lambda frame: function(a.evaluate(frame), b.evaluate(frame)), operands)
     return Expression(type, template, lambda frame: function(*[each.evaluate(frame) for each in operands]), operands)
 
 
@@ -163,6 +170,8 @@ class Function:
     #: Its custom derivatives, of "Forward" and "Backward". They call `fwd_diff` and `bwd_diff` on the body.
     rules: tuple[str, ...] = ()
     attributes: str = ""
+    #: The most loops that lie in one another, in it and its callees.
+    loop_depth: int = 0
     body: list[Statement] = field(default_factory=list)
     ending: Statement | None = None
 

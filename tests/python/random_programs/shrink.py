@@ -2,7 +2,6 @@
 
 import re
 
-from .checks import check
 from .program import FLOAT, INT, Expression, literal
 
 
@@ -53,10 +52,13 @@ def drop_uncalled(program):
             program.functions.remove(function)
 
 
-def shrink(program, seed, device, error):
+def shrink(program, check):
+    """`check` gives the verdict on the program as it is by then."""
+    kind = kind_of(check().error)
+
     def still_fails():
         try:
-            return kind_of(check(program, seed, device).error) == kind_of(error)
+            return kind_of(check().error) == kind
         except Exception:  # The change left a program with no meaning, such as one that lacks a declaration.
             return False
 

@@ -5,8 +5,8 @@ import contextlib
 import itertools
 import operator
 
-from .expressions import Expressions, Variable, both
-from .operations import ARITHMETIC, elementwise, horner
+from .expressions import CONSTRUCTED, Expressions, Variable, both
+from .operations import ARITHMETIC, elementwise, horner, ramp
 from .program import (
     BOOL,
     FLOAT,
@@ -27,8 +27,8 @@ from .program import (
 )
 
 MAX_NESTING = 4
-# Past these sizes, reverse mode saves values in another way.
-DEEP_NEST, WIDE_SWITCH = 8, 21
+# Past these sizes, reverse mode saves values in another way. No nest is deeper, as it would reach a limit on tapes.
+DEEP_NEST, WIDE_SWITCH = 7, 21
 LOOP_HINTS = ["", "", "", "[MaxIters(3)] ", "[MaxIters(16)] ", "[loop] "]
 
 
@@ -90,7 +90,8 @@ def rising_loop(i, test, hint, body, start, step):
 
 def falling_loop(i, limit, hint, body, is_while):
     def trips(frame):
-        for frame[i] in reversed(range(limit.evaluate(frame))):
+        count = limit.evaluate(frame)
+        for frame[i] in reversed(range(count)):
             yield
 
     if is_while:
@@ -128,12 +129,13 @@ class Statements(Expressions):
         self.numbers = itertools.count()
         #: How many more statements the function is to have.
         self.fuel = 0
+        self.loop_depth = 0
         #: The functions that it may call, and those of the program that nothing calls yet.
         self.callees = []
         self.uncalled = []
         #: The type that it returns, or None where it must not return.
         self.result = None
-        #: "if", "switch" or "loop" for each construct around the next statement; and the labels of those loops.
+        #: "if", "switch", "loop" or "group loop" for each construct around the next statement; and the loops' labels.
         self.enclosing = []
         self.labels = []
 
@@ -145,6 +147,7 @@ class Statements(Expressions):
         lists = self.variables, self.seen, self.enclosing, self.labels
         lengths = list(map(len, lists))
         self.enclosing.append(construct)
+        self.loop_depth = max(self.loop_depth, self.loops_around())
         yield
         for each, length in zip(lists, lengths, strict=True):
             del each[length:]
@@ -155,17 +158,25 @@ class Statements(Expressions):
             statements.append(make())
         return statements
 
+    def loops_around(self):
+        return self.enclosing.count("loop") + self.enclosing.count("group loop")
+
+    def callable(self):
+        return [each for each in self.callees if self.loops_around() + each.loop_depth <= DEEP_NEST]
+
     def choices(self):
         """Each kind of statement, with its weight."""
         choices = {self.update: 7, self.declaration: 1, self.swizzled_update: 0.5}
-        if self.callees:
+        if self.callable():
             choices[self.call] = 6 if self.uncalled else 2
         if len(self.enclosing) < MAX_NESTING and self.fuel >= 0:
             loops = self.enclosing.count("loop")
             choices |= {self.branch: 6 if loops else 2, self.switch: 2 * ("switch" in self.features)}
             choices[self.loop] = (8, 4, 2, 0)[loops]
+        if "arrays" in self.features and "loop" not in self.enclosing:
+            choices[lambda: self.array_loop(self.types[1])] = 10
         if "extremes" in self.features and self.fuel >= 0 and len(self.enclosing) < 2:
-            choices |= {self.deep_nest: 4 * (not self.enclosing), self.wide_switch: 4}
+            choices |= {self.deep_nest: 8 * (not self.enclosing), self.wide_switch: 4}
         return choices
 
     def statement(self):
@@ -179,10 +190,17 @@ class Statements(Expressions):
 
     def declaration(self, kind=None):
         kind = kind or self.pick([INT, BOOL, *self.types])
-        value = self.value(kind)
-        if value is None or (kind.parts and self.chance(0.15)):
-            value = combine(kind, "{{}}", kind.zero)
+        value = combine(kind, "{{}}", kind.zero) if kind.parts and self.chance(0.08) else self.initializer(kind, 2)
         return assignment(self.declare(kind), "", value, f"{kind.name} ")
+
+    def initializer(self, kind, depth):
+        """A value, or a list of those of its parts."""
+        if kind in CONSTRUCTED or (self.holders(kind) and self.chance(0.6)):
+            return self.value(kind, depth)
+        if kind == LONG:
+            return combine(LONG, "ramp({0}, {1})", ramp, self.value(FLOAT, 0), self.value(FLOAT, 0))
+        parts = [self.initializer(part, 0) for part in kind.parts]
+        return combine(kind, "{{" + ", ".join(["{}"] * len(parts)) + "}}", lambda *values: list(values), *parts)
 
     def target(self, kind, allowed=lambda variable: True):
         """A variable that can be written, and a part of it. None if there is none."""
@@ -213,7 +231,7 @@ class Statements(Expressions):
         return Statement(action, place, ".zx = ", value, ".xy;")
 
     def written_arguments(self, callee):
-        """By position. They lie in locals, since whether a callee sees its own argument change is up to the compiler."""
+        """By position. They are locals, since whether a callee sees its own argument change is up to the compiler."""
         places, used = {}, []
         for position, parameter in enumerate(callee.parameters):
             if not parameter.direction:
@@ -229,7 +247,8 @@ class Statements(Expressions):
 
     def call(self, callee=None):
         """Arguments are copied in, then copied out from left to right."""
-        callee = callee or self.pick([each for each in self.uncalled if each in self.callees] or self.callees)
+        callee = callee or self.pick([each for each in self.callable() if each in self.uncalled] or self.callable())
+        self.loop_depth = max(self.loop_depth, self.loops_around() + callee.loop_depth)
         places = self.written_arguments(callee)
         if places is None:
             return self.declaration(self.pick([each.type for each in callee.parameters if each.direction]))
@@ -360,6 +379,19 @@ class Statements(Expressions):
         else:
             spelled = do_loop(i, test, hint, body)
         return repeated(*spelled, body, label)
+
+    def array_loop(self, kind):
+        """Sets each element of an array from one of any array of its type, which may be itself."""
+        target, source = self.target(kind)[1], self.descend(self.pick(self.holders(kind)), kind)
+        counter, length = local(INT, self.fresh("i")), len(kind.parts)
+        with self.scope("loop"):
+            self.variables.append(Variable(counter, is_writable=False, bound=length))
+            other = combine(INT, f"({{0}} + {length - 1}) % {length}", lambda i: (i - 1) % length, counter)
+            operands = source.part(FLOAT, "[{1}]", self.pick([counter, other])), self.value(FLOAT, 0)
+            value = combine(FLOAT, "0.5 * {0} + sin({1})", lambda a, b: 0.5 * a + cmath.sin(b), *operands)
+        body = [assignment(target.part(FLOAT, "[{1}]", counter), "", value)]
+        test = combine(BOOL, f"{{0}} < {length}", lambda i: i < length, counter)
+        return repeated(*rising_loop(str(counter), test, "", body, 0, 1), body)
 
     def deep_nest(self, depth=DEEP_NEST):
         """Loops of one or two trips that no pass can count."""

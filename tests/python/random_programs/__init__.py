@@ -1,6 +1,5 @@
-"""Seeded Slang programs that can also be evaluated in Python, with exact derivatives, as an oracle for the compiler.
+"""Seeded Slang programs that can also be evaluated in Python, as an oracle for the compiler. See docs/testing.md.
 
-To try many, and shrink those that fail:
-
-    cd tests/python && python -m random_programs 0 1000 --device cpu
+`generator` makes a `program` of `statements`, `collectives` and `expressions`. `oracle` evaluates it, and `checks`
+compares ombre with that. A failure goes through `shrink` to `regressions`.
 """

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "base/diagnostics.h"
-#include "compiler/losses_in_bits.h"
+#include "compiler/silent_losses.h"
 #include "ir/spelling.h"
 #include "ir/verifier.h"
 #include "passes/freeze_specialization_constants.h"
@@ -107,6 +107,8 @@ void run_pipeline(ir::Module& module, const PipelineOptions& options) {
   PassRunner runner(module, options);
   if (options.specializations) runner.run("freeze_specialization_constants");
   if (differentiation.accepts(module.form)) {
+    // Once a read has been given the value that was written, the memory between them no longer shows.
+    if (options.warnings) llvm::append_range(*options.warnings, find_stored_arguments(module));
     runner.run("optimize");
     if (options.warnings) llvm::append_range(*options.warnings, find_losses_in_bits(module));
     runner.run("differentiate");

@@ -175,6 +175,8 @@ def kernel_gradient(body):
         "y[i] = f16tof32(f32tof16(sin(x[i])));",
         "y[i] = decode(asuint(x[i]) ^ 0x80000000);",
         "bytes.Store<float>(4 * i, x[i]); y[i] = bytes.Load<float>(4 * i);",
+        "bytes.InterlockedAddF32(4 * i, x[i]); y[i] = bytes.Load<float>(4 * i);",
+        "bytes.InterlockedAddF32(4 * i, x[i]); bytes.InterlockedAddF32(4 * i, 1, y[i]);",
         "tile[i] = asuint(x[i]); GroupMemoryBarrierWithGroupSync(); y[i] = asfloat(tile[1 - i]);",
         "uint b = 0; for (int k = 0; k <= i; k++) if (x[k] > 0) b = max(b, asuint(x[k])); y[i] = asfloat(b);",
     ],
@@ -192,12 +194,51 @@ def test_a_kernel_that_loses_a_gradient_in_bits_is_a_warning(body):
         "y[i] = x[i] + asfloat(asuint(detach(x[i])) + 1);",
         "y[i] = x[i] + asfloat(asuint(floor(x[i])) + 1);",
         "bytes.Store<float>(4 * i, x[i]); y[i] = x[i];",
+        "bytes.InterlockedAddF32(0, x[i]); y[i] = x[i] + (bytes.Load(4) >> 31);",
         "y[i] = x[i + (asuint(x[i]) >> 31)] + bytes.Load<float>(asuint(x[i]) & 4);",
         "y[i] = decode(asuint(x[i])) > 0 ? x[i] : 0;",
     ],
 )
 def test_a_kernel_may_use_bits_where_no_gradient_is_lost(body):
     assert kernel_gradient(body) == [1, 1]
+
+
+STORING = "[Differentiable] float f(float a, float c, RWStructuredBuffer<float> b, RWByteAddressBuffer w)\n{{ {} }}"
+
+
+def derivatives_by_a(body):
+    f = load(STORING.format(body)).f
+    args = [3.0, 2.0, np.zeros(2, np.float32), np.zeros(8, np.uint8)]
+    yield ombre.jvp(f, args, [1.0, None, None, None])[1]
+    yield ombre.vjp(f, *args, wrt=(0,))[1](1.0)[0]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "b[0] = a * a; return b[0];",
+        "w.Store<float>(0, a * a); return w.Load<float>(0);",
+        "w.InterlockedAddF32(0, a * a); return w.Load<float>(0);",
+    ],
+)
+def test_an_argument_that_is_stored_and_read_back_is_a_warning(body):
+    derivatives = derivatives_by_a(body)
+    for _ in range(2):
+        with pytest.warns(RuntimeWarning, match="<source>:2:.* an argument's derivative is lost here"):
+            assert next(derivatives) == 0
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "body",
+    [
+        "b[0] = a; b[1] = b[0]; return a * a;",
+        "b[0] = c; return a * a + b[0];",
+        "b[0] = detach(a); return a * a + b[0];",
+    ],
+)
+def test_a_function_may_store_what_its_derivative_does_not_need(body):
+    assert list(derivatives_by_a(body)) == [6, 6]
 
 
 def test_functions_and_emitted_kernels_warn_of_bits_too(ombrec, tmp_path):

@@ -16,4 +16,10 @@ namespace ombre {
 /// Requires: Form::StaticMemory.
 std::vector<Diagnostic> find_losses_in_bits(ir::Module& module);
 
+/// A warning for each place where a function stores an argument that the host differentiates in a buffer, if what is
+/// read from that buffer reaches a result. As in Slang, the store drops the derivative.
+///
+/// Requires: Form::StaticMemory.
+std::vector<Diagnostic> find_stored_arguments(ir::Module& module);
+
 }  // namespace ombre

@@ -5,17 +5,21 @@ import collections
 import functools
 import gc
 import itertools
+import statistics
 import sys
 from pathlib import Path
 
-from . import checks, generator, peer, regressions
+from . import batches, checks, generator, peer, regressions
 from .shrink import shrink
 
 
-def report_failure(program, seed, check, options):
-    print(f"seed {seed} failed:", str(check().error).partition("\n")[0], flush=True)
-    if options.no_shrink:
-        return
+def outcome_of(verdict):
+    if isinstance(verdict.error, peer.PeerFailure):
+        return "not compared"
+    return "failed" if verdict.error else "passed" if verdict.sample else "fragile"
+
+
+def report_shrunk(program, seed, check, options):
     shrink(program, check)
     verdict = check()
     print(f"{verdict.error}\n{program.text()}", flush=True)
@@ -29,6 +33,10 @@ def parse_options():
     parser.add_argument("first", type=int)
     parser.add_argument("count", type=int)
     parser.add_argument("--device", default="interpreter")
+    parser.add_argument(
+        "--without", action="append", default=[], choices=generator.FEATURES | generator.KERNEL_FEATURES
+    )
+    parser.add_argument("--batch", type=int, metavar="N", help="compile N programs as one kernel, and shrink none")
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--stop", action="store_true", help="stop at the first failure")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write each shrunk program there, as a test")
@@ -38,27 +46,36 @@ def parse_options():
     return parser.parse_args()
 
 
+def trials(options):
+    """Gives each seed, its program and a function that checks it."""
+    generate = peer.generate if options.slangc else generator.generate
+    programs = ((seed, generate(seed, options.without)) for seed in itertools.count(options.first))
+    if options.batch:
+        return batches.trials(programs, options.batch, options.device)
+    compare = functools.partial(peer.check_sample, options.slangc) if options.slangc else checks.check_sample
+    return (
+        (seed, each, functools.partial(checks.check, each, seed, options.device, compare)) for seed, each in programs
+    )
+
+
 def main():
     options = parse_options()
-    generate = peer.generate if options.slangc else generator.generate
-    check_sample = functools.partial(peer.check_sample, options.slangc) if options.slangc else checks.check_sample
     gc.freeze()  # so that collections skip all that the imports made
-    counts, sizes = collections.Counter(passed=0, failed=0, fragile=0, excused=0), []
-    for seed in itertools.count(options.first):
-        program = generate(seed)
-        check = functools.partial(checks.check, program, seed, options.device, check_sample)
+    counts, sizes = collections.Counter(passed=0, failed=0, fragile=0, excused=0), {}
+    for seed, program, check in trials(options):
         verdict = check()
-        counts["failed" if verdict.error else "passed" if verdict.sample else "fragile"] += 1
+        counts[outcome := outcome_of(verdict)] += 1
         counts["excused"] += verdict.is_excused
-        sizes.append(program.text().count("\n"))
+        sizes[seed] = program.text().count("\n")
         if verdict.error:
-            report_failure(program, seed, check, options)
-        if counts["passed"] + counts["failed"] >= options.count or (options.stop and verdict.error):
+            print(f"seed {seed} {outcome}:", str(verdict.error).partition("\n")[0], flush=True)
+        if outcome == "failed" and not options.no_shrink and not options.batch:
+            report_shrunk(program, seed, check, options)
+        if counts["passed"] + counts["failed"] >= options.count or (options.stop and counts["failed"]):
             break
-    print(
-        f"seeds {options.first} to {seed} on {options.device}:", ", ".join(f"{n} {name}" for name, n in counts.items())
-    )
-    print(f"lines: {sum(sizes) / len(sizes):.1f} on average, {max(sizes)} at most")
+    tally = ", ".join(f"{count} {name}" for name, count in counts.items())
+    print(f"seeds {options.first} to {max(sizes)} on {options.device}: {tally}")
+    print(f"lines: {statistics.mean(sizes.values()):.1f} on average, {max(sizes.values())} at most")
     return counts["failed"] > 0
 
 

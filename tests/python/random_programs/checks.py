@@ -70,8 +70,11 @@ class Builds:
     def __init__(self, text, setup):
         self.text = text
         self.setup = setup
-        self.shader = ombre.compile(text, memory_budget=setup.memory_budget)._shader
         self.subjects = {}
+
+    @functools.cached_property
+    def shader(self):
+        return ombre.compile(self.text, memory_budget=self.setup.memory_budget)._shader
 
     def on(self, device, level, has_own_primal=False):
         """Sets the level of the kernels that are built next. A subject keeps those that it already has."""
@@ -138,20 +141,23 @@ class Verdict:
     is_excused: bool = False
 
 
-def check(program, seed, device, check_sample=check_sample):
-    setup, is_excused = draw_setup(program, seed), False
-    builds = functools.cache(lambda: Builds(program.text(), setup))
+def check(program, seed, device, check_sample=check_sample, builds=None):
+    """`builds` is for a program that is compiled together with others."""
+    builds, is_excused = builds or Builds(program.text(), draw_setup(program, seed)), False
 
     def error_in(sample):
         try:
-            return check_sample(builds(), sample, device)
+            return check_sample(builds, sample, device)
         except Exception as error:
             return error
 
-    for sample in samples(program, seed, setup, device):
-        if isinstance(error := error_in(sample), Mismatch):
-            is_excused, sample = True, oracle.well_conditioned(program, sample, EXCUSABLE_ROUNDING)
-            error = sample and error_in(sample)
-        if sample:
-            return Verdict(sample, error, is_excused and not error)
+    for sample in samples(program, seed, builds.setup, device):
+        if not isinstance(error := error_in(sample), Mismatch):
+            return Verdict(sample, error, is_excused)
+        kept = oracle.well_conditioned(program, sample, EXCUSABLE_ROUNDING)
+        if kept and len(kept.values) == len(sample.values):  # Not tried again, as a race may not repeat.
+            return Verdict(sample, error, is_excused)
+        is_excused = True
+        if kept:
+            return Verdict(kept, error_in(kept), is_excused)
     return Verdict(None, None, is_excused)

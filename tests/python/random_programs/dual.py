@@ -55,7 +55,7 @@ def floor(x):
 
 
 def store(x):
-    if abs(x.real) > MAX_VALUE or abs(x.imag) > MAX_SLOPE * STEP:
+    if not (abs(x.real) <= MAX_VALUE and abs(x.imag) <= MAX_SLOPE * STEP):
         raise Fragile
     return x
 

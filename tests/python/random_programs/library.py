@@ -97,3 +97,8 @@ void kernel(uint3 thread : SV_DispatchThreadID, uint index : SV_GroupIndex, unif
 {filling}  y[id] = f(x[id], v[id], state[id], n[id], shared_row, data);
 }}
 """
+
+
+def completed(functions, group_size):
+    text = functions + (entry_point(functions, group_size) if group_size else "")
+    return preamble(text, group_size) + text

@@ -63,7 +63,10 @@ def evaluate(program, arguments, tangents, step=dual.STEP * 1j, store=dual.store
     for lane, own in enumerate(zip(x, v, rows, n, strict=True)):
         memory = group | {"lane": lane, "slot": lane, "carried": [part * x[lane] for part in v[lane]]}
         frames.append(f.enter([*own, inputs["shared_row"], inputs["data"]], memory))
-    results = np.array([store(result) for result in f.call_together(frames)], complex)
+    try:
+        results = np.array([store(result) for result in f.call_together(frames)], complex)
+    except (OverflowError, ValueError) as error:  # A matrix grew without bound, and `cmath` refuses it.
+        raise dual.Fragile from error
     return results + group["sums"] + np.dot(group["state"], STATE_WEIGHTS) if program.group_size else results
 
 

@@ -7,6 +7,7 @@ import re
 import runpy
 import subprocess
 import tempfile
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +22,13 @@ FLAGS = ["-entry", "kernel", "-stage", "compute", "-target", "spirv", "-O0", "-f
 UNIFORM_PARAMETER = r",\s+(uniform \S+ \w+)"
 
 
-def generate(seed):
+class PeerFailure(Exception):
+    """There is no value of slangc's to compare with."""
+
+
+def generate(seed, without):
     """A mapped function becomes a kernel with one invocation in each group."""
-    program = generator.generate(seed, without=NOT_COMPARED)
+    program = generator.generate(seed, [*NOT_COMPARED, *without])
     return dataclasses.replace(program, group_size=program.group_size or 1)
 
 
@@ -45,15 +50,14 @@ def compile_with(slangc, text):
         command = [slangc, source, *FLAGS, "-o", code, "-reflection-json", reflection]
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode != 0:
-            raise RuntimeError("slangc failed: " + done.stderr[max(done.stderr.find("error"), 0) :])
+            raise PeerFailure("slangc stopped: " + done.stderr[max(done.stderr.find("error"), 0) :])
         return code.read_bytes(), json.loads(reflection.read_text())
 
 
 @functools.cache
-def vulkan():
-    """The benchmarks' runner needs the package `vulkan`, so it is loaded only now."""
-    runner = runpy.run_path(Path(__file__).parents[2] / "benchmarks/vulkan_runner.py")
-    return functools.partial(runner["Dispatch"], runner["Device"]())
+def runner():
+    """That of the benchmarks. It needs the package `vulkan`, so it is loaded only now."""
+    return runpy.run_path(Path(__file__).parents[2] / "benchmarks/vulkan_runner.py")
 
 
 def run_spirv(code, reflection, arguments):
@@ -66,15 +70,25 @@ def run_spirv(code, reflection, arguments):
         else:
             names.append(name)
     groups = len(buffers["y"]) // reflection["entryPoints"][0]["threadGroupSize"][0]
-    dispatch = vulkan()(code, [uniforms, *map(buffers.get, names)], groups)
+    dispatch = runner()["Dispatch"](runner()["Device"](), code, [uniforms, *map(buffers.get, names)], groups)
     dispatch.run()
     for name, array in zip(names, dispatch.arrays[1:], strict=True):
         buffers[name] = array.reshape(buffers[name].shape)
     return written_total(buffers)
 
 
+def run_apart(code, reflection, arguments):
+    """In a process of its own, since some of slangc's code crashes the driver."""
+    driver_error = runner()["vk"].VkError
+    with ProcessPoolExecutor(1) as process:
+        try:
+            return process.submit(run_spirv, code, reflection, arguments).result()
+        except (BrokenProcessPool, driver_error) as error:
+            raise PeerFailure(f"the driver failed on slangc's code: {error!r}") from None
+
+
 def check_sample(slangc, builds, sample, device):
     ours = builds.on(device, 2).value(sample.arguments)
     require_close("value", ours, sample.values)
-    theirs = run_spirv(*compile_with(slangc, standard_text(builds.text)), sample.arguments)
+    theirs = run_apart(*compile_with(slangc, standard_text(builds.text)), sample.arguments)
     require_close("value of slangc's code, against ombre's", theirs, ours)

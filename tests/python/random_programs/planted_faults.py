@@ -117,15 +117,15 @@ def run_programs(packages, *arguments):
     return subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, stdout=subprocess.PIPE, text=True).stdout
 
 
-def is_found(fault, build, arguments):
+def is_found(fault, build, count, options):
     """It is only if the seed that fails passes without the fault."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         link_package(compile_fault(fault, build, folder), build, folder)
-        output = run_programs(folder, *arguments)
+        output = run_programs(folder, "0", count, *options)
     print(output, end="", flush=True)
     failure = re.search(r"seed (\d+) failed", output)
-    return bool(failure) and " 1 passed, 0 failed" in run_programs(build / "python", failure[1], "1", "--no-shrink")
+    return bool(failure) and " 1 passed, 0 failed" in run_programs(build / "python", failure[1], "1", *options)
 
 
 def main():
@@ -138,7 +138,7 @@ def main():
     found = 0
     for fault in faults:
         print(f"== {fault.name}", flush=True)
-        found += is_found(fault, options.build.absolute(), ["0", options.programs, *others])
+        found += is_found(fault, options.build.absolute(), options.programs, others)
     print(f"found {found} of {len(faults)}")
     return found < len(faults)
 

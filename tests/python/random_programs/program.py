@@ -230,8 +230,8 @@ class Program:
     group_size: int | None
     features: frozenset[str]
 
+    def functions_text(self):
+        return "".join(map(str, self.functions))
+
     def text(self):
-        functions = "".join(map(str, self.functions))
-        if self.group_size:
-            functions += library.entry_point(functions, self.group_size)
-        return library.preamble(functions, self.group_size) + functions
+        return library.completed(self.functions_text(), self.group_size)

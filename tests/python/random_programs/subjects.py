@@ -10,24 +10,30 @@ from .oracle import STATE_WEIGHTS
 NAMES = [name for name, _ in HOST_PARAMETERS]
 
 
+def uniforms(arguments):
+    """Only a batch of programs has one."""
+    return {"which": arguments["which"]} if "which" in arguments else {}
+
+
 class MappedFunction:
     def __init__(self, module, is_fused):
         self.function = module.f
         self.is_fused = is_fused
 
     def value(self, arguments):
-        return self.function(*map(arguments.get, NAMES))
+        return self.function(*map(arguments.get, NAMES), **uniforms(arguments))
 
     def forward(self, arguments, tangents):
-        return ombre.jvp(self.function, [arguments[name] for name in NAMES], [tangents.get(name) for name in NAMES])
+        listed = [[each.get(name) for name in NAMES] for each in (arguments, tangents)]
+        return ombre.jvp(self.function, *listed, **uniforms(arguments))
 
     def backward(self, arguments, cotangent, wrt):
         """The value, and the gradients."""
-        listed = [arguments[name] for name in NAMES]
+        listed, named = [arguments[name] for name in NAMES], uniforms(arguments) | {"wrt": wrt}
         if self.is_fused:
-            value, gradients = ombre.value_and_grad(self.function, *listed, cotangent=cotangent, wrt=wrt)
+            value, gradients = ombre.value_and_grad(self.function, *listed, cotangent=cotangent, **named)
         else:
-            value, pullback = ombre.vjp(self.function, *listed, wrt=wrt)
+            value, pullback = ombre.vjp(self.function, *listed, **named)
             gradients = pullback(cotangent)
         return value, {name: gradients[NAMES.index(name)] for name in wrt}
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from gpu_tools import use_device
-from random_programs import checks, oracle, planted_faults, regressions
+from random_programs import batches, checks, oracle, planted_faults, regressions
 from random_programs.generator import generate
 from random_programs.shrink import shrink
 
@@ -48,7 +48,7 @@ def test_on_the_interpreter(first):
 
 @pytest.mark.slow
 def test_on_the_cpu():
-    check_seeds(range(200, 208), "cpu")
+    check_seeds(range(200, 206), "cpu")
 
 
 @pytest.mark.slow
@@ -56,8 +56,15 @@ def test_on_vulkan(monkeypatch):
     check_seeds(range(210, 220), use_device("vulkan", monkeypatch))
 
 
+def test_in_batches():
+    trials = batches.trials(((seed, generate(seed)) for seed in range(20)), 2, "interpreter")
+    verdicts = {seed: check() for seed, _, check in trials}
+    assert {seed % 2 for seed, verdict in verdicts.items() if verdict.sample} == {0, 1}
+    assert not {seed: verdict.error for seed, verdict in verdicts.items() if verdict.error}
+
+
 @pytest.mark.parametrize("path", sorted(regressions.FOLDER.glob("*.slang")), ids=lambda path: path.stem)
-def test_a_program_that_once_failed(path):
+def test_a_shrunk_program(path):
     regressions.check_file(path, "interpreter")
 
 

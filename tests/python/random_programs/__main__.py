@@ -36,6 +36,7 @@ def parse_options():
     parser.add_argument(
         "--without", action="append", default=[], choices=generator.FEATURES | generator.KERNEL_FEATURES
     )
+    parser.add_argument("--no-kernels", action="store_true", help="skip the odd seeds")
     parser.add_argument("--batch", type=int, metavar="N", help="compile N programs as one kernel, and shrink none")
     parser.add_argument("--no-shrink", action="store_true")
     parser.add_argument("--stop", action="store_true", help="stop at the first failure")
@@ -49,7 +50,8 @@ def parse_options():
 def trials(options):
     """Gives each seed, its program and a function that checks it."""
     generate = peer.generate if options.slangc else generator.generate
-    programs = ((seed, generate(seed, options.without)) for seed in itertools.count(options.first))
+    seeds = (seed for seed in itertools.count(options.first) if not (options.no_kernels and seed % 2))
+    programs = ((seed, generate(seed, options.without)) for seed in seeds)
     if options.batch:
         return batches.trials(programs, options.batch, options.device)
     compare = functools.partial(peer.check_sample, options.slangc) if options.slangc else checks.check_sample

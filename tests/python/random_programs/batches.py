@@ -1,6 +1,7 @@
 """Puts several programs in one kernel, where a uniform picks among them.
 
-Most of what the host's compiler does for a small kernel is the same for all, so this makes the CPU several times cheaper.
+Most of what the host's compiler does for a small kernel is the same for all, so this makes a mapped function on
+the CPU about half as dear. It saves little on kernels.
 """
 
 import collections

@@ -65,7 +65,7 @@ def evaluate(program, arguments, tangents, step=dual.STEP * 1j, store=dual.store
         frames.append(f.enter([*own, inputs["shared_row"], inputs["data"]], memory))
     try:
         results = np.array([store(result) for result in f.call_together(frames)], complex)
-    except (OverflowError, ValueError) as error:  # A matrix grew without bound, and `cmath` refuses it.
+    except (OverflowError, ValueError) as error:  # `cmath` refuses a number that has grown without bound.
         raise dual.Fragile from error
     return results + group["sums"] + np.dot(group["state"], STATE_WEIGHTS) if program.group_size else results
 

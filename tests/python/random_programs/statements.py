@@ -41,8 +41,11 @@ def jump(kind, text, label=None):
 
 def stored(frame, kind, value):
     """What a variable holds, once it is given `value`."""
-    store = frame["memory"]["store"]
-    return store(value) if kind == FLOAT else list(map(store, value)) if kind == VECTOR else copy(value)
+    if kind == FLOAT:
+        return frame["memory"]["store"](value)
+    if not kind.parts or kind == LONG:  # That is slow to walk, and each of its elements was stored or is a ramp's.
+        return copy(value)
+    return [stored(frame, part, each) for part, each in zip(kind.parts, value, strict=True)]
 
 
 def assignment(place, symbol, value, prefix=""):

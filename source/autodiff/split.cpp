@@ -325,15 +325,18 @@ class FunctionSplitter {
       splitter_.log.taped(value, storage.capacity);
     }
     Values available = storage.saved;
+    Values read_back;
     for (const FinalElement& element : finals) {
       if (restored.has(element.value)) continue;
-      restored.map(element.value, element.read_back(at_start, twin.index()));
+      read_back.push_back(element.read_back(at_start, twin.index()));
+      restored.map(element.value, read_back.back());
       available.push_back(element.value);
     }
     provide(loop.body(), twin.body(), first_linear, needed, available, restored);
-    // One that nothing needs must not keep its array alive.
-    for (Value* value : llvm::drop_begin(available, storage.saved.size())) {
-      if (!restored[value]->has_uses()) restored[value]->definition()->erase();
+    // One that nothing needs must not keep its array alive. `restored` may no longer give it: a call that runs again
+    // for one of its results gives the others anew too.
+    for (Value* element : read_back) {
+      if (!element->has_uses()) element->definition()->erase();
     }
     if (may_overrun) tapes.poison_on_overrun();
     if (storage.kept) keep_first_tapes(loop, twin, tapes.recorded(), *storage.kept, policy_->replayer());

@@ -271,6 +271,23 @@ def test_an_array_serves_as_a_tape_only_for_what_is_not_overwritten(sweep):
     check(source, reference, np.linspace(1.2, 1.8, 40))
 
 
+def test_a_call_may_run_again_though_an_array_holds_its_result():
+    def reference(row, a, b):
+        row = np.array(row, np.float64)
+        for i in range(80):
+            row[i] = a + (b - a) * row[i] * row[0]
+        return row[0] + row[79]
+
+    source = """
+    [Differentiable] [noinline] float blend(float a, float b, float t) { return a + (b - a) * t; }
+    [Differentiable] float f(float row[80], float a, float b)
+    {
+        for (int i = 0; i < 80; i++) row[i] = blend(a, b, row[i] * row[0]);
+        return row[0] + row[79];
+    }"""
+    check(source, reference, np.linspace(0.1, 0.9, 80), 0.3, 0.8)
+
+
 def test_forward_mode_through_a_function_that_has_only_a_backward_rule_is_refused():
     source = """
     [BackwardDerivative(snapBackward)]

@@ -64,7 +64,7 @@ sanitize:
 
 fuzz:
 	@scripts/set-up build sanitize
-	scripts/fuzz $(or $(ARGS),1200)
+	scripts/fuzz $(or $(ARGS),1320)
 
 packages:
 	@scripts/set-up build

@@ -176,7 +176,12 @@ std::vector<Diagnostic> find_losses_in_bits(Module& module) {
 }
 
 std::vector<Diagnostic> find_stored_arguments(Module& module) {
-  return module.entry.function ? LossTracker().follow_arguments(*module.entry.function) : std::vector<Diagnostic>();
+  auto is_read_and_written = [](const Global* memory) {
+    auto reads = [](const Use* use) { return use->user()->has(Reads); };
+    return is_writable_buffer(memory) && llvm::any_of(memory->uses(), reads);
+  };
+  if (!module.entry.function || llvm::none_of(module.globals(), is_read_and_written)) return {};
+  return LossTracker().follow_arguments(*module.entry.function);
 }
 
 }  // namespace ombre

@@ -54,7 +54,7 @@ std::vector<runtime::Argument> launch_arguments(XlaLaunch& launch, const xla::Ca
 
 void download_uniform(runtime::Argument& argument, std::string& copy, const xla::Call& call) {
   namespace cuda = runtime::cuda;
-  cuda::CurrentContext current{cuda::Device(call.ordinal)};
+  cuda::CurrentContext current{cuda::Device::find(call.ordinal)};
   auto* stream = static_cast<cuda::Stream>(call.stream);
   auto address = reinterpret_cast<cuda::Address>(argument.data);
   copy.resize(argument.bytes);

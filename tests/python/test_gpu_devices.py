@@ -341,3 +341,27 @@ def test_floats_are_added_into_a_byte_buffer(gpu, counts_too):
         assert words[:2].tolist() == [95, 100]
         assert words[2:4].view(np.uint32).tolist() == [3, 40 * counts_too]
         assert_array_equal([before, words[4:]], [np.arange(40), np.arange(40) + 0.5])
+
+
+@emulated
+@only_cuda
+@pytest.mark.parametrize(
+    ("statement", "reason"),
+    [
+        ("data[i + 1] = 1;", 'it reports a bad index; load it with bounds="zero"'),
+        ('printf("%d", i);', "it prints"),
+        ("on_host[0] = 1;", "it writes 'on_host', which is on the host"),
+    ],
+)
+def test_a_graph_cannot_hold_a_kernel_that_the_host_waits_for(driver, cupy, statement, reason):
+    source = f"""RWStructuredBuffer<float> data, on_host;
+    [numthreads(4, 1, 1)] void main(uint i : SV_DispatchThreadID) {{ {statement} }}"""
+    kernel = ombre.compile(source, bounds="error" if "bounds" in reason else "zero").entry_point("main")
+    arguments = {"data": DeviceArray(np.zeros(5, np.float32)), "on_host": np.zeros(1, np.float32)}
+    is_capturing = ctypes.c_int.in_dll(ctypes.CDLL(os.environ["OMBRE_CUDA_DRIVER"]), "emulated_is_capturing")
+    is_capturing.value = True
+    try:
+        with pytest.raises(RuntimeError, match=f"cannot be captured in a CUDA graph, since {reason}"):
+            kernel.dispatch({name: arguments[name] for name in {*kernel.parameters, "data"}}, groups=1)
+    finally:
+        is_capturing.value = False

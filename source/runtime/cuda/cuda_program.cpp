@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+#include <list>
+#include <mutex>
 #include <utility>
 
 #include "runtime/cuda/driver.h"
@@ -19,7 +22,7 @@ using Kind = gpu::Resource::Kind;
 /// Device memory that is freed, in the stream's order, when the run is over.
 class Allocations {
  public:
-  explicit Allocations(Stream stream) : stream_(stream) {}
+  Allocations(Pool pool, Stream stream) : pool_(pool), stream_(stream) {}
   Allocations(const Allocations&) = delete;
   Allocations& operator=(const Allocations&) = delete;
   ~Allocations() {
@@ -28,26 +31,41 @@ class Allocations {
 
   Address add(size_t bytes) {
     Address address = 0;
-    check(driver().cuMemAllocAsync(&address, std::max<size_t>(bytes, 1), stream_), "allocate memory");
+    check(driver().cuMemAllocFromPoolAsync(&address, std::max<size_t>(bytes, 1), pool_, stream_), "allocate memory");
     return addresses_.emplace_back(address);
   }
 
  private:
+  Pool pool_;
   Stream stream_;
   std::vector<Address> addresses_;
 };
 
+/// A graph reads the host's memory each time that it is replayed, and nothing tells us when it has been destroyed.
+const void* copy_for_graph(const Transfer& transfer) {
+  static std::mutex mutex;
+  static std::list<std::string> copies;
+  std::scoped_lock lock(mutex);
+  return copies.emplace_back(static_cast<const char*>(transfer.data), transfer.bytes).data();
+}
+
 /// One launch, with its memory on the device.
 class Run {
  public:
-  Run(const HostedInterface& interface, Launch& launch, std::span<const bool> is_on_device, Stream stream)
+  Run(const HostedInterface& interface, Launch& launch, std::span<const bool> is_on_device, Pool pool, Stream stream)
       : interface_(interface),
         launch_(launch),
         is_on_device_(is_on_device),
         stream_(stream),
-        memory_(stream),
+        is_captured_(is_capturing(stream)),
+        memory_(pool, stream),
         addresses_(launch.transfers().size()),
-        originals_(launch.transfers().size()) {}
+        originals_(launch.transfers().size()) {
+    if (is_captured_) check_host_needs_nothing();
+  }
+
+  /// Whether it goes into a graph, to run later.
+  bool is_captured() const { return is_captured_; }
 
   /// Puts each resource in the state in which the kernel starts.
   void upload() {
@@ -60,11 +78,7 @@ class Run {
         continue;
       }
       if (!addresses_[index] || !transfer.argument) addresses_[index] = memory_.add(transfer.capacity);
-      if (transfer.bytes == 0) continue;
-      check(driver().cuMemcpyHtoDAsync_v2(addresses_[index], transfer.data, transfer.bytes, stream_),
-            "copy to the device");
-      // Other memory has been staged by now, but this is read later, when the caller may have changed or freed it.
-      uses_host_memory_ |= transfer.argument && is_pinned(transfer.data);
+      if (transfer.bytes != 0) copy_to_device(transfer, addresses_[index]);
     }
   }
 
@@ -97,6 +111,26 @@ class Run {
     return transfer.argument && !is_on_device_.empty() && is_on_device_[*transfer.argument];
   }
 
+  void copy_to_device(const Transfer& transfer, Address address) {
+    const void* data = is_captured_ ? copy_for_graph(transfer) : transfer.data;
+    check(driver().cuMemcpyHtoDAsync_v2(address, data, transfer.bytes, stream_), "copy to the device");
+    // Other memory has been staged by now, but this is read later, when the caller may have changed or freed it.
+    uses_host_memory_ |= transfer.argument && is_pinned(data);
+  }
+
+  void check_host_needs_nothing() const {
+    for (auto [transfer, resource] : llvm::zip(launch_.transfers(), interface_.resources)) {
+      if (!transfer.is_written || transfer.bytes == 0 || is_in_place(transfer)) continue;
+      const HostedInterface::Member& member = resource.members.front();
+      std::string reason = fmt::format("it writes '{}', which is on the host", member.name);
+      if (member.role == gpu::Parameter::Role::Scratch) reason = "the host must size its scratch memory";
+      if (member.role == gpu::Parameter::Role::Status) {
+        reason = interface_.prints.empty() ? "it reports a bad index; load it with bounds=\"zero\"" : "it prints";
+      }
+      throw RunError(fmt::format("'{}' cannot be captured in a CUDA graph, since {}", interface_.name, reason));
+    }
+  }
+
   /// A kernel that runs out of scratch is run again, so what it writes in place must be kept as it was.
   void save_or_restore(size_t index) {
     size_t bytes = launch_.transfers()[index].bytes;
@@ -111,6 +145,7 @@ class Run {
   Launch& launch_;
   std::span<const bool> is_on_device_;
   Stream stream_;
+  bool is_captured_;
   Allocations memory_;
   std::vector<Address> addresses_;
   std::vector<Address> originals_;
@@ -120,7 +155,8 @@ class Run {
 
 class LoadedProgram : public CudaProgram {
  public:
-  LoadedProgram(Device device, HostedInterface interface, const std::string& image, const std::string& entry_name)
+  LoadedProgram(const Device& device, HostedInterface interface, const std::string& image,
+                const std::string& entry_name)
       : device_(device),
         interface_(std::move(interface)),
         most_groups_{uint32_t(device.attribute(Attribute::MaxGridX)), uint32_t(device.attribute(Attribute::MaxGridY)),
@@ -133,7 +169,7 @@ class LoadedProgram : public CudaProgram {
 
   ~LoadedProgram() override {
     // At the process's exit the driver may have stopped, and then there is nothing to unload.
-    if (driver().cuCtxPushCurrent_v2(device_.context()) != 0) return;
+    if (is_in_a_graph_ || driver().cuCtxPushCurrent_v2(device_.context()) != 0) return;
     driver().cuCtxSynchronize();
     driver().cuModuleUnload(module_);
     Context ours = nullptr;
@@ -149,7 +185,8 @@ class LoadedProgram : public CudaProgram {
     std::vector<Tile> tiles = launch.tiles(most_groups_);
     if (tiles.empty()) return;
     CurrentContext current(device_);
-    Run run(interface_, launch, is_on_device, reinterpret_cast<Stream>(stream));
+    Run run(interface_, launch, is_on_device, device_.pool(), reinterpret_cast<Stream>(stream));
+    if (run.is_captured()) is_in_a_graph_ = true;
     do {
       run.upload();
       for (const Tile& tile : tiles) run.start(function_, tile);
@@ -170,19 +207,21 @@ class LoadedProgram : public CudaProgram {
     }
   }
 
-  Device device_;
+  const Device& device_;
   HostedInterface interface_;
   ScratchSize scratch_size_;
   Groups most_groups_;
   uint64_t most_scratch_;
   Module module_ = nullptr;
   Function function_ = nullptr;
+  /// Then its code must stay loaded.
+  std::atomic<bool> is_in_a_graph_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds, int ordinal) {
-  Device device(ordinal);
+  const Device& device = Device::find(ordinal);
   gpu::Options options = hosted_options(bounds);
   // The user's own name might be that of a function of C's library.
   options.entry_name = "ombre_" + module.entry.function->name;

@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
+#include <map>
+#include <mutex>
+
 #include "runtime/gpu/shared_library.h"
 #include "runtime/program.h"
 
@@ -25,6 +29,17 @@ Driver load() {
   return driver;
 }
 
+/// The device's default pool frees all that it holds at each wait, and mapping that again costs more than most kernels.
+Pool make_pool(int ordinal) {
+  constexpr int release_threshold_attribute = 4;
+  uint64_t kept_bytes = 256 << 20;
+  PoolProperties properties = {.ordinal = ordinal};
+  Pool pool = nullptr;
+  check(driver().cuMemPoolCreate(&pool, &properties), "make a memory pool");
+  check(driver().cuMemPoolSetAttribute(pool, release_threshold_attribute, &kept_bytes), "make a memory pool");
+  return pool;
+}
+
 }  // namespace
 
 const Driver& driver() {
@@ -41,6 +56,20 @@ bool is_pinned(const void* memory) {
   return driver().cuPointerGetAttribute(&type, memory_type_attribute, reinterpret_cast<Address>(memory)) == 0;
 }
 
+bool is_capturing(Stream stream) {
+  int status = 0;
+  check(driver().cuStreamIsCapturing(stream, &status), "use the stream");
+  return status != 0;
+}
+
+const Device& Device::find(int ordinal) {
+  static std::mutex mutex;
+  static auto& devices = *new std::map<int, Device>;  // Programs may outlive the statics.
+  std::scoped_lock lock(mutex);
+  auto found = devices.find(ordinal);
+  return found != devices.end() ? found->second : devices.emplace(ordinal, Device(ordinal)).first->second;
+}
+
 Device::Device(int ordinal) {
   int count = 0;
   check(driver().cuDeviceGetCount(&count), "count its devices");
@@ -48,8 +77,10 @@ Device::Device(int ordinal) {
     throw RunError(fmt::format("there is no device cuda:{}; this machine has {}", ordinal, count));
   }
   check(driver().cuDeviceGet(&device_, ordinal), "find the device");
-  // Never released: making the context again would take a second.
+
   check(driver().cuDevicePrimaryCtxRetain(&context_, device_), "open the device");
+  CurrentContext current(*this);
+  pool_ = make_pool(ordinal);
 }
 
 int Device::attribute(Attribute attribute) const {

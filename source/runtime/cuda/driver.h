@@ -12,6 +12,16 @@ using Context = struct OpaqueContext*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;
+using Pool = struct OpaquePool*;
+
+/// `CUmemPoolProps`, for ordinary memory of one device.
+struct PoolProperties {
+  int allocation_type = 1;
+  int handle_types = 0;
+  int location_type = 1;
+  int ordinal = 0;
+  void* rest[9] = {};
+};
 
 enum class Attribute : int {
   MaxThreadsPerBlock = 1,
@@ -42,12 +52,15 @@ enum class Attribute : int {
   X(cuModuleGetFunction, Function* function, Module module, const char* name) \
   X(cuLaunchKernel, Function function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, \
     unsigned block_y, unsigned block_z, unsigned shared_bytes, Stream stream, void** parameters, void** extra) \
-  X(cuMemAllocAsync, Address* address, size_t bytes, Stream stream) \
+  X(cuMemPoolCreate, Pool* pool, const PoolProperties* properties) \
+  X(cuMemPoolSetAttribute, Pool pool, int attribute, void* value) \
+  X(cuMemAllocFromPoolAsync, Address* address, size_t bytes, Pool pool, Stream stream) \
   X(cuMemFreeAsync, Address address, Stream stream) \
   X(cuMemcpyHtoDAsync_v2, Address to, const void* from, size_t bytes, Stream stream) \
   X(cuMemcpyDtoHAsync_v2, void* to, Address from, size_t bytes, Stream stream) \
   X(cuMemcpyDtoDAsync_v2, Address to, Address from, size_t bytes, Stream stream) \
   X(cuPointerGetAttribute, void* value, int attribute, Address address) \
+  X(cuStreamIsCapturing, Stream stream, int* status) \
   X(cuStreamSynchronize, Stream stream)
 // clang-format on
 
@@ -66,18 +79,26 @@ void check(Result result, const char* what);
 /// Whether the device reads this host memory directly. Needs a current context.
 bool is_pinned(const void* memory);
 
+/// Whether work on `stream` is being recorded in a graph, and not run. Needs a current context.
+bool is_capturing(Stream stream);
+
 /// One device and its primary context, which it shares with PyTorch and other libraries.
 class Device {
  public:
-  explicit Device(int ordinal);
+  /// Opens it on first use, for as long as the process lasts.
+  static const Device& find(int ordinal);
 
   int attribute(Attribute attribute) const;
   size_t memory_bytes() const;
   Context context() const { return context_; }
+  /// For memory that lasts one launch.
+  Pool pool() const { return pool_; }
 
  private:
+  explicit Device(int ordinal);
   int device_ = 0;
   Context context_ = nullptr;
+  Pool pool_ = nullptr;
 };
 
 /// Makes a device's context the thread's own, and puts the caller's back afterwards.

@@ -153,6 +153,7 @@ int emulated_live_allocations = 0;
 void* emulated_last_stream = nullptr;
 /// For tests to set.
 void* emulated_pinned_memory = nullptr;
+int emulated_is_capturing = 0;
 
 void __syncthreads() { wait(State::AtBarrier); }
 
@@ -223,6 +224,8 @@ int cuCtxPopCurrent_v2(void**) { return --contexts, 0; }
 int cuCtxSynchronize() { return ++emulated_synchronizations, 0; }
 int cuStreamSynchronize(void*) { return ++emulated_synchronizations, 0; }
 
+int cuStreamIsCapturing(void*, int* status) { return *status = emulated_is_capturing, 0; }
+
 int cuPointerGetAttribute(void*, int, void* address) { return address != emulated_pinned_memory; }
 
 int cuDeviceGetAttribute(int* value, int attribute, int) {
@@ -257,6 +260,10 @@ int cuMemAllocAsync(char** address, size_t bytes, void*) {
   allocations[*address] = bytes;
   return ++emulated_live_allocations, 0;
 }
+
+int cuMemPoolCreate(void** pool, const void*) { return *pool = &allocations, 0; }
+int cuMemPoolSetAttribute(void*, int, void*) { return 0; }
+int cuMemAllocFromPoolAsync(char** address, size_t bytes, void*, void*) { return cuMemAllocAsync(address, bytes, {}); }
 
 /// Only for a real cubin, which never runs.
 int cuModuleGetGlobal_v2(char** address, size_t* bytes, void* module, const char*) {

@@ -44,7 +44,9 @@ def sort_into_tiles(centers: Array, reach: Array, tile: int, columns: int, rows:
     row, column = np.divmod(np.arange(len(owners)) - np.repeat(counts.cumsum() - counts, counts), extent[owners, 0])
     tiles = (first[owners, 1] + row) * columns + first[owners, 0] + column
     starts = np.concatenate([[0], np.bincount(tiles, minlength=columns * rows).cumsum()])
-    return starts.astype(np.int32), owners[np.argsort(tiles.astype(np.uint16), kind="stable")]
+    # NumPy sorts integers of up to 16 bits in linear time.
+    order = np.argsort(tiles.astype(np.min_scalar_type(columns * rows)), kind="stable")
+    return starts.astype(np.int32), owners[order]
 
 
 def psnr(mean_squared_error: float) -> float:

@@ -26,6 +26,9 @@ class Uniformity {
  public:
   /// The arrays that a function is given vary, whatever `varying_parameters` says.
   Uniformity(ir::Function& function, const std::vector<bool>& varying_parameters, const LaneModel& model);
+  /// For any call of the function: every parameter varies.
+  Uniformity(ir::Function& function, const LaneModel& model)
+      : Uniformity(function, std::vector<bool>(function.parameters().size(), true), model) {}
 
   /// Of a handle: whether each lane has its own contents.
   bool is_varying(const ir::Value* value) const;

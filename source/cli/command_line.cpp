@@ -118,7 +118,7 @@ constexpr Flag flags[] = {
     {"-o", "FILE", "where to write; text goes to standard output without it",
      [](CommandLine& line, Text path) { set_once(line.output, path, "-o"); }},
     {"-target", "NAME", "spirv, hlsl, cuda, cpp or ir; by default from the extension of -o", set_target},
-    {"-entry", "NAME", "the entry point; by default the one that [shader(...)] marks",
+    {"-entry", "NAME", "the entry point; by default the one that [shader] or [numthreads] marks",
      [](CommandLine& line, Text name) { set_once(line.entry, name, "-entry"); }},
     {"-stage", "NAME", "compute, vertex or fragment; by default as [shader(...)] says", set_stage},
     {"-mode", "NAME", "primal, or the forward or backward derivative of the whole kernel", set_mode},
@@ -127,7 +127,7 @@ constexpr Flag flags[] = {
     {"-I", "FOLDER", "search here for #include and import",
      [](CommandLine& line, Text path) { line.shader.include_dirs.push_back(path); }},
     {"-D", "NAME[=VALUE]", "define a macro", add_define},
-    {"-O0", "", "inline and unroll only where the source asks", set_level<0>},
+    {"-O0", "", "inline and unroll only where the source asks, but inline functions that pass arrays", set_level<0>},
     {"-O1", "", "also where it is cheap", set_level<1>},
     {"-O2", "", "more freely (the default)", set_level<2>},
     {"-O3", "", "most freely", set_level<3>},
@@ -147,7 +147,7 @@ constexpr Flag flags[] = {
     {"-fvk-use-entrypoint-name", "", "keep the entry point's name in SPIR-V, in place of 'main'",
      [](CommandLine& line, Text) { line.keeps_entry_name = true; }},
     {"-capability", "NAME", "spvAtomicFloat32AddEXT: SPIR-V adds floats with the device's own atomics", add_capability},
-    {"-specialization-constant", "NAME=VALUE", "freeze a specialization constant", add_specialization},
+    {"-specialization-constant", "NAME=NUMBER", "freeze a specialization constant", add_specialization},
     {"-memory-budget", "BYTES", "what one GPU thread may spend on a differentiated loop", set_memory_budget},
     {"-reflection-json", "FILE", "write the bindings and layouts",
      [](CommandLine& line, Text path) { set_once(line.reflection_path, path, "-reflection-json"); }},
@@ -231,7 +231,7 @@ std::string help_text() {
       "Compiles a Slang file, or IR text if its name ends in .ir. With no target, only checks it.\n\n";
   for (const Flag& flag : flags) {
     if (!flag.help.empty())
-      text += fmt::format("  {:<37}{}\n", fmt::format("{} {}", flag.name, flag.operand), flag.help);
+      text += fmt::format("  {:<38}{}\n", fmt::format("{} {}", flag.name, flag.operand), flag.help);
   }
   return text + "\nExit status: 0 on success, 1 for errors in the source, 2 for a wrong command line.\n";
 }

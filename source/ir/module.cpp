@@ -2,24 +2,9 @@
 
 #include <bit>
 
-#include "base/half.h"
+#include "ir/evaluate.h"
 
 namespace ombre::ir {
-namespace {
-
-uint64_t wrap(ScalarKind kind, int64_t value) {
-  if (kind == ScalarKind::Bool) return value != 0;
-  uint32_t spare_bits = 64 - 8 * byte_size(kind);
-  uint64_t shifted = static_cast<uint64_t>(value) << spare_bits;
-  return is_signed(kind) ? static_cast<int64_t>(shifted) >> spare_bits : shifted >> spare_bits;
-}
-
-double round_to(ScalarKind kind, double value) {
-  if (kind == ScalarKind::F16) return half_to_double(double_to_half(value));
-  return kind == ScalarKind::F32 ? static_cast<float>(value) : value;
-}
-
-}  // namespace
 
 Constant* Module::intern(const Type* type, uint64_t bits, std::vector<Constant*> parts) {
   return &constants_.try_emplace({type, bits, parts}, type, bits, parts).first->second;
@@ -29,12 +14,12 @@ Constant* Module::zero(const Type* type) { return intern(type, 0); }
 
 Constant* Module::integer(const Type* type, int64_t value) {
   if (type->is_vector()) return aggregate(type, std::vector(type->length, integer(type->element, value)));
-  return intern(type, wrap(type->scalar, value));
+  return intern(type, make_integer(type->scalar, value).integer);
 }
 
 Constant* Module::real(const Type* type, double value) {
   if (type->is_vector()) return aggregate(type, std::vector(type->length, real(type->element, value)));
-  return intern(type, std::bit_cast<uint64_t>(round_to(type->scalar, value)));
+  return intern(type, std::bit_cast<uint64_t>(make_real(type->scalar, value).real));
 }
 
 Constant* Module::aggregate(const Type* type, std::vector<Constant*> parts) {

@@ -39,7 +39,10 @@ CpuKernel Kernels::build(Shader& shader, const Variant& variant) const {
   std::vector<Slot> slots = add_mapped_kernel(*host.function, result_names, mapping);
   PipelineOptions options = options_for(Target::Cpp, {});
   options.specializations.emplace();
+  std::vector<Diagnostic> warnings;
+  options.warnings = &warnings;
   run_pipeline(*module, options);
+  source_->add_warnings(warnings);
 
   CpuKernel kernel;
   for (const ir::Global* global : host_globals(*module)) {

@@ -1,5 +1,7 @@
 #include "library/source.h"
 
+#include <algorithm>
+
 #include "compiler/large_stack.h"
 
 namespace ombre::library {
@@ -29,6 +31,7 @@ Source::Source(const std::string& path, std::optional<std::string> text, const M
   run_compiler([&] {
     shader_.emplace(path, std::move(text), ShaderOptions{options.defines, options.include_dirs, layout});
   });
+  warnings_ = to_messages(shader_->warnings());
 }
 
 void Source::use(const std::function<void(Shader&)>& work) {
@@ -36,6 +39,17 @@ void Source::use(const std::function<void(Shader&)>& work) {
   run_compiler([&] { work(*shader_); });
 }
 
-std::vector<Message> Source::warnings() const { return to_messages(shader_->warnings()); }
+void Source::add_warnings(const std::vector<Diagnostic>& diagnostics) {
+  std::lock_guard lock(warnings_mutex_);
+  for (const Message& message : to_messages(diagnostics)) {
+    auto is_same = [&](const Message& known) { return known.text == message.text; };
+    if (std::none_of(warnings_.begin(), warnings_.end(), is_same)) warnings_.push_back(message);
+  }
+}
+
+std::vector<Message> Source::warnings() const {
+  std::lock_guard lock(warnings_mutex_);
+  return warnings_;
+}
 
 }  // namespace ombre::library

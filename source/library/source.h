@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "compiler/shader.h"
 #include "ombre/ombre.h"
@@ -19,11 +20,15 @@ class Source {
   /// Runs `work` alone on the shader, with room to recurse. What it reports about the source becomes a `SourceError`.
   void use(const std::function<void(Shader&)>& work);
 
+  /// Keeps those that it does not have yet. Several kernels may meet the same place.
+  void add_warnings(const std::vector<Diagnostic>& diagnostics);
   std::vector<Message> warnings() const;
 
  private:
   std::mutex mutex_;
   std::optional<Shader> shader_;
+  mutable std::mutex warnings_mutex_;
+  std::vector<Message> warnings_;
 };
 
 }  // namespace ombre::library

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/cache/files.h"
+#include "runtime/environment.h"
 #include "runtime/program.h"
 
 namespace ombre::runtime {

@@ -72,6 +72,14 @@ def test_images_of_every_kind(tmp_path, monkeypatch):
     assert colors(Image.new("CMYK", (640, 320)), "turned.jpg", exif=exif).shape == (64, 32, 3)
 
 
+def test_sorting_into_more_tiles_than_16_bits_count(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    from training import sort_into_tiles
+
+    starts, lists = sort_into_tiles(np.array([[0.5, 256.5], [5.5, 0.5]]), np.zeros((2, 2)), 1, 256, 257)
+    assert [lists[starts[tile] : starts[tile + 1]].tolist() for tile in (5, 256 * 256)] == [[1], [0]]
+
+
 def slow_page(page, *libraries):
     lacks = [library for library in libraries if not find_spec(library)]
     return pytest.param(page, marks=[pytest.mark.slow, pytest.mark.skipif(bool(lacks), reason=f"needs {lacks}")])

@@ -145,6 +145,31 @@ TEST_CASE("the library emits entry points with their reflection") {
   CHECK_THROWS_AS(module.emit("absent", "cuda"), ombre::SourceError);
 }
 
+TEST_CASE("the library gains a warning, once, when it builds a kernel that loses a derivative") {
+  ShaderModule module = ShaderModule::compile(R"(
+    [Differentiable] float nudge(StructuredBuffer<float> x) { return asfloat(asuint(x[0]) + 1); }
+    StructuredBuffer<float> source; RWStructuredBuffer<float> result;
+    [numthreads(1, 1, 1)] void round_off() { result[0] = f16tof32(f32tof16(source[0])); })");
+  auto lines = [&] {
+    std::vector<uint32_t> found;
+    for (const ombre::Message& message : module.warnings()) {
+      if (message.code == "lost-derivative") found.push_back(message.line);
+    }
+    return found;
+  };
+  module.emit("round_off", "cuda");
+  CHECK(lines().empty());
+
+  float x = 1, cotangent = 1, d_x = -1;
+  module.function("nudge").backward(1, {x}, {cotangent}, {d_x});
+  CHECK(d_x == 0);
+  CHECK(lines() == std::vector<uint32_t>{2});
+
+  module.emit("round_off", "cuda", "backward");
+  module.emit("round_off", "hlsl", "backward");
+  CHECK(lines() == std::vector<uint32_t>{2, 4});
+}
+
 TEST_CASE("the library reports errors and warnings at their places") {
   std::vector<ombre::Message> messages;
   try {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runtime/cache/files.h"
+#include "runtime/environment.h"
 
 namespace ombre::runtime {
 

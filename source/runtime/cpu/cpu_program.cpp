@@ -8,10 +8,10 @@
 #include <cstring>
 
 #include "base/diagnostics.h"
-#include "runtime/cache/files.h"
 #include "runtime/cpu/schedule.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/worker.h"
+#include "runtime/environment.h"
 #include "runtime/tape_limit.h"
 #include "targets/cpu/emit_cpp.h"
 

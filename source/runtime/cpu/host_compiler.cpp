@@ -20,6 +20,7 @@
 
 #include "runtime/cache/disk_cache.h"
 #include "runtime/cache/files.h"
+#include "runtime/environment.h"
 #include "runtime/program.h"
 
 extern char** environ;
@@ -74,9 +75,8 @@ fs::path find_compiler() {
     if (fs::path compiler = find_program(name); !compiler.empty()) return compiler;
   }
   throw RunError(
-      "the 'cpu' device needs a C++ compiler, and there is no clang++, g++ or c++ on the path. Install one (on Debian "
-      "or "
-      "Ubuntu: sudo apt install clang), name one in OMBRE_CXX, or use device=\"interpreter\"");
+      "the 'cpu' device needs a C++ compiler, and there is no clang++, g++ or c++ on the path. Install one "
+      "(on Debian or Ubuntu: sudo apt install clang), name one in OMBRE_CXX, or use device=\"interpreter\"");
 }
 
 /// The model and its instruction sets.

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "runtime/cache/files.h"
+#include "runtime/environment.h"
 
 namespace ombre::runtime {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "runtime/cache/disk_cache.h"
-#include "runtime/cache/files.h"
 #include "runtime/cuda/driver.h"
+#include "runtime/environment.h"
 #include "runtime/gpu/shared_library.h"
 #include "runtime/program.h"
 

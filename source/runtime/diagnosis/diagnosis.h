@@ -80,8 +80,7 @@ std::vector<Finding> find_cuts(const Run& run, const Inputs& inputs);
 ///   operands of some call, innermost first. Its results are what it gives and what it should give;
 /// - an "unchecked rule", whose function writes memory or works across threads, or is too large or called too often;
 /// - a "detach", "no_diff", "not differentiable" or "bit cast", whose result is about how much of the derivative it
-/// drops,
-///   largest first;
+///   drops, largest first;
 /// - a "kink", a "jump" or a "condition" within the step.
 ///
 /// Requires: the module has kept its rules and markers.

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
-#include "runtime/cache/files.h"
+#include "runtime/environment.h"
 #include "runtime/program.h"
 
 namespace ombre::runtime {

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "runtime/cache/files.h"
+#include "runtime/environment.h"
 
 #include "runtime/gpu/launch.h"
 #include "runtime/vulkan/pipeline.h"

@@ -56,7 +56,7 @@ Shape shape_of(Module& module) {
   LaneModel model(module, module.entry.threads_in_group() % most_divergent_lanes == 0);
   Shape shape;
   for (Function* function : callees_first(module)) {
-    Uniformity uniformity(*function, std::vector<bool>(function->parameters().size(), true), model);
+    Uniformity uniformity(*function, model);
     shape.size += code_size(function->body());
     shape.may_share_indices |= find_likely_shared_index(function->body(), uniformity) != nullptr;
     function->body().walk([&](Instruction& instruction) {

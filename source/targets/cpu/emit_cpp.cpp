@@ -10,7 +10,6 @@
 #include "passes/simplify.h"
 #include "passes/update_in_place.h"
 #include "targets/cpu/accumulate_directly.h"
-#include "targets/cpu/cheapen_arithmetic.h"
 #include "targets/cpu/choose_parts.h"
 #include "targets/cpu/drop_dead_fills.h"
 #include "targets/cpu/emit_functions.h"
@@ -21,6 +20,7 @@
 #include "targets/cpu/lower_memory.h"
 #include "targets/cpu/order_instructions.h"
 #include "targets/cpu/overlap_trips.h"
+#include "targets/cpu/separate_exponents.h"
 #include "targets/cpu/speculate_uniformity.h"
 #include "targets/foreign.h"
 
@@ -42,7 +42,7 @@ void prepare(Module& module) {
   if (module.form != Form::InPlace) {
     accumulate_directly(module);
     scalarize(module);
-    cheapen_arithmetic(module);
+    separate_exponents(module);
     simplify(module);
     gather_branches(module);
     overlap_trips(module);

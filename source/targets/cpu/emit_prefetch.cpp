@@ -1,6 +1,7 @@
 #include "targets/cpu/emit_prefetch.h"
 
 #include "analysis/ranges.h"
+#include "targets/cpu/enclosing_loops.h"
 
 namespace ombre::cpu {
 
@@ -21,8 +22,7 @@ void emit_prefetch(const Global& buffer, const std::string& indices, FunctionSco
 
 bool retraces_indices(const Instruction& read) {
   if (!read.type()->is_scalar() || !read.type()->is_integer() || byte_size(read.type()->scalar) != 4) return false;
-  const Value* trip = read.path().empty() ? nullptr : read.path().front();
-  const Instruction* loop = trip && trip->is_argument() && trip->index() == 0 ? trip->region()->parent() : nullptr;
+  const Instruction* loop = read.path().empty() ? nullptr : loop_with_index(read.path().front());
   return loop && loop->attributes.is_reversed;
 }
 

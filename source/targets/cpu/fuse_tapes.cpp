@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ir/builder.h"
+#include "targets/cpu/enclosing_loops.h"
 
 namespace ombre::cpu {
 
@@ -20,7 +21,7 @@ const Value* filling_index(const Value* array) {
     if (index || !user.is(Op::Write)) return nullptr;
     index = user.path().front();
   }
-  return index && index->is_argument() && index->index() == 0 && index->region()->parent() ? index : nullptr;
+  return index && loop_with_index(index) ? index : nullptr;
 }
 
 void fuse(const std::vector<Instruction*>& allocations) {
@@ -49,7 +50,7 @@ void fuse(const std::vector<Instruction*>& allocations) {
 }  // namespace
 
 void fuse_tapes(Function& function, const LaneModel& model) {
-  Uniformity uniformity(function, std::vector<bool>(function.parameters().size(), true), model);
+  Uniformity uniformity(function, model);
   // By filling index, region, length and whether they vary.
   std::map<std::tuple<const Value*, const Region*, uint32_t, bool>, size_t> numbers;
   std::vector<std::vector<Instruction*>> groups;

@@ -42,7 +42,7 @@ bool move_up(Instruction& later, Instruction& first, Instruction& last) {
 }
 
 void gather_in(Region& region) {
-  /// For each condition, the first and the last of the branches that stand together.
+  // For each condition, the first and the last of the branches that stand together.
   std::unordered_map<const Value*, std::pair<Instruction*, Instruction*>> runs;
   for (Instruction* instruction : region.instructions()) {
     for (Region* inner : instruction->regions()) gather_in(*inner);

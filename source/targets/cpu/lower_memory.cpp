@@ -3,9 +3,10 @@
 #include <unordered_map>
 
 #include "analysis/cost.h"
+#include "analysis/uniformity.h"
 #include "passes/in_place/array_access.h"
-#include "targets/cpu/emit_access.h"
-#include "targets/cpu/most_runs.h"
+#include "targets/cpu/access.h"
+#include "targets/cpu/enclosing_loops.h"
 
 namespace ombre::cpu {
 
@@ -74,6 +75,26 @@ void lower_additions(Module& module) {
       addition.erase();
     });
   }
+}
+
+/// Whether the elements of `buffer` have the layout that a transposing copy needs.
+bool is_transposable(const Value& buffer, MatrixLayout layout) {
+  const Type* contents = buffer.type()->element;
+  if (!is_supplied_by_host(buffer.type()->space) || !contents->is_unsized()) return false;
+  for (const Type* part = contents->element; part->is_array(); part = part->element) {
+    if (part->is_matrix && layout != MatrixLayout::RowMajor) return false;
+  }
+  return contents->innermost()->is_primitive() && byte_size(contents->innermost()->scalar) == 4;
+}
+
+/// Whether `copy` moves a whole local array to or from an element of a buffer that neighbouring lanes probably find
+/// side by side. The emitter takes no other copy.
+bool is_transposing_copy(const Instruction& copy) {
+  bool is_inward = is_local(copy.operand(0));
+  return copy.operand_count() == 3 && copy.attributes.literals.front() == (is_inward ? 0 : 1) &&
+         is_local(copy.operand(is_inward ? 0 : 1)) &&
+         is_transposable(*copy.operand(is_inward ? 1 : 0), copy.module().matrix_layout) &&
+         is_likely_consecutive(copy.operand(2));
 }
 
 /// Whether `buffer` is an input of a mapped kernel whose entry point reads a good part of each element, piece by piece.

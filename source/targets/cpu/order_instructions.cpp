@@ -277,7 +277,7 @@ bool must_interleave_parts(Function& function) {
 }
 
 void order_instructions(Function& function, const LaneModel& model, uint32_t parts) {
-  Uniformity uniformity(function, std::vector<bool>(function.parameters().size(), true), model);
+  Uniformity uniformity(function, model);
   order_region(function.body(), uniformity, parts);
 }
 

@@ -139,7 +139,7 @@ Value* find_likely_shared_index(Region& region, const Uniformity& uniformity) {
 }
 
 void speculate_uniformity(Function& function, const LaneModel& model, uint32_t lanes) {
-  Uniformity uniformity(function, std::vector<bool>(function.parameters().size(), true), model);
+  Uniformity uniformity(function, model);
   Value* key = find_likely_shared_index(function.body(), uniformity);
   if (!key) return;
   Versioning versioning(key, lanes);

@@ -1,4 +1,4 @@
-#include "targets/cpu/cheapen_arithmetic.h"
+#include "targets/cpu/separate_exponents.h"
 
 #include "passes/rewrite.h"
 
@@ -8,8 +8,7 @@ using namespace ir;
 
 namespace {
 
-/// A constant exponent has a much shorter routine. The derivative of `pow` chooses between one and another.
-bool separate_exponents(Instruction& power) {
+bool separate_choice(Instruction& power) {
   const Instruction* choice = power.is(Op::Pow) ? defined_by(power.operand(1), Op::Select) : nullptr;
   if (!choice || choice->operand(1) != power.module().real(power.type(), 1) || !isa<Constant>(choice->operand(2))) {
     return false;
@@ -21,6 +20,6 @@ bool separate_exponents(Instruction& power) {
 
 }  // namespace
 
-void cheapen_arithmetic(Module& module) { rewrite(module, separate_exponents); }
+void separate_exponents(Module& module) { rewrite(module, separate_choice); }
 
 }  // namespace ombre::cpu

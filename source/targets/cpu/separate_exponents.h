@@ -4,11 +4,12 @@
 
 namespace ombre::cpu {
 
-/// Rewrites that keep every result, and that pay only on SIMD lanes or only once vectors are scalars.
+/// Gives `pow` a constant exponent, for which there is a much shorter routine, where the derivative of `pow` chooses
+/// between 1 and another constant. Every result stays the same.
 ///
 ///   pow %x, (select %c, 1.0, 2.2)   =>   select %c, %x, (pow %x, 2.2)
 ///
 /// Requires: Form::Differentiated, scalarized. It leaves code for `simplify` to clean up.
-void cheapen_arithmetic(ir::Module& module);
+void separate_exponents(ir::Module& module);
 
 }  // namespace ombre::cpu

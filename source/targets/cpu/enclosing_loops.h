@@ -6,6 +6,11 @@
 
 namespace ombre::cpu {
 
+/// The loop whose index `value` is, or null.
+inline const ir::Instruction* loop_with_index(const ir::Value* value) {
+  return value->is_argument() && value->index() == 0 ? value->region()->parent() : nullptr;
+}
+
 /// How often the loops of its function may run `instruction`, up to `INT32_MAX`.
 inline uint64_t most_runs(const ir::Instruction& instruction) {
   uint64_t runs = 1;

@@ -227,13 +227,16 @@ OMBRE_INLINE uint wave_lane_count() { return 32; }
 OMBRE_INLINE uint thread_in_block() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
 OMBRE_INLINE uint wave_lane_index() { return thread_in_block() % 32; }
 
-// Combines `value` over `lanes`. Only the first of them has the whole result.
-template <typename T, typename Combine>
-OMBRE_INLINE T warp_reduce(uint lanes, T value, Combine combine) {
+// Combines each of `values` over `lanes`. Only the first of them has the whole results.
+template <typename T, int N, typename Combine>
+OMBRE_INLINE void warp_reduce(uint lanes, T (&values)[N], Combine combine) {
   if (lanes == ~0u) {
 #pragma unroll
-    for (int distance = 16; distance > 0; distance /= 2) value = combine(value, __shfl_down_sync(~0u, value, distance));
-    return value;
+    for (int distance = 16; distance > 0; distance /= 2) {
+#pragma unroll
+      for (T& value : values) value = combine(value, __shfl_down_sync(~0u, value, distance));
+    }
+    return;
   }
   // In each round a lane takes in the next one that is left, and every other lane drops out.
   uint lane = wave_lane_index();
@@ -241,18 +244,22 @@ OMBRE_INLINE T warp_reduce(uint lanes, T value, Combine combine) {
   uint later = lanes & (~1u << lane);
 #pragma unroll 1
   for (; __ballot_sync(lanes, later != 0) != 0; rank /= 2) {
-    T next = __shfl_sync(lanes, value, later != 0 ? lowest_bit(later) : lane);
-    if (later != 0) value = combine(value, next);
+#pragma unroll
+    for (T& value : values) {
+      T next = __shfl_sync(lanes, value, later != 0 ? lowest_bit(later) : lane);
+      if (later != 0) value = combine(value, next);
+    }
     later &= __ballot_sync(lanes, rank % 2 == 0);
   }
-  return value;
 }
 
 // Each wave operation is given the lanes that take part, and waits for them.
-#define OMBRE_WAVE_REDUCTION(name, combined)                                                                    \
-  template <typename T>                                                                                         \
-  OMBRE_INLINE T name(T value, uint lanes) {                                                                    \
-    return __shfl_sync(lanes, warp_reduce(lanes, value, [](T a, T b) { return combined; }), lowest_bit(lanes)); \
+#define OMBRE_WAVE_REDUCTION(name, combined)                       \
+  template <typename T>                                            \
+  OMBRE_INLINE T name(T value, uint lanes) {                       \
+    T values[] = {value};                                          \
+    warp_reduce(lanes, values, [](T a, T b) { return combined; }); \
+    return __shfl_sync(lanes, values[0], lowest_bit(lanes));       \
   }
 OMBRE_WAVE_REDUCTION(wave_sum, a + b)
 OMBRE_WAVE_REDUCTION(wave_min, min(a, b))
@@ -287,15 +294,87 @@ OMBRE_INLINE Vector<uint, 4> wave_ballot(bool vote) {
   return wave_ballot(vote, from_warp_on >= 32 ? ~0u : (1u << from_warp_on) - 1);
 }
 
-// Adds to a gradient: once for the warp if its active lanes all name one address, and not at all for a zero.
+template <int Bytes, typename T>
+OMBRE_INLINE T* aligned(T* address) {
+  return static_cast<T*>(__builtin_assume_aligned(address, Bytes));
+}
+
+// Sums into gradients. A zero touches no memory, so its address may be out of range.
+
+#ifndef OMBRE_FEW
+#define OMBRE_FEW 00
+#endif
+
+OMBRE_INLINE bool is_one_address(uint lanes, const void* address) {
+  int are_equal;
+  __match_all_sync(lanes, reinterpret_cast<uint64_t>(address), &are_equal);
+  return are_equal;
+}
+
+// Adds this lane's values, `Width` in one atomic where the device can.
+template <int Width, typename Stored, typename T, int N>
+OMBRE_INLINE void add_each(Stored* address, const T (&values)[N]) {
+#if __CUDA_ARCH__ >= 900
+  if constexpr (Width > 1) {
+    if (reinterpret_cast<uint64_t>(address) % (Width * sizeof(float)) == 0) {
+#pragma unroll
+      for (const float* v = values; v < values + N; v += Width, address += Width) {
+        if (v[0] == 0 && v[1] == 0 && v[Width - 2] == 0 && v[Width - 1] == 0) continue;
+        if constexpr (Width == 2) atomicAdd(reinterpret_cast<::float2*>(address), ::float2{v[0], v[1]});
+        if constexpr (Width == 4) atomicAdd(reinterpret_cast<::float4*>(address), ::float4{v[0], v[1], v[2], v[3]});
+      }
+      return;
+    }
+  }
+#endif
+#pragma unroll
+  for (int at = 0; at < N; ++at) {
+    if (values[at] != T(0)) atomic_add(address + at, values[at]);
+  }
+}
+
+// Halves the values that a lane holds at each exchange, until it has the whole warp's sum of one. That is the value
+// numbered `lane * N / 32`, where N is a power of two.
+template <int Distance = 16, typename T, int N>
+OMBRE_INLINE T sum_in_full_warp(const T (&values)[N]) {
+  if constexpr (Distance == 0) {
+    return values[0];
+  } else {
+    bool takes_upper = N > 1 && (wave_lane_index() & Distance) != 0;
+    T sums[(N + 1) / 2];
+#pragma unroll
+    for (int at = 0; at < (N + 1) / 2; ++at) {
+      T lower = values[at], upper = values[at + N / 2];
+      sums[at] = (takes_upper ? upper : lower) + __shfl_xor_sync(~0u, takes_upper ? lower : upper, Distance);
+    }
+    return sum_in_full_warp<Distance / 2>(sums);
+  }
+}
+
+// Adds to the neighbours from `address` on, and only once for the warp if its active lanes all name one address.
+template <int Width, typename Stored, typename T, typename... More>
+OMBRE_INLINE void accumulate_run(Stored* address, T first, More... more) {
+  constexpr int count = 1 + sizeof...(more);
+  constexpr int padded = count > 16 ? 32 : count > 8 ? 16 : count > 4 ? 8 : count > 2 ? 4 : count;
+  T values[] = {first, more...};
+  uint lanes = __activemask();
+  if (is_one_address(lanes, address)) {
+    if (lanes == ~0u) {
+      T all[padded] = {first, more...};
+      T sum = sum_in_full_warp(all);
+      uint lane = wave_lane_index();
+      if (lane % (32 / padded) == 0 && sum != T(0)) atomic_add(address + lane / (32 / padded), sum);
+      return;
+    }
+    if (__popc(lanes) > OMBRE_FEW) {
+      warp_reduce(lanes, values, [](T a, T b) { return a + b; });
+      if (wave_lane_index() != lowest_bit(lanes)) return;
+    }
+  }
+  add_each<Width>(address, values);
+}
+
 template <typename Stored, typename T>
 OMBRE_INLINE void accumulate(Stored* address, T value) {
-  uint lanes = __activemask();
-  int is_one_address;
-  __match_all_sync(lanes, reinterpret_cast<uint64_t>(address), &is_one_address);
-  if (is_one_address) {
-    value = warp_reduce(lanes, value, [](T a, T b) { return a + b; });
-    if (wave_lane_index() != lowest_bit(lanes)) return;
-  }
-  if (value != T(0)) atomic_add(address, value);
+  accumulate_run<1>(address, value);
 }

@@ -48,10 +48,17 @@ Function& make_planner(Module& module) {
   return planner;
 }
 
+/// The schedule never leaves the stack. This shows as much to the targets, which then check no index into it.
+Value* slot_of(Builder& builder, const Values& stack, Value* top) {
+  Value* last = builder.module().u32(stack[trips_at]->type()->length - 1);
+  return builder.apply(Op::Min, {builder.convert(top, ScalarKind::U32), last});
+}
+
 Values pushed(Builder& builder, const Values& stack, Value* top, Value* trip, const Values& state) {
-  Values result{top, builder.insert(stack[trips_at], trip, {top})};
+  Value* slot = slot_of(builder, stack, top);
+  Values result{top, builder.insert(stack[trips_at], trip, {slot})};
   for (size_t index = 0; index < state.size(); ++index) {
-    result.push_back(builder.insert(stack[states_at + index], state[index], {top}));
+    result.push_back(builder.insert(stack[states_at + index], state[index], {slot}));
   }
   return result;
 }
@@ -77,11 +84,12 @@ Value* Checkpoints::plan_next(Builder& builder, Value* from, Value* to, Value* t
 Values Checkpoints::restore(Builder& builder, Value* trip, Values& stack, Step step) const {
   Value* one = builder.module().i32(1);
   Value*& top = stack[top_at];
-  Value* is_spent = builder.apply(Op::Gt, {builder.extract(stack[trips_at], {top}), trip});
+  Value* is_spent = builder.apply(Op::Gt, {builder.extract(stack[trips_at], {slot_of(builder, stack, top)}), trip});
   top = builder.select(is_spent, builder.sub(top, one), top);
-  Value* start = builder.extract(stack[trips_at], {top});
+  Value* slot = slot_of(builder, stack, top);
+  Value* start = builder.extract(stack[trips_at], {slot});
   Values state;
-  for (Value* slots : llvm::drop_begin(stack, states_at)) state.push_back(builder.extract(slots, {top}));
+  for (Value* slots : llvm::drop_begin(stack, states_at)) state.push_back(builder.extract(slots, {slot}));
 
   // The replay carries the state, the stack, and the trip of the next checkpoint.
   auto advance = [&](Builder& inside, Value* index, const Values& carried) {

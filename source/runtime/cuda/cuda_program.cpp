@@ -2,15 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
 #include <list>
 #include <mutex>
 #include <utility>
 
 #include "runtime/cuda/driver.h"
-#include "runtime/cuda/nvrtc.h"
+#include "runtime/cuda/kernel_variants.h"
 #include "runtime/gpu/launch.h"
 #include "targets/cuda/emit_cuda.h"
+#include "targets/gpu/assumptions.h"
 
 namespace ombre::runtime {
 namespace {
@@ -67,11 +67,18 @@ class Run {
   /// Whether it goes into a graph, to run later.
   bool is_captured() const { return is_captured_; }
 
+  /// Of the caller's memory; ours always is.
+  bool is_aligned() const {
+    return llvm::all_of(launch_.transfers(), [&](const Transfer& transfer) {
+      return !is_in_place(transfer) || reinterpret_cast<Address>(transfer.data) % gpu::assumed_alignment == 0;
+    });
+  }
+
   /// Puts each resource in the state in which the kernel starts.
   void upload() {
     for (size_t index = 0; index < addresses_.size(); ++index) {
       const Transfer& transfer = launch_.transfers()[index];
-      if (interface_.resources[index].kind == Kind::Value) continue;
+      if (interface_.resources[index].kind == Kind::Value || (!transfer.argument && !transfer.data)) continue;
       if (is_in_place(transfer)) {
         addresses_[index] = reinterpret_cast<Address>(transfer.data);
         if (transfer.is_written && transfer.bytes != 0 && interface_.scratch_words != 0) save_or_restore(index);
@@ -155,26 +162,13 @@ class Run {
 
 class LoadedProgram : public CudaProgram {
  public:
-  LoadedProgram(const Device& device, HostedInterface interface, const std::string& image,
-                const std::string& entry_name)
+  LoadedProgram(const Device& device, HostedInterface interface, std::string source, std::string entry_name)
       : device_(device),
         interface_(std::move(interface)),
+        variants_(device, std::move(source), std::move(entry_name)),
         most_groups_{uint32_t(device.attribute(Attribute::MaxGridX)), uint32_t(device.attribute(Attribute::MaxGridY)),
                      uint32_t(device.attribute(Attribute::MaxGridZ))},
-        most_scratch_(device.memory_bytes() / 4) {
-    CurrentContext current(device_);
-    check(driver().cuModuleLoadData(&module_, image.c_str()), "load a kernel");
-    check(driver().cuModuleGetFunction(&function_, module_, entry_name.c_str()), "find a kernel");
-  }
-
-  ~LoadedProgram() override {
-    // At the process's exit the driver may have stopped, and then there is nothing to unload.
-    if (is_in_a_graph_ || driver().cuCtxPushCurrent_v2(device_.context()) != 0) return;
-    driver().cuCtxSynchronize();
-    driver().cuModuleUnload(module_);
-    Context ours = nullptr;
-    driver().cuCtxPopCurrent_v2(&ours);
-  }
+        most_scratch_(device.memory_bytes() / 4) {}
 
   void run(std::span<const Argument> arguments, Groups groups) override { run_on_stream(arguments, {}, groups, 0); }
 
@@ -186,10 +180,11 @@ class LoadedProgram : public CudaProgram {
     if (tiles.empty()) return;
     CurrentContext current(device_);
     Run run(interface_, launch, is_on_device, device_.pool(), reinterpret_cast<Stream>(stream));
-    if (run.is_captured()) is_in_a_graph_ = true;
+    Function function = variants_.find(launch.assumptions(), run.is_aligned());
+    if (run.is_captured()) variants_.keep_loaded();
     do {
       run.upload();
-      for (const Tile& tile : tiles) run.start(function_, tile);
+      for (const Tile& tile : tiles) run.start(function, tile);
       run.take_back(false);
     } while (launch.must_retry(most_scratch_));
     launch.finish();
@@ -209,13 +204,10 @@ class LoadedProgram : public CudaProgram {
 
   const Device& device_;
   HostedInterface interface_;
+  KernelVariants variants_;
   ScratchSize scratch_size_;
   Groups most_groups_;
   uint64_t most_scratch_;
-  Module module_ = nullptr;
-  Function function_ = nullptr;
-  /// Then its code must stay loaded.
-  std::atomic<bool> is_in_a_graph_ = false;
 };
 
 }  // namespace
@@ -225,6 +217,7 @@ std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds
   gpu::Options options = hosted_options(bounds);
   // The user's own name might be that of a function of C's library.
   options.entry_name = "ombre_" + module.entry.function->name;
+  options.makes_assumptions = true;
   gpu::Kernel kernel = emit_cuda(module, options);
   HostedInterface interface(module, kernel.interface);
   std::string name = fmt::format("cuda:{}", ordinal);
@@ -232,9 +225,7 @@ std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds
                     "threads on the z axis of a group");
   interface.check_fits(name, device.attribute(Attribute::MaxThreadsPerBlock),
                        device.attribute(Attribute::MaxSharedMemoryPerBlock));
-  int architecture =
-      10 * device.attribute(Attribute::ComputeCapabilityMajor) + device.attribute(Attribute::ComputeCapabilityMinor);
-  return std::make_unique<LoadedProgram>(device, std::move(interface), compile_for_device(kernel.code, architecture),
+  return std::make_unique<LoadedProgram>(device, std::move(interface), std::move(kernel.code),
                                          kernel.interface.entry_name);
 }
 

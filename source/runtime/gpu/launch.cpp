@@ -19,6 +19,8 @@ constexpr size_t status_words = sizeof(gpu::Status) / sizeof(uint32_t);
 
 uint32_t divide_up(uint64_t value, uint32_t divisor) { return (value + divisor - 1) / divisor; }
 
+size_t length_of(const Argument& buffer, size_t stride) { return stride ? buffer.bytes / stride : 0; }
+
 Groups groups_for_elements(uint32_t count, uint32_t group_size) {
   constexpr uint32_t row = gpu::Interface::mapped_groups_per_row;
   uint32_t groups = divide_up(count, group_size);
@@ -69,7 +71,10 @@ HostedInterface::HostedInterface(const ir::Module& module, const gpu::Interface&
     }
   }
   for (const gpu::CheckedAccess& access : interface.checked_accesses) {
-    checked_accesses.push_back({access.location.to_string(), access.name});
+    checked_accesses.push_back({access.location.to_string(), access.name, access.assumption});
+  }
+  for (const gpu::LengthAssumption& assumption : interface.assumptions) {
+    assumptions.push_back({assumption, layout.stride(arguments[assumption.argument]->contents())});
   }
 }
 
@@ -86,10 +91,14 @@ void HostedInterface::check_fits(std::string_view device, uint64_t most_group_th
 Launch::Launch(const HostedInterface& interface, std::span<const Argument> arguments, Groups groups,
                ScratchSize& scratch_size)
     : interface_(interface), arguments_(arguments), groups_(groups), scratch_size_(scratch_size) {
+  uint32_t count = 0;
   if (interface.element_count_argument) {
-    uint32_t count = 0;
     std::memcpy(&count, arguments[*interface.element_count_argument].data, sizeof(count));
     groups_ = groups_for_elements(count, interface.group_size[0]);
+  }
+  for (const HostedInterface::Assumption& assumption : interface.assumptions) {
+    size_t length = length_of(arguments[assumption.argument], assumption.stride);
+    assumptions_.push_back(length >= assumption.least_length.value_or(count));
   }
   double lanes = std::max(invocation_count(groups_, interface.group_size), 1.0);
   if (interface.scratch_words != 0) {
@@ -104,6 +113,11 @@ Launch::Launch(const HostedInterface& interface, std::span<const Argument> argum
 uint64_t Launch::scratch_bytes() const {
   double words = double(scratch_.lanes) * scratch_.rows * interface_.scratch_words;
   return sizeof(gpu::Scratch) + uint64_t(std::min(words * sizeof(uint32_t), 0x1p62));
+}
+
+bool Launch::may_report() const {
+  auto may_fail = [&](const auto& access) { return !access.assumption || !assumptions_[*access.assumption]; };
+  return assumptions_.empty() || !interface_.prints.empty() || llvm::any_of(interface_.checked_accesses, may_fail);
 }
 
 void Launch::lay_out() {
@@ -133,6 +147,7 @@ Transfer Launch::transfer_for(size_t index) {
   const HostedInterface::Member& only = resource.members.front();
   if (only.role == Role::Scratch) return {&scratch_, sizeof(scratch_), scratch_bytes()};
   if (only.role == Role::Status) {
+    if (!may_report()) return {};
     gpu::Status fresh;
     status_.assign(status_words + (interface_.prints.empty() ? 0 : gpu::Status::log_capacity), UINT32_MAX);
     std::memcpy(status_.data(), &fresh, sizeof(fresh));
@@ -147,7 +162,7 @@ void Launch::fill(const HostedInterface::Member& member, size_t resource, std::b
   } else if (member.role == Role::GroupCount) {
     std::memcpy(destination, groups_.data(), sizeof(groups_));
   } else if (member.role == Role::Length) {
-    size_t length = member.stride ? arguments_[member.argument].bytes / member.stride : 0;
+    size_t length = length_of(arguments_[member.argument], member.stride);
     if (length > UINT32_MAX) throw RunError(fmt::format("'{}' has more than {} elements", member.name, UINT32_MAX));
     uint32_t as_word = length;
     std::memcpy(destination, &as_word, sizeof(as_word));

@@ -41,6 +41,11 @@ struct HostedInterface {
   struct Access {
     std::string place;
     std::string name;
+    std::optional<size_t> assumption;
+  };
+
+  struct Assumption : gpu::LengthAssumption {
+    size_t stride;
   };
 
   HostedInterface(const ir::Module& module, const gpu::Interface& interface);
@@ -53,6 +58,7 @@ struct HostedInterface {
   Groups group_size;
   std::vector<Resource> resources;
   std::vector<Access> checked_accesses;
+  std::vector<Assumption> assumptions;
   std::vector<gpu::LoggedPrint> prints;
   uint32_t scratch_words;
   uint64_t group_memory_bytes;
@@ -100,6 +106,8 @@ class Launch {
   const std::vector<Transfer>& transfers() const { return transfers_; }
   std::vector<Tile> tiles(Groups most_groups) const;
   std::optional<Place> first_group_place() const { return first_group_place_; }
+  /// Whether each of the interface's assumptions holds for these arguments.
+  const std::vector<bool>& assumptions() const { return assumptions_; }
 
   /// Whether the kernel ran out of scratch, which is then made larger, up to `most_bytes`.
   bool must_retry(uint64_t most_bytes);
@@ -107,6 +115,7 @@ class Launch {
   void finish() const;
 
  private:
+  bool may_report() const;
   void lay_out();
   Transfer transfer_for(size_t resource);
   void fill(const HostedInterface::Member& member, size_t resource, std::byte* destination);
@@ -122,6 +131,7 @@ class Launch {
   std::vector<std::vector<std::byte>> blocks_;
   std::vector<Transfer> transfers_;
   std::optional<Place> first_group_place_;
+  std::vector<bool> assumptions_;
 };
 
 }  // namespace ombre::runtime::hosted

@@ -10,6 +10,7 @@
 #include "base/embedded.h"
 #include "base/half.h"
 #include "targets/foreign.h"
+#include "targets/gpu/assumptions.h"
 #include "targets/gpu/c_printer.h"
 #include "targets/gpu/support.h"
 
@@ -21,7 +22,8 @@ using namespace ir;
 
 /// What the support header declares, besides a function for each op that is printed as a call.
 constexpr std::string_view support_names =
-    "Vector half_of_bits warp_reduce thread_in_block swizzle accumulate Memory give body";
+    "Vector half_of_bits warp_reduce thread_in_block swizzle accumulate accumulate_run"
+    " is_one_address add_each sum_in_full_warp aligned Memory give body";
 
 /// CUDA declares these with C linkage, as a kernel has, and most of them again with an `f` at the end.
 constexpr std::string_view c_functions =
@@ -131,11 +133,29 @@ class CudaPrinter : public CPrinter {
       open(fmt::format("extern \"C\" __global__ void __launch_bounds__({}) {}({})", module_.entry.threads_in_group(),
                        entry_name, parameters));
     }
+    if (options_.makes_assumptions) print_alignments();
     for (const Global* global : module_.globals()) {
       if (global->space() == Space::Private && global->has_uses()) declare(global, initial_value(*global));
     }
     print_instructions(module_.entry.function->body());
     close();
+  }
+
+  /// They let the compiler load and store four words at once.
+  void print_alignments() {
+    open(fmt::format("if ({})", alignment_macro));
+    for (const Global* memory : prepared_.memories) {
+      if (has_length(*memory)) line(fmt::format("{0} = aligned<{1}>({0});", name(memory), assumed_alignment));
+    }
+    close();
+  }
+
+  void statement(const Instruction& instruction) override {
+    auto found = prepared_.sum_runs.find(&instruction);
+    if (found == prepared_.sum_runs.end()) return CPrinter::statement(instruction);
+    const SumRun& run = found->second;
+    if (run.amounts.empty()) return;
+    line(fmt::format("accumulate_run<{}>(&{}, {});", run.atomic_width, place(instruction), list(run.amounts)));
   }
 
   Values passed_globals(const Function& function) override { return passed_.at(&function); }

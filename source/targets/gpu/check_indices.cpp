@@ -15,9 +15,10 @@ struct Limit {
   Value* index;
   Value* bound;
   Value* holds;
+  std::optional<size_t> assumption;
 };
 
-std::vector<Limit> limits_of(Builder& builder, Instruction& access, IndexChecks checks) {
+std::vector<Limit> limits_of(Builder& builder, Instruction& access, const Guarding& guarding) {
   Module& module = builder.module();
   Value* root = access.operand(0);
   const Type* type = root->type()->is_memory() ? root->type()->element : root->type();
@@ -25,12 +26,18 @@ std::vector<Limit> limits_of(Builder& builder, Instruction& access, IndexChecks 
   Values path = access.path();
   for (size_t position = 0; position < path.size(); ++position) {
     Value* index = path[position];
-    bool is_safe = type->is_unsized() ? checks == IndexChecks::None : type->is_struct() || is_in_bounds(type, index);
+    bool is_safe =
+        type->is_unsized() ? guarding.checks == IndexChecks::None : type->is_struct() || is_in_bounds(type, index);
     if (!is_safe) {
       Value* bound = type->is_unsized() ? builder.value(Op::Length, module.types.u32(), {root})
                                         : static_cast<Value*>(module.u32(type->length));
       Value* as_unsigned = builder.convert(index, ScalarKind::U32);
-      limits.push_back({position, as_unsigned, bound, builder.apply(Op::Lt, {as_unsigned, bound})});
+      Limit& limit =
+          limits.emplace_back(Limit{position, as_unsigned, bound, builder.apply(Op::Lt, {as_unsigned, bound})});
+      if (type->is_unsized() && guarding.assumptions) limit.assumption = guarding.assumptions->cover(root, index);
+      if (limit.assumption) {
+        limit.holds = builder.apply(Op::Or, {LengthAssumptions::test(builder, *limit.assumption), limit.holds});
+      }
     }
     type = type_at(type, {index});
   }
@@ -83,7 +90,8 @@ void read_clamped(Builder& builder, Instruction& read, const std::vector<Limit>&
   read.replace_with({chosen});
 }
 
-void guard(Builder& builder, Instruction& access, const std::vector<Limit>& limits, Value* in_range) {
+void guard(Builder& builder, Instruction& access, const std::vector<Limit>& limits, Value* in_range,
+           bool skips_zero_sums) {
   if (llvm::any_of(limits, always_fails)) {
     access.replace_with(zeros_like(builder.module(), access.results()));
   } else if (access.is(Op::Read) && !access.operand(0)->type()->element->is_unsized()) {
@@ -94,28 +102,33 @@ void guard(Builder& builder, Instruction& access, const std::vector<Limit>& limi
     if (access.operand(0)->type()->element->is_unsized() && limits.front().position == 0) {
       access.set_operand(access.path_start(), limits.front().index);
     }
-    branch_around(builder, access, in_range);
+    if (skips_zero_sums && adds_floats_to_buffer(access)) {
+      access.set_operand(1,
+                         builder.select(in_range, access.operand(1), builder.module().zero(access.operand(1)->type())));
+    } else {
+      branch_around(builder, access, in_range);
+    }
   }
 }
 
 }  // namespace
 
-std::vector<CheckedAccess> check_indices(Module& module, IndexChecks checks, StatusBuffer& status,
-                                         const Global* trusted) {
+std::vector<CheckedAccess> check_indices(Module& module, StatusBuffer& status, const Guarding& guarding) {
   std::vector<CheckedAccess> reported;
   for (Instruction* access : all_instructions(module)) {
-    if (!access->has(Indexes) || access->operand(0) == trusted) continue;
+    if (!access->has(Indexes) || access->operand(0) == guarding.trusted) continue;
     Builder builder = Builder::before(*access);
-    std::vector<Limit> limits = limits_of(builder, *access, checks);
+    std::vector<Limit> limits = limits_of(builder, *access, guarding);
     if (limits.empty()) continue;
     Value* in_range = limits.front().holds;
     for (const Limit& limit : llvm::drop_begin(limits)) in_range = builder.apply(Op::And, {in_range, limit.holds});
-    if (checks == IndexChecks::Report && access->location) {
+    if (guarding.checks == IndexChecks::Report && access->location) {
       report_first_failure(builder, limits, in_range, reported.size(), status);
-      reported.push_back({access->location, access->operand(0)->name});
+      reported.push_back(
+          {access->location, access->operand(0)->name, limits.size() == 1 ? limits.front().assumption : std::nullopt});
     }
     // The component of a vector value is chosen by selection, which is safe as it is.
-    if (is_access(*access)) guard(builder, *access, limits, in_range);
+    if (is_access(*access)) guard(builder, *access, limits, in_range, guarding.skips_zero_sums);
   }
   return reported;
 }

@@ -43,6 +43,8 @@ struct Options {
   bool detects_cut_loops = false;
   /// Whether the driver is told to unroll no loop that the optimiser left.
   bool keeps_loops_rolled = false;
+  /// Whether CUDA source waits for the host to define the macros of assumptions.h, once it has seen the arguments.
+  bool makes_assumptions = false;
 };
 
 /// One thing that the host supplies, and where the kernel looks for it.
@@ -135,6 +137,16 @@ struct CheckedAccess {
   Location location;
   /// The name of the buffer or the array.
   std::string name;
+  /// The position in `Interface::assumptions` of one under which it cannot fail.
+  std::optional<size_t> assumption;
+};
+
+/// That a buffer is long enough for some of its indices. Where that holds, their checks are compiled away, and a kernel
+/// with no check left has nothing to tell the host.
+struct LengthAssumption {
+  size_t argument = 0;
+  /// None stands for the element count of a mapped kernel.
+  std::optional<uint32_t> least_length;
 };
 
 /// All that a host needs to know to run a kernel. Its pointers live as long as the module.
@@ -154,6 +166,7 @@ struct Interface {
   std::vector<Numbered> inputs;
   std::vector<Numbered> outputs;
   std::vector<CheckedAccess> checked_accesses;
+  std::vector<LengthAssumption> assumptions;
   std::vector<LoggedPrint> prints;
   /// The words of scratch that one invocation needs for each element of its tapes; zero if it has none.
   uint32_t scratch_words = 0;

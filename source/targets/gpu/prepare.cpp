@@ -10,6 +10,7 @@
 #include "targets/gpu/bindings.h"
 #include "targets/gpu/check_indices.h"
 #include "targets/gpu/check_support.h"
+#include "targets/gpu/gather_sums.h"
 #include "targets/gpu/legalize_arithmetic.h"
 #include "targets/gpu/lower_accumulation.h"
 #include "targets/gpu/lower_storage.h"
@@ -43,8 +44,9 @@ Value* compute_element_index(Builder& builder) {
   return index;
 }
 
-/// Makes a mapped kernel an ordinary one, in which the invocations past the last element do nothing.
-void spread_elements(Module& module) {
+/// Makes a mapped kernel an ordinary one, in which the invocations past the last element do nothing. Returns the
+/// values that hold the element's number.
+Values spread_elements(Module& module) {
   module.entry.group_size = {mapped_group_size, 1, 1};
   Region& body = module.entry.function->body();
   std::vector<Instruction*> work = body.instructions();
@@ -56,12 +58,15 @@ void spread_elements(Module& module) {
       if (!instruction->is(Op::Allocate)) instruction->move_to_end(inside.region());
     }
   });
+  Values elements = {element};
   for (Instruction* instruction : all_instructions(module)) {
     if (!instruction->is(Op::ElementIndex)) continue;
     Builder here = Builder::before(*instruction);
-    instruction->replace_with({body.encloses(instruction->parent()) ? element : compute_element_index(here)});
+    bool is_in_entry = body.encloses(instruction->parent());
+    instruction->replace_with({is_in_entry ? element : elements.emplace_back(compute_element_index(here))});
   }
   module.entry.element_count = nullptr;
+  return elements;
 }
 
 /// Lets the host split a grid into several dispatches.
@@ -139,14 +144,21 @@ Prepared prepare(Module& module, Target target, const Options& options) {
   interface.group_memory_bytes = group_memory_bytes(module);
   Global* scratch = move_tapes_to_scratch(module, interface.scratch_words);
   if (scratch) parameters.push_back({.role = Parameter::Role::Scratch, .global = scratch});
+  Values elements;
   if (module.entry.element_count) {
-    spread_elements(module);
+    elements = spread_elements(module);
   } else if (options.is_hosted) {
     place_in_grid(module, parameters);
   }
 
   StatusBuffer status(module);
-  interface.checked_accesses = check_indices(module, options.index_checks, status, scratch);
+  LengthAssumptions assumptions(parameters, std::move(elements));
+  interface.checked_accesses = check_indices(module, status,
+                                             {.checks = options.index_checks,
+                                              .trusted = scratch,
+                                              .assumptions = options.makes_assumptions ? &assumptions : nullptr,
+                                              .skips_zero_sums = target == Target::Cuda});
+  interface.assumptions = assumptions.all();
   if (options.is_hosted) interface.prints = status.log_prints();
   if (options.detects_cut_loops) status.detect_cut_loops();
   if (options.is_hosted || target == Target::Cuda) pass_lengths(module, parameters);
@@ -159,6 +171,9 @@ Prepared prepare(Module& module, Target target, const Options& options) {
   if (target == Target::Cuda) pass_lane_masks(module);
   legalize_arithmetic(module, target);
   tidy(module);
+  if (target == Target::Cuda) {
+    prepared.sum_runs = gather_sums(module, options.c_layout ? LayoutRules::C : LayoutRules::Cuda);
+  }
 
   interface.stage = module.entry.stage;
   interface.group_size = module.entry.group_size;

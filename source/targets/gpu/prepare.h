@@ -1,8 +1,20 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "targets/gpu/kernel.h"
 
 namespace ombre::gpu {
+
+/// Sums into neighbouring floats, which CUDA does in one call; see gather_sums.h.
+struct SumRun {
+  /// In the order of their addresses. Only the first instruction of a run has any.
+  ir::Values amounts;
+  /// How many floats one atomic may add.
+  uint32_t atomic_width = 1;
+};
+
+using SumRuns = std::unordered_map<const ir::Instruction*, SumRun>;
 
 /// A module that an emitter can print instruction by instruction.
 struct Prepared {
@@ -11,6 +23,7 @@ struct Prepared {
   std::vector<ir::Global*> memories;
   /// Those that the entry point reaches, each after its callees.
   std::vector<ir::Function*> functions;
+  SumRuns sum_runs;
 };
 
 /// Does for `target` all that can be done as a rewrite of the IR, so that the three emitters share it.

@@ -27,6 +27,11 @@ inline bool is_atomic(const ir::Instruction& instruction) {
   return rule == ir::TypeRule::Atomic || rule == ir::TypeRule::AtomicCompare;
 }
 
+inline bool adds_floats_to_buffer(const ir::Instruction& instruction) {
+  return instruction.is(ir::Op::Accumulate) && instruction.operand(0)->type()->space == ir::Space::RWBuffer &&
+         instruction.operand(1)->type()->innermost()->scalar == ScalarKind::F32;
+}
+
 inline bool is_wave_operation(ir::Op op) { return op >= ir::Op::WaveSum && op <= ir::Op::WaveLaneCount; }
 
 /// Whether it is a buffer whose length is known only at run time.

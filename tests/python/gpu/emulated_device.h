@@ -2,6 +2,7 @@
 // thread of a block a stack of its own and switches between them at barriers and warp operations.
 
 #define OMBRE_EMULATED_DEVICE
+#define __CUDA_ARCH__ 900
 #define __device__
 #define __global__
 #define __shared__
@@ -72,6 +73,32 @@ DEFINE_ATOMIC(atomicXor, old ^ value)
 DEFINE_ATOMIC(atomicExch, value)
 DEFINE_ATOMIC(atomicCAS, old == value ? replacement : old)
 
+#define __host__
+#define __constant__
+#define __align__(bytes) alignas(bytes)
+#define CUDA_VECTORS(T, stem)             \
+  struct alignas(2 * sizeof(T)) stem##2 { \
+    T x, y;                               \
+  };                                      \
+  struct stem##3 {                        \
+    T x, y, z;                            \
+  };                                      \
+  struct alignas(16) stem##4 {            \
+    T x, y, z, w;                         \
+  };
+CUDA_VECTORS(float, float)
+CUDA_VECTORS(double, double)
+CUDA_VECTORS(int, int)
+CUDA_VECTORS(unsigned, uint)
+using size_t = __SIZE_TYPE__;
+
+inline void atomicAdd(float2* address, float2 v) { *address = {address->x + v.x, address->y + v.y}; }
+inline void atomicAdd(float4* address, float4 v) {
+  *address = {address->x + v.x, address->y + v.y, address->z + v.z, address->w + v.w};
+}
+
+inline unsigned emulated_lane() { return (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32; }
+
 template <typename T>
 T __shfl_sync(unsigned lanes, T value, unsigned from) {
   unsigned long long bits = 0;
@@ -82,8 +109,13 @@ T __shfl_sync(unsigned lanes, T value, unsigned from) {
 
 template <typename T>
 T __shfl_down_sync(unsigned lanes, T value, unsigned distance) {
-  unsigned lane = (threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z)) % 32;
+  unsigned lane = emulated_lane();
   return __shfl_sync(lanes, value, lane + distance < 32 ? lane + distance : lane);
+}
+
+template <typename T>
+T __shfl_xor_sync(unsigned lanes, T value, unsigned bits) {
+  return __shfl_sync(lanes, value, emulated_lane() ^ bits);
 }
 
 inline unsigned lanes_that_gave(unsigned lanes, unsigned long long mine, unsigned long long wanted) {

@@ -3,25 +3,6 @@
 
 #include "emulated_device.h"
 
-#define __host__
-#define __constant__
-#define __align__(bytes) alignas(bytes)
-#define CUDA_VECTORS(T, stem)             \
-  struct alignas(2 * sizeof(T)) stem##2 { \
-    T x, y;                               \
-  };                                      \
-  struct stem##3 {                        \
-    T x, y, z;                            \
-  };                                      \
-  struct alignas(16) stem##4 {            \
-    T x, y, z, w;                         \
-  };
-CUDA_VECTORS(float, float)
-CUDA_VECTORS(double, double)
-CUDA_VECTORS(int, int)
-CUDA_VECTORS(unsigned, uint)
-using size_t = __SIZE_TYPE__;
-
 #include GENERATED
 
 Index threadIdx, blockIdx, blockDim = {1, 1, 1}, gridDim;

@@ -1,4 +1,4 @@
-// Pointers to the elements of buffers and tensors, and code in a target's own language.
+// Pointers to the elements of buffers and tensors.
 
 enum Access { ReadWrite, Read, Immutable }
 enum AddressSpace { Device, UserPointer, GroupShared, Generic }
@@ -39,9 +39,3 @@ bool operator< <T>(Ptr<T> a, Ptr<T> b) { return uint64_t(a) < uint64_t(b); }
 
 T loadAligned<let Alignment : int, T>(Ptr<T> pointer) { return *pointer; }
 void storeAligned<let Alignment : int, T>(Ptr<T> pointer, T value) { *pointer = value; }
-
-// The parser turns `__target_switch` and `__intrinsic_asm` into the first three.
-__intrinsic_op(is_target_case) bool __isTargetCase(String cases, int number);
-__intrinsic_op(foreign_code) T __foreignValue<T>(String code);
-__intrinsic_op(foreign_code) void __foreignCode(String code);
-__intrinsic_op(foreign_declaration) void __requirePrelude(String code);

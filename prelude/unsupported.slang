@@ -31,9 +31,8 @@ enum __Unsupported
     DispatchMesh, EvaluateAttributeAtCentroid, EvaluateAttributeAtSample, GetAttributeAtVertex, IsHelperLane,
 
     // References, cooperative types, and some odds and ends.
-    ConstBufferPointer, NativeString, CoopMat, CoopVec, createDynamicObject, getRealtimeClock, Ref, ICoopElement, abort,
-    debugBreak,
+    ConstBufferPointer, CoopMat, CoopVec, createDynamicObject, getRealtimeClock, Ref, ICoopElement, abort, debugBreak,
 
-    // Queries on packs, and bindless resources.
-    __last, __trimFirst, __trimLast, __packBranch, __DynamicResource, __DynamicResourceKind,
+    // Bindless resources.
+    __DynamicResource, __DynamicResourceKind,
 }

@@ -248,7 +248,7 @@ std::vector<Attribute> check_declaration(Checker& c, Decl& decl) {
 
 }  // namespace
 
-std::vector<Attribute> check_attributes(Checker& c, ArrayRef<syntax::Attribute> attributes) {
+std::vector<Attribute> check_statement_attributes(Checker& c, ArrayRef<syntax::Attribute> attributes) {
   return check_all(c, attributes, OnStatement);
 }
 

@@ -5,8 +5,8 @@
 
 namespace ombre::check {
 
-/// In the current context. Names are put in lower case, and arguments that are wrong are reported.
-std::vector<Attribute> check_attributes(Checker& c, ArrayRef<syntax::Attribute> attributes);
+/// Names are put in lower case, and arguments that are wrong are reported.
+std::vector<Attribute> check_statement_attributes(Checker& c, ArrayRef<syntax::Attribute> attributes);
 
 /// The attributes of a declaration, with its keywords and `register` as typed_tree.h describes. Checked once.
 const std::vector<Attribute>& attributes_of(Checker& c, Decl& decl);

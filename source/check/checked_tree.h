@@ -1,6 +1,7 @@
 // Checked function bodies, still generic. check/instantiate turns them into the typed tree.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -79,6 +80,16 @@ struct Expr {
 };
 
 using Exprs = std::vector<Expr*>;
+
+inline bool any_failed(const Exprs& exprs) {
+  return std::any_of(exprs.begin(), exprs.end(), [](const Expr* expr) { return expr->failed(); });
+}
+
+inline Arguments types_of(const Exprs& exprs) {
+  Arguments types;
+  for (const Expr* expr : exprs) types.push_back(expr->type);
+  return types;
+}
 
 /// An attribute whose arguments are strings or compile-time integers.
 struct Attribute {

@@ -51,6 +51,13 @@ Expr* Checker::reference(Variable& variable, Location location) {
   return expr;
 }
 
+Expr* Checker::foreign(Expr* value, const Type* type, Decl& owner, const Arguments& arguments, Location location) {
+  Expr* expr = make(ExprKind::Foreign, type, location, {value});
+  expr->owner = &owner;
+  expr->arguments = arguments;
+  return expr;
+}
+
 Expr* Checker::let(Variable& variable, Expr* value) {
   Expr* expr = make(ExprKind::Let, types.void_type(), value->location, {value});
   expr->variable = &variable;

@@ -2,16 +2,18 @@
 //
 // Declarations are resolved on demand, in any order, so the checker is a set of functions that call each other:
 //
-//   modules, declare        files to unresolved declarations
-//   signatures              a declaration's header
-//   lookup, names           a name to what it means
-//   substitution, constants types and compile-time values, in normal form
-//   conformance, witnesses  whether and how a type meets an interface
-//   conversion, numeric, initializers, inference, overloads
-//   expressions, operators, lambdas, statements
-//   differentials, derivative_rules, lost_derivatives
-//   validate, attributes, entry_points   the rules that no use of a declaration would check
-//   instantiate/            generic bodies to the typed tree
+//   files to unresolved declarations       modules, declare
+//   a declaration's header                 signatures, redeclarations
+//   a name to what it means                lookup, names, generic_types, swizzles, suggestions
+//   types and values, in normal form       substitution, constants, layout
+//   whether and how a type conforms        conformance, witnesses
+//   conversions and calls                  conversion, numeric, initializers, inference, overloads
+//   bodies                                 expressions, operators, places, packs, lambdas, statements
+//   what has a derivative                  differentials, derivative_rules
+//   where one is lost                      lost_derivatives, derivative_flow, hidden_paths, differentiated_calls
+//   rules that no use would check          validate, requirements, modifiers, attributes, entry_points,
+//                                          dynamic_interfaces
+//   generic bodies to the typed tree       instantiate/
 #pragma once
 
 #include <fmt/core.h>
@@ -69,7 +71,10 @@ class Checker {
   Expr* make(ExprKind kind, const Type* type, Location location, Exprs operands = {});
   Expr* failure(Location location = {}) { return make(ExprKind::Error, types.error(), location); }
   Expr* integer(const Type* type, const Type* term, Location location);
+  Expr* boolean(bool value, Location location) { return integer(types.boolean(), types.integer(value), location); }
   Expr* reference(Variable& variable, Location location);
+  /// `value`, which was checked inside `owner`, as it is with those generic arguments.
+  Expr* foreign(Expr* value, const Type* type, Decl& owner, const Arguments& arguments, Location location);
   Expr* let(Variable& variable, Expr* value);
   Stmt* make(StmtKind kind, Location location);
   Scope* make_scope(Scope* parent, Decl* owner = nullptr);

@@ -84,7 +84,7 @@ class Search {
   }
 
   void add_bounds(const Type* bound) {
-    for (const Type* part : bound->is(TypeKind::Conjunction) ? bound->arguments : Arguments{bound}) add({part});
+    for (const Type* part : conjuncts(bound)) add({part});
   }
 
   bool leads_to_wanted(std::string_view name) { return c_.known(name) && inherits(c_, *c_.known(name), wanted_); }

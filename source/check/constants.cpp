@@ -39,7 +39,7 @@ std::optional<bool> compare(Operator op, Number a, Number b) {
   }
 }
 
-/// The divisor is not zero.
+/// The divisor is not zero. A shift takes all of its count, as that of a constant does in Slang.
 int64_t compute(Operator op, int64_t a, int64_t b, bool is_unsigned) {
   auto x = static_cast<uint64_t>(a), y = static_cast<uint64_t>(b);
   switch (op) {
@@ -53,8 +53,10 @@ int64_t compute(Operator op, int64_t a, int64_t b, bool is_unsigned) {
     case Operator::Or: return a | b;
     case Operator::Xor: return a ^ b;
     case Operator::Not: return ~a;
-    case Operator::Shl: return x << (y & 63);
-    case Operator::Shr: return is_unsigned ? x >> (y & 63) : a >> (y & 63);
+    case Operator::Shl: return b > 63 ? 0 : x << (y & 63);
+    case Operator::Shr:
+      if (b > 63) return is_unsigned ? 0 : a >> 63;
+      return is_unsigned ? x >> (y & 63) : a >> (y & 63);
     default: return is_unsigned ? *compare(op, x, y) : *compare(op, a, b);
   }
 }
@@ -191,8 +193,7 @@ class Folder {
 
   Folded symbolic_operation(Operator op, Arguments operands, ScalarKind kind) {
     if (operands[0]->weight + operands.back()->weight > max_symbolic_weight) return std::nullopt;
-    if (op == Operator::Shl || op == Operator::Shr)
-      operands[1] = make_operation(c_, Operator::And, {operands[1], c_.types.integer(8 * byte_size(kind) - 1)});
+    if (op == Operator::Shl) operands[1] = wrapped(operands[1], kind);
     if (op == Operator::Div || op == Operator::Rem || op >= Operator::Shr) {
       if (kind == ScalarKind::U64 && op != Operator::Eq && op != Operator::Ne) return std::nullopt;
       for (const Type*& operand : operands) operand = wrapped(operand, kind);
@@ -252,7 +253,7 @@ class Folder {
       return symbolic_operation(op, operands, kind);
     }
     int64_t right = operands.back()->value;
-    if (op == Operator::Shl || op == Operator::Shr) right &= 8 * byte_size(kind) - 1;
+    if ((op == Operator::Shl || op == Operator::Shr) && right < 0) right &= 8 * byte_size(kind) - 1;
     return Value{c_.types.integer(wrap(compute(op, operands[0]->value, right, is_unsigned(kind)), kind))};
   }
 

@@ -70,7 +70,7 @@ Result convert_number(Checker& c, Expr* value, const Type* to, Cast cast) {
 
 /// A lambda whose result converts to the one that the interface wants will do.
 bool is_callable_as(Checker& c, const Type* closure, const Type* interface) {
-  if (!closure->is(TypeKind::Struct) || !cast<TypeDecl>(closure->decl)->is_closure) return false;
+  if (!is_closure(closure->decl)) return false;
   if (!interface->is(TypeKind::Interface) || interface->arguments.size() != 2) return false;
   for (const Conformance& route : conformances(c, closure, cast<TypeDecl>(*interface->decl))) {
     const Arguments& own = route.interface->arguments;
@@ -85,8 +85,7 @@ Result erase(Checker& c, Expr* value, const Type* interface) {
 }
 
 Expr* some(Checker& c, Expr* value, const Type* optional) {
-  Expr* yes = c.integer(c.types.boolean(), c.types.integer(1), value->location);
-  return c.make(ExprKind::Construct, optional, value->location, {value, yes});
+  return c.make(ExprKind::Construct, optional, value->location, {value, c.boolean(true, value->location)});
 }
 
 Result convert_to_optional(Checker& c, Expr* value, const Type* to) {

@@ -5,16 +5,17 @@
 
 namespace ombre::check {
 
+bool is_same_word(std::string_view a, std::string_view b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
+}
+
 const syntax::Attribute* Decl::attribute(std::string_view attribute_name) const {
   // Only the prelude can declare an intrinsic.
   if (attribute_name.starts_with("__intrinsic_") && !is_in_prelude()) return nullptr;
   if (!syntax) return nullptr;
-  auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); };
   for (const syntax::Attribute& candidate : syntax->modifiers.attributes) {
-    std::string_view text = candidate.name.text;
-    if (std::equal(text.begin(), text.end(), attribute_name.begin(), attribute_name.end(), same_letter)) {
-      return &candidate;
-    }
+    if (is_same_word(candidate.name.text, attribute_name)) return &candidate;
   }
   return nullptr;
 }

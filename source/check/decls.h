@@ -259,6 +259,15 @@ struct TypeDecl : Decl {
   bool is_closure = false;
 };
 
+/// The struct of a lambda. `decl` may be null.
+inline bool is_closure(const Decl* decl) { return decl && isa<TypeDecl>(decl) && cast<TypeDecl>(decl)->is_closure; }
+
+/// A buffer, a texture, a pointer or the like: a type that the prelude declares with `__intrinsic_type`.
+inline bool is_handle(const Type* type) { return type->decl && type->decl->attribute("__intrinsic_type"); }
+
+/// Without regard to case, as attributes and semantics are matched.
+bool is_same_word(std::string_view a, std::string_view b);
+
 /// With the names of the types and namespaces around it.
 std::string qualified_name(const Decl& decl);
 

@@ -62,9 +62,8 @@ std::string_view last_name(const syntax::Expr* expr) {
 std::string spell(const Signature& signature, bool with_self) {
   std::string parameters;
   for (const Parameter& parameter : ArrayRef(signature.parameters).drop_front(signature.has_self && !with_self)) {
-    constexpr std::string_view directions[] = {"", "out ", "inout "};
-    parameters += fmt::format("{}{}{}", parameters.empty() ? "" : ", ",
-                              directions[static_cast<int>(parameter.direction)], to_string(parameter.type));
+    parameters += fmt::format("{}{}{}", parameters.empty() ? "" : ", ", prefix_of(parameter.direction),
+                              to_string(parameter.type));
   }
   return fmt::format("{}{} ({})", with_self && signature.has_self ? "static " : "", to_string(signature.result),
                      parameters);
@@ -196,7 +195,7 @@ void attach(Checker& c, Function& rule) {
   if (!c.memory<RuleMemory>().attached.insert(&rule).second) return;
   for (const RuleSyntax& syntax : rule_syntax) {
     for (const syntax::Attribute& attribute : rule.syntax->modifiers.attributes) {
-      if (attribute.name.text == syntax.on_rule) attach(c, rule, syntax, attribute);
+      if (is_same_word(attribute.name.text, syntax.on_rule)) attach(c, rule, syntax, attribute);
     }
   }
 }
@@ -233,7 +232,7 @@ bool has_derivative_in_signature(Checker& c, const Callee& callee) {
 
 void note_rule_attributes(Checker& c, Function& function) {
   for (const syntax::Attribute& attribute : function.syntax->modifiers.attributes) {
-    auto is_named = [&](const RuleSyntax& syntax) { return syntax.on_rule == attribute.name.text; };
+    auto is_named = [&](const RuleSyntax& syntax) { return is_same_word(attribute.name.text, syntax.on_rule); };
     if (attribute.arguments.size() == 1 && std::any_of(std::begin(rule_syntax), std::end(rule_syntax), is_named)) {
       c.unattached_rules[last_name(attribute.arguments[0])].push_back(&function);
     }
@@ -241,8 +240,7 @@ void note_rule_attributes(Checker& c, Function& function) {
 }
 
 bool has_differentiable_body(const Function& function) {
-  auto* owner = dyn_cast<TypeDecl>(function.parent);
-  if (owner && owner->is_closure) return true;
+  if (is_closure(function.parent)) return true;
   return has_attribute(function, {"Differentiable", "ForwardDifferentiable", "BackwardDifferentiable"}) &&
          !has_attribute(function, {"TreatAsDifferentiable"});
 }
@@ -281,6 +279,11 @@ std::optional<Callee> find_rule(Checker& c, const Callee& primal, RuleKind kind)
     return rule;
   }
   return std::nullopt;
+}
+
+bool has_any_rule(Checker& c, const Callee& callee) {
+  constexpr RuleKind kinds[] = {RuleKind::Forward, RuleKind::Backward, RuleKind::Substitute};
+  return llvm::any_of(kinds, [&](RuleKind kind) { return find_rule(c, callee, kind).has_value(); });
 }
 
 void check_rule_attributes(Checker& c, Function& function) {

@@ -18,6 +18,7 @@ bool is_forward_only(Checker& c, Function& function);
 
 /// The rule for an instance, if it has one. It has the parameter types of the derivative.
 std::optional<Callee> find_rule(Checker& c, const Callee& primal, RuleKind kind);
+bool has_any_rule(Checker& c, const Callee& callee);
 
 /// Checks the rule attributes on a function of the user's.
 void check_rule_attributes(Checker& c, Function& function);

@@ -66,11 +66,7 @@ std::optional<uint32_t> find_derivative_field(Checker& c, TypeDecl& declarer, co
 
 const Type* pair_of(Checker& c, const Type* type, Tracking tracking) {
   if (tracking != Tracking::Value && tracking != Tracking::Pointer) return type;
-  if (type->is_pack()) {
-    const Type* each = type->is(TypeKind::Expand) ? type->element() : c.types.get({TypeKind::Each, {type}});
-    return make_type(
-        c, {TypeKind::Expand, {pair_of(c, each, tracking), type->is(TypeKind::Expand) ? type->arguments[1] : type}});
-  }
+  if (type->is_pack()) return expand_over(c, type, pair_of(c, element_of_pack(c, type), tracking));
   if (type->has_error) return type;
   return c.known_type(tracking == Tracking::Value ? "DifferentialPair" : "DifferentialPtrPair", {type});
 }
@@ -109,12 +105,7 @@ const Type* builtin_differential(Checker& c, AssociatedType& decl, const Type* t
     for (const Type*& part : mapped.arguments) part = part->is_value() ? part : differential_in(c, interface, part);
     return make_type(c, mapped);
   }
-  if (type->is_pack()) {
-    bool is_expansion = type->is(TypeKind::Expand);
-    const Type* each = is_expansion ? type->element() : c.types.get({TypeKind::Each, {type}});
-    return make_type(
-        c, {TypeKind::Expand, {differential_in(c, interface, each), is_expansion ? type->arguments[1] : type}});
-  }
+  if (type->is_pack()) return expand_over(c, type, differential_in(c, interface, element_of_pack(c, type)));
   if (interface != "IDifferentiable") return nullptr;
   if (type->is_vector_or_matrix()) return with_element(c, type, differential_in(c, interface, type->element()));
   return type->decl == &decl || element_type(c, type) ? type : nullptr;

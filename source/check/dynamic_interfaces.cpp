@@ -36,8 +36,7 @@ void check_conformer(Checker& c, TypeDecl& decl, const TypeDecl::Base& base) {
   forbid(!decl.own_generics().empty(), base.location, "a generic type");
   for (Variable* field : decl.fields) {
     auto is_not_plain = [](const Type* part) {
-      return part->is_unsized_array() ||
-             (part->decl && (part->decl->attribute("__intrinsic_type") || part->decl->attribute("__NonCopyableType")));
+      return part->is_unsized_array() || is_handle(part) || (part->decl && part->decl->attribute("__NonCopyableType"));
     };
     forbid(find_part(type_of(c, *field), is_not_plain), field->location, "a type with a field that is not plain data");
   }

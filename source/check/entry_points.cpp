@@ -1,7 +1,6 @@
 #include "check/entry_points.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "check/attributes.h"
 #include "check/signatures.h"
@@ -64,11 +63,6 @@ constexpr SystemValue system_values[] = {
     {"SV_OutputControlPointID", 0, Holds::Anything},
     {"SV_TessFactor", 0, Holds::Anything},
 };
-
-bool is_same_word(std::string_view a, std::string_view b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](unsigned char x, unsigned char y) { return std::tolower(x) == std::tolower(y); });
-}
 
 /// What `type` should have been; empty if it fits.
 std::string_view wanted_instead(const Type* type, Holds holds) {

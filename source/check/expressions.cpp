@@ -45,7 +45,7 @@ Exprs check_all(Checker& c, ArrayRef<const syntax::Expr*> sources) {
 /// `Pair(a, b)`, for a generic `Pair`, takes its generic arguments from a constructor's.
 Expr* construct_inferring(Checker& c, const Meaning& callee, const Exprs& arguments, Location location) {
   Overloads constructors{.name = "__init"};
-  if (auto* type = dyn_cast<TypeDecl>(callee.generic->decl); type) {
+  if (auto* type = dyn_cast<TypeDecl>(callee.generic->decl)) {
     for (Decl* member : type->members) {
       if (member->name == "__init") constructors.members.push_back({member, callee.generic->arguments});
     }
@@ -119,8 +119,7 @@ Expr* check_type_test(Checker& c, const syntax::TypeTestExpr& source) {
   if (type->has_error || target->has_error) return c.failure(location);
   const Type* optional = c.known_type("Optional", {target});
   if (target->is_interface() && conforms(c, type, target)) {
-    return source.is_cast ? convert(c, convert(c, value, target), optional)
-                          : c.integer(c.types.boolean(), c.types.integer(1), location);
+    return source.is_cast ? convert(c, convert(c, value, target), optional) : c.boolean(true, location);
   }
   if (target->is_interface() && (source.is_cast || !has_optional_constraint(c, type, target))) {
     c.error(location, "invalid-type-test", "'is' and 'as' test for a type, not for the interface '{}'",
@@ -188,7 +187,6 @@ Expr* check_keyword(Checker& c, const syntax::KeywordExpr& source) {
 
 Expr* index_builtin(Checker& c, Expr* base, Expr* index, Location location) {
   const Type* type = base->type;
-
   index = decay(c, index);
   if (!index->type->is_scalar(ScalarKind::U32)) {
     std::optional<Converted> generic = index->type->is_abstract() && conforms(c, index->type, "__BuiltinIntegerType")
@@ -205,9 +203,7 @@ Expr* index_builtin(Checker& c, Expr* base, Expr* index, Location location) {
     c.report(type->is(TypeKind::Array) && !has_cuda_kernels(c) ? Severity::Error : Severity::Warning, index->location,
              "out-of-range", fmt::format("index {} is out of range for '{}'", position->value, to_string(type)));
   }
-  const Type* element =
-      type->is(TypeKind::Matrix) ? c.types.vector(type->element(), type->arguments[2]) : type->element();
-  return c.make(ExprKind::Index, element, location, {base, index});
+  return c.make(ExprKind::Index, c.types.indexed(type), location, {base, index});
 }
 
 }  // namespace
@@ -219,8 +215,7 @@ Expr* check_value_syntax(Checker& c, const syntax::Expr& source) {
   switch (source.kind) {
     case syntax::Kind::IntegerLiteral:
     case syntax::Kind::FloatLiteral: return check_literal(c, source);
-    case syntax::Kind::BoolLiteral:
-      return c.integer(c.types.boolean(), c.types.integer(cast<syntax::BoolLiteral>(source).value), location);
+    case syntax::Kind::BoolLiteral: return c.boolean(cast<syntax::BoolLiteral>(source).value, location);
     case syntax::Kind::StringLiteral: {
       Expr* literal = c.make(ExprKind::String, c.types.string(), location);
       literal->text = cast<syntax::StringLiteral>(source).value;

@@ -40,10 +40,7 @@ std::optional<std::string> add_written_arguments(Checker& c, Decl& decl, const A
       if (auto problem = mismatch(parameter, argument)) return problem;
     }
     const Type* argument = parameter.is_pack ? make_type(c, {TypeKind::Pack, rest.take_front(count)}) : rest.front();
-    if (parameter.is_value && argument->is(TypeKind::Integer) && value_type_of(c, parameter)->is(TypeKind::Scalar)) {
-      argument = c.types.integer(wrap(argument->value, parameter.value_type->scalar));
-    }
-    arguments.push_back(argument);
+    arguments.push_back(fit_to(c, parameter, argument));
     rest = rest.drop_front(count);
   }
   if (rest.empty()) return std::nullopt;
@@ -143,9 +140,10 @@ void Solver::match_expansion(const Type* pattern, const Type* type, Strength str
 
 void Solver::match_interface(const Type* pattern, const Type* type) {
   std::vector<Conformance> routes = conformances(c_, type, cast<TypeDecl>(*pattern->decl));
-  bool is_closure = type->is(TypeKind::Struct) && cast<TypeDecl>(type->decl)->is_closure;
   // With several instances to choose from, other arguments know better.
-  Strength strength = routes.size() > 1 ? Strength::Fallback : is_closure ? Strength::Convertible : Strength::Exact;
+  Strength strength = routes.size() > 1        ? Strength::Fallback
+                      : is_closure(type->decl) ? Strength::Convertible
+                                               : Strength::Exact;
   for (size_t i = 0; !routes.empty() && i < pattern->arguments.size(); ++i) {
     match(pattern->arguments[i], routes.front().interface->arguments[i], strength);
   }

@@ -1,8 +1,8 @@
 #include "check/initializers.h"
-#include "check/attributes.h"
 
 #include <algorithm>
 
+#include "check/attributes.h"
 #include "check/conversion.h"
 #include "check/numeric.h"
 #include "check/overloads.h"
@@ -19,9 +19,7 @@ Overloads constructors_of(Checker& c, const Type* type) {
   return {.name = "__init", .members = lookup_members(c, type, "__init")};
 }
 
-bool is_user_struct(const Type* type) {
-  return type->is(TypeKind::Struct) && !type->decl->attribute("__intrinsic_type");
-}
+bool is_user_struct(const Type* type) { return type->is(TypeKind::Struct) && !is_handle(type); }
 
 /// Whether the struct itself declares a constructor; with `with_parameters`, one that takes an argument.
 bool declares_constructor(const Type* type, bool with_parameters) {
@@ -47,10 +45,7 @@ Expr* field_default(Checker& c, const Type* structure, Variable& field, Location
   const Type* type = field_type(c, structure, field);
   Expr* initializer = initializer_of(c, field);
   if (!initializer) return c.make(ExprKind::Default, type, location);
-  Expr* foreign = c.make(ExprKind::Foreign, type, location, {initializer});
-  foreign->owner = structure->decl;
-  foreign->arguments = structure->arguments;
-  return foreign;
+  return c.foreign(initializer, type, *structure->decl, structure->arguments, location);
 }
 
 /// The constructor that a struct with none of its own has: one argument for each field, its base's first.
@@ -83,11 +78,9 @@ std::string field_list(Checker& c, const Type* type) {
 }
 
 Expr* cannot_construct(Checker& c, const Type* type, const Exprs& arguments, Location location) {
-  Arguments types;
-  for (const Expr* argument : arguments) types.push_back(argument->type);
   std::string fields = is_plain_struct(type) ? field_list(c, type) : "";
-  Diagnostic& error =
-      c.error(location, "no-constructor", "cannot make '{}' from ({})", to_string(type), to_string(types));
+  Diagnostic& error = c.error(location, "no-constructor", "cannot make '{}' from ({})", to_string(type),
+                              to_string(types_of(arguments)));
   if (!fields.empty()) error.help(fmt::format("its fields are ({})", fields));
   return c.failure(location);
 }
@@ -99,7 +92,7 @@ Expr* compose(Checker& c, const Type* type, const Exprs& arguments, Location loc
   for (Expr* argument : arguments) {
     bool is_shaped = argument->type->is_vector_or_matrix();
     const Type* wanted = is_shaped ? with_element(c, argument->type, type->element()) : type->element();
-    if (argument->is(ExprKind::List) && type->is(TypeKind::Matrix)) wanted = c.types.vector(wanted, type->arguments[2]);
+    if (argument->is(ExprKind::List) && type->is(TypeKind::Matrix)) wanted = c.types.indexed(type);
     std::optional<Converted> part = try_convert(c, argument, wanted, Cast::Explicit);
     if (!part) return nullptr;
     whole->operands.push_back(part->expr);
@@ -215,8 +208,7 @@ class ListReader {
 
   /// Instantiation supplies the elements that are left out.
   Expr* read_elements(const Type* type) {
-    const Type* element =
-        type->is(TypeKind::Matrix) ? c_.types.vector(type->element(), type->arguments[2]) : type->element();
+    const Type* element = c_.types.indexed(type);
     bool is_counted = !type->is_unsized_array() && type->length()->is(TypeKind::Integer);
     Exprs parts;
     while (!rest_.empty() && (!is_counted || std::ssize(parts) < type->length()->value)) {
@@ -256,15 +248,13 @@ bool is_in_constructor_of(Checker& c, const Type* type) {
 
 Expr* construct(Checker& c, const Type* type, const Exprs& arguments, Location location) {
   type = canonical(c, type);
-  bool has_failed = std::any_of(arguments.begin(), arguments.end(), [](Expr* argument) { return argument->failed(); });
-  if (type->has_error || has_failed) return c.failure(location);
+  if (type->has_error || any_failed(arguments)) return c.failure(location);
   if (type->is(TypeKind::Struct)) return construct_struct(c, type, arguments, location);
   if (arguments.empty()) return c.make(ExprKind::Default, type, location);
   if (Expr* builtin = construct_builtin(c, type, arguments, location)) return builtin;
   if (type->is(TypeKind::Array) || type->is(TypeKind::Tuple)) {
-    Arguments types;
-    for (const Expr* argument : arguments) types.push_back(argument->type);
-    if (make_type(c, {TypeKind::Tuple, types}) == type) return c.make(ExprKind::Construct, type, location, arguments);
+    if (make_type(c, {TypeKind::Tuple, types_of(arguments)}) == type)
+      return c.make(ExprKind::Construct, type, location, arguments);
     return ListReader(c, c.make(ExprKind::List, c.types.pending(), location, arguments)).read_all(type);
   }
   Overloads constructors = constructors_of(c, type);
@@ -323,6 +313,17 @@ Expr* field_defaults(Checker& c, const Type* type, Location location) {
   Expr* value = c.make(ExprKind::Construct, type, location);
   for (Variable* field : fields_of(c, type)) value->operands.push_back(field_default(c, type, *field, location));
   return value;
+}
+
+const Decl* struct_being_initialized(Checker& c) {
+  auto* field = dyn_cast<Variable>(c.context.owner);
+  if (!field || field->role != VariableRole::Field) return nullptr;
+  return field->initializer_progress == Progress::Resolving ? field->parent : nullptr;
+}
+
+Expr* report_member_in_initializer(Checker& c, Location location) {
+  c.unsupported(location, "a field's initializer that uses 'this' or its members").help("set the field in an '__init'");
+  return c.failure(location);
 }
 
 }  // namespace ombre::check

@@ -16,4 +16,9 @@ Expr* default_value(Checker& c, const Type* structure, Location location);
 /// What `this` starts as in a constructor: each field has its initializer or its type's default.
 Expr* field_defaults(Checker& c, const Type* type, Location location);
 
+/// If the checker is in the initializer of a field, the struct that has it; else null.
+const Decl* struct_being_initialized(Checker& c);
+/// Such an initializer is evaluated with no `this`.
+Expr* report_member_in_initializer(Checker& c, Location location);
+
 }  // namespace ombre::check

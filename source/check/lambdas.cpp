@@ -51,7 +51,7 @@ Expr* use_from(Checker& c, FunctionState* state, Decl* owner, Variable& variable
   if (const Type* constant = fold(c, c.reference(variable, location)))
     return c.integer(variable.type, constant, location);
   auto* closure = dyn_cast<TypeDecl>(owner->parent);
-  if (!state || !closure || !closure->is_closure) {
+  if (!state || !is_closure(closure)) {
     c.error(location, "not-accessible", "'{}' belongs to the function around this declaration", variable.name);
     return c.failure(location);
   }

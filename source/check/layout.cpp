@@ -49,7 +49,7 @@ std::optional<Layout> compute_layout(Checker& c, const Type* type, LayoutRule ru
       return layout;
     }
     case TypeKind::Struct: {
-      if (type->decl->attribute("__intrinsic_type")) return std::nullopt;
+      if (is_handle(type)) return std::nullopt;
       Nesting nesting(c, type->decl->location);
       Arguments members;
       for (const StoredFields::Slot& slot : stored_fields(c, type).slots) members.push_back(slot.type);

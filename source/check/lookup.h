@@ -34,8 +34,4 @@ bool is_accessible(Checker& c, Decl& decl);
 /// The type that a member names, or null if it is not a type or has generic parameters of its own.
 const Type* type_named(Checker& c, const Member& member);
 
-/// Adds "did you mean" to `error`, if one name in scope, or one member of `type`, is close to `name`.
-void suggest_name(Checker& c, Diagnostic& error, std::string_view name);
-void suggest_member(Diagnostic& error, const Type* type, std::string_view name);
-
 }  // namespace ombre::check

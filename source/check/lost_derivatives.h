@@ -12,9 +12,11 @@ void check_lost_derivatives(Checker& c, Function& function, Body& body);
 /// differentiable.
 bool is_lossy_lambda(Checker& c, const Function& function);
 
-/// Follows each `fwd_diff` and `bwd_diff` in the source through the functions that it differentiates, for the faults
-/// that depend on the use: `bwd_diff` inside `bwd_diff`, and a derivative that is written to a buffer. Then warns of
-/// the losses that depend on the bodies of callees; see check/hidden_paths.h.
-void check_differentiated_calls(Checker& c);
+/// Warns of the losses that depend on the bodies of callees, which Slang accepts in silence; see check/hidden_paths.h.
+/// Every body of the user's has been checked.
+void check_hidden_paths(Checker& c);
+
+/// An error, except in code for the older releases of Slang that allowed it.
+Severity severity_of_lossy_assignment(Checker& c);
 
 }  // namespace ombre::check

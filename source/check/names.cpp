@@ -2,26 +2,23 @@
 
 #include <algorithm>
 
-#include "check/attributes.h"
-#include "check/conformance.h"
 #include "check/constants.h"
 #include "check/conversion.h"
 #include "check/expressions.h"
-#include "check/inference.h"
+#include "check/generic_types.h"
+#include "check/initializers.h"
 #include "check/lambdas.h"
-#include "check/numeric.h"
 #include "check/operators.h"
 #include "check/packs.h"
 #include "check/places.h"
 #include "check/substitution.h"
+#include "check/suggestions.h"
 #include "check/swizzles.h"
 
 namespace ombre::check {
 namespace {
 
 using syntax::Keyword;
-
-constexpr std::string_view builtin_generics[] = {"vector", "matrix", "Array", "Tuple", "__Like", "__Element"};
 
 Meaning of_value(Expr* value) { return {.value = value, .location = value->location}; }
 Meaning of_type(const Type* type, Location location) { return {.type = type, .location = location}; }
@@ -37,9 +34,7 @@ bool is_unsupported(Checker& c, syntax::Name name) {
 /// The innermost function around the checker that is not a lambda.
 Function* enclosing_function(Checker& c) {
   Decl* decl = c.context.owner;
-  while (isa<Function>(decl) && isa<TypeDecl>(decl->parent) && cast<TypeDecl>(decl->parent)->is_closure) {
-    decl = decl->parent->parent;
-  }
+  while (isa<Function>(decl) && is_closure(decl->parent)) decl = decl->parent->parent;
   return dyn_cast<Function>(decl);
 }
 
@@ -63,7 +58,7 @@ Expr* use_variable(Checker& c, const Member& member, Expr* object, Location loca
     object = variable.buffer ? dereference(c, c.reference(*variable.buffer, location))
                              : object_for(c, object, member, location);
     if (object->failed()) return object;
-    fields_of(c, object->type);
+    fields_of(c, object->type);  // A base struct moves the indices of the fields when it is resolved.
     return field_of(c, object, variable.index, location);
   }
   const Type* type = substitute(c, type_of(c, variable), {variable, member.arguments});
@@ -125,7 +120,7 @@ std::optional<Meaning> builtin_meaning(Checker& c, std::string_view name, Locati
   if (name == "String" || name == "string" || name == "NativeString") return of_type(c.types.string(), location);
   if (TypeDecl* owner = name == "This" ? enclosing_type(c.context.owner) : nullptr)
     return of_type(self_type(c, *owner), location);
-  if (std::count(std::begin(builtin_generics), std::end(builtin_generics), name)) {
+  if (is_builtin_generic(name)) {
     return Meaning{.builtin_generic = name, .location = location};
   }
   return std::nullopt;
@@ -180,79 +175,6 @@ Meaning member_of_value(Checker& c, Expr* object, syntax::Name name, Location lo
     return meaning_of(c, members, object, location);
   if (Expr* swizzle = try_swizzle(c, object, name.text, location)) return of_value(swizzle);
   return report_no_member(c, type, name);
-}
-
-const Type* apply_generic_type(Checker& c, Member member, Arguments written, Location location) {
-  // The access, address space and layout of a pointer change nothing in a valid program.
-  if (member.decl == c.known("Ptr") && written.size() > 1) written.resize(1);
-  std::optional<std::string> problem = add_written_arguments(c, *member.decl, written, member.arguments);
-  if (!problem) {
-    Solver solver(c, *member.decl, member.arguments);
-    if (std::optional<Arguments> solution = solver.solve()) {
-      member.arguments = *solution;
-      return type_named(c, member);
-    }
-    problem = solver.failure();
-  }
-  c.error(location, "generic-arguments", "cannot use '{}': {}", member.decl->name, *problem);
-  return c.types.error();
-}
-
-const Type* array_type(Checker& c, const Type* element, const Type* length, Location location) {
-  if (element->is(TypeKind::Void) || (length && length->is(TypeKind::Integer) && length->value < 0)) {
-    c.error(location, "invalid-array", "{}",
-            element->is(TypeKind::Void) ? "an array cannot hold 'void'" : "an array's length cannot be negative");
-    return c.types.error();
-  }
-  if (element->is_unsized_array()) {
-    c.error(location, "invalid-array", "only the outermost length of an array may be left out");
-    return c.types.error();
-  }
-  return make_type(c, {TypeKind::Array, length ? Arguments{element, length} : Arguments{element}});
-}
-
-const Type* apply_builtin_generic(Checker& c, std::string_view name, Arguments arguments, Location location) {
-  if (std::any_of(arguments.begin(), arguments.end(), [](const Type* type) { return type->has_error; }))
-    return c.types.error();
-  TypeKind kind = name == "vector"   ? TypeKind::Vector
-                  : name == "matrix" ? TypeKind::Matrix
-                  : name == "Array"  ? TypeKind::Array
-                  : name == "Tuple"  ? TypeKind::Tuple
-                  : name == "__Like" ? TypeKind::Like
-                                     : TypeKind::Element;
-  bool is_shaped = kind == TypeKind::Vector || kind == TypeKind::Matrix;
-  size_t count = kind == TypeKind::Tuple     ? arguments.size()
-                 : kind == TypeKind::Matrix  ? 3
-                 : kind == TypeKind::Element ? 1
-                                             : 2;
-  if (kind == TypeKind::Matrix && arguments.size() == 4) arguments.pop_back();
-  if (is_shaped && arguments.empty()) arguments.push_back(c.types.scalar(ScalarKind::F32));
-  if (is_shaped && arguments.size() < count) arguments.resize(count, c.types.integer(4));
-  bool is_valid = arguments.size() == count;
-  for (size_t i = 0; i < arguments.size(); ++i)
-    is_valid &= arguments[i]->is_value() == (i > 0 && (is_shaped || kind == TypeKind::Array));
-  if (!is_valid) {
-    c.error(location, "generic-arguments", "'{}' cannot take the arguments <{}>", name, to_string(arguments));
-    return c.types.error();
-  }
-  if (kind == TypeKind::Array) return array_type(c, arguments[0], arguments[1], location);
-  auto is_bad_size = [](const Type* size) {
-    return size->is(TypeKind::Integer) && (size->value < 1 || size->value > 4);
-  };
-  bool may_be_tall = kind == TypeKind::Matrix && arguments[1]->value > 4 && has_cuda_kernels(c);
-  if (is_shaped && std::any_of(arguments.begin() + (may_be_tall ? 2 : 1), arguments.end(), is_bad_size)) {
-    c.error(location, "invalid-size", "each size of a {} must be from 1 to 4", name);
-    return c.types.error();
-  }
-  if (kind == TypeKind::Vector && arguments[0]->is(TypeKind::Struct) && conforms(c, arguments[0], "__NarrowFloat")) {
-    return c.known_type("__NarrowVector", arguments);
-  }
-  if (is_shaped && !arguments[0]->is(TypeKind::Scalar) && !arguments[0]->is_abstract()) {
-    c.error(location, "generic-arguments", "the elements of a {} must be scalars, not '{}'", name,
-            to_string(arguments[0]));
-    return c.types.error();
-  }
-  return make_type(c, {kind, arguments});
 }
 
 Meaning resolve(Checker& c, const syntax::Expr& source, bool wants_type);
@@ -341,6 +263,23 @@ const Type* function_type(Checker& c, const syntax::FunctionType& source) {
   return make_type(c, {TypeKind::Interface, arguments, c.known("IFunc")});
 }
 
+Meaning resolve_modified(Checker& c, const syntax::ModifiedType& source) {
+  if (source.modifiers.has(syntax::Modifier::RowMajor) || source.modifiers.has(syntax::Modifier::ColumnMajor)) {
+    c.diagnostics
+        .warning(source.location, "unsupported",
+                 "a matrix layout inside a type is not supported, so in a buffer this matrix has the default layout")
+        .help("put the matrix in a struct, and the layout on its field");
+  }
+  return resolve(c, *source.type, true);
+}
+
+Meaning resolve_this(Checker& c, Location location) {
+  if (Expr* self = this_value(c, location)) return of_value(self);
+  if (struct_being_initialized(c)) return of_value(report_member_in_initializer(c, location));
+  c.error(location, "needs-object", "there is no 'this' outside a method that is not static");
+  return {};
+}
+
 Meaning resolve_as_written(Checker& c, const syntax::Expr& source, bool wants_type) {
   switch (source.kind) {
     case syntax::Kind::NameExpr: return resolve_name(c, cast<syntax::NameExpr>(source), wants_type);
@@ -348,17 +287,7 @@ Meaning resolve_as_written(Checker& c, const syntax::Expr& source, bool wants_ty
     case syntax::Kind::IndexExpr: return resolve_index(c, cast<syntax::IndexExpr>(source), wants_type);
     case syntax::Kind::BinaryChain: return resolve_chain(c, cast<syntax::BinaryChain>(source));
     case syntax::Kind::TupleExpr: return resolve_tuple(c, cast<syntax::TupleExpr>(source), wants_type);
-    case syntax::Kind::ModifiedType: {
-      auto& modified = cast<syntax::ModifiedType>(source);
-      if (modified.modifiers.has(syntax::Modifier::RowMajor) || modified.modifiers.has(syntax::Modifier::ColumnMajor)) {
-        c.diagnostics
-            .warning(
-                source.location, "unsupported",
-                "a matrix layout inside a type is not supported, so in a buffer this matrix has the default layout")
-            .help("put the matrix in a struct, and the layout on its field");
-      }
-      return resolve(c, *modified.type, true);
-    }
+    case syntax::Kind::ModifiedType: return resolve_modified(c, cast<syntax::ModifiedType>(source));
     case syntax::Kind::FunctionType:
       return of_type(function_type(c, cast<syntax::FunctionType>(source)), source.location);
     case syntax::Kind::PointerType:
@@ -368,10 +297,7 @@ Meaning resolve_as_written(Checker& c, const syntax::Expr& source, bool wants_ty
       auto& access = cast<syntax::MemberExpr>(source);
       return resolve_member(c, resolve_meaning(c, *access.base), access.member);
     }
-    case syntax::Kind::ThisExpr:
-      if (Expr* self = this_value(c, source.location)) return of_value(self);
-      c.error(source.location, "needs-object", "there is no 'this' outside a method that is not static");
-      return {};
+    case syntax::Kind::ThisExpr: return resolve_this(c, source.location);
     case syntax::Kind::KeywordExpr:
       switch (auto& keyword = cast<syntax::KeywordExpr>(source); keyword.keyword) {
         case Keyword::ForwardDiff:

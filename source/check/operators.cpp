@@ -1,8 +1,8 @@
 #include "check/operators.h"
-#include "check/attributes.h"
 
 #include <algorithm>
 
+#include "check/attributes.h"
 #include "check/conformance.h"
 #include "check/constants.h"
 #include "check/conversion.h"
@@ -52,10 +52,6 @@ constexpr Builtin builtins[] = {
     {Source::GreaterEqual, Operator::Ge, Family::Comparison},
 };
 
-Expr* boolean(Checker& c, bool value, Location location) {
-  return c.integer(c.types.boolean(), c.types.integer(value), location);
-}
-
 Expr* make_operator(Checker& c, Operator op, const Type* type, Location location, Exprs operands) {
   Expr* expr = c.make(ExprKind::Operator, type, location, std::move(operands));
   expr->op = op;
@@ -64,8 +60,7 @@ Expr* make_operator(Checker& c, Operator op, const Type* type, Location location
 
 /// The one type that a built-in operator takes its operands as; null if it does not apply.
 const Type* operand_type(Checker& c, Family family, const Exprs& operands) {
-  Arguments types;
-  for (const Expr* operand : operands) types.push_back(operand->type);
+  Arguments types = types_of(operands);
   if (types.front()->is(TypeKind::Enum) && types.front() == types.back() &&
       (family == Family::Bitwise || family == Family::Comparison)) {
     return types.front();
@@ -106,7 +101,7 @@ Expr* apply_builtin(Checker& c, Source source, Exprs operands, Location location
   if (source == Source::Plus) return c.make(ExprKind::Sequence, type, location, operands);
   if (builtin.family == Family::Logical && operands.size() == 2 && type->is(TypeKind::Scalar)) {
     bool is_and = source == Source::And;
-    Expr* otherwise = boolean(c, !is_and, location);
+    Expr* otherwise = c.boolean(!is_and, location);
     return c.make(ExprKind::Conditional, type, location,
                   {operands[0], is_and ? operands[1] : otherwise, is_and ? otherwise : operands[1]});
   }
@@ -121,7 +116,7 @@ Expr* compare_with_none(Checker& c, Source source, const Exprs& operands, Locati
     return nullptr;
   Expr* has_value = field_of(c, optional, 1, location);
   return make_operator(c, source == Source::Equal ? Operator::Eq : Operator::Ne, c.types.boolean(), location,
-                       {has_value, boolean(c, false, location)});
+                       {has_value, c.boolean(false, location)});
 }
 
 /// Free functions of that name, or else methods of the first operand.
@@ -159,10 +154,6 @@ Expr* apply_exact_overload(Checker& c, std::string_view name, const Exprs& opera
   return build_call(c, *found, location);
 }
 
-bool any_failed(const Exprs& operands) {
-  return std::any_of(operands.begin(), operands.end(), [](const Expr* operand) { return operand->failed(); });
-}
-
 Expr* report_no_operator(Checker& c, std::string_view spelling, const Exprs& operands, Location location) {
   std::string types = fmt::format("'{}'", to_string(operands[0]->type));
   if (operands.size() == 2) types += fmt::format(" and '{}'", to_string(operands[1]->type));
@@ -193,9 +184,17 @@ Expr* apply(Checker& c, Source source, Exprs operands, Location location, Locati
   return report_no_operator(c, syntax::spelling(source), operands, operator_location);
 }
 
+/// The user's functions may write to anything, and the prelude's to their `out` and `inout` parameters.
+bool may_write(const Function& function) {
+  auto is_written = [](const Variable* parameter) { return parameter && parameter->direction != Direction::In; };
+  return !function.is_in_prelude() || is_written(function.self) ||
+         std::any_of(function.parameters.begin(), function.parameters.end(), is_written);
+}
+
 bool has_effects(const Expr* expr) {
   if (expr->is(ExprKind::Assign) || expr->is(ExprKind::Update)) return true;
-  if (expr->is(ExprKind::Call) && !expr->callee.function->is_in_prelude()) return true;
+  if (expr->is(ExprKind::Call) && may_write(*expr->callee.function)) return true;
+  if (expr->is(ExprKind::Accessor) && !expr->property->is_in_prelude()) return true;
   return std::any_of(expr->operands.begin(), expr->operands.end(), has_effects);
 }
 

@@ -9,6 +9,7 @@
 #include "check/derivative_rules.h"
 #include "check/differentials.h"
 #include "check/inference.h"
+#include "check/initializers.h"
 #include "check/numeric.h"
 #include "check/places.h"
 #include "check/signatures.h"
@@ -224,20 +225,15 @@ int compare(Checker& c, const Candidate& a, const Candidate& b) {
   if (a.member.decl->is_in_prelude() && b.member.decl->is_in_prelude()) {
     if (int order = is_differentiable(c, *b.callee.function) - is_differentiable(c, *a.callee.function)) return order;
   }
-  auto defaults = [](const Candidate& x) { return x.signature.parameters.size() - x.signature.has_self; };
-  if (defaults(a) != defaults(b)) return defaults(a) < defaults(b) ? -1 : 1;
+  // The one with fewer parameters needs fewer defaults.
+  auto count = [](const Candidate& x) { return x.signature.parameters.size() - x.signature.has_self; };
+  if (count(a) != count(b)) return count(a) < count(b) ? -1 : 1;
   // Declarations of one function, and requirements that one member meets, are all as good as the first.
   bool is_same = (a.member.decl->is_requirement() && b.member.decl->is_requirement()) ||
                  (a.member.decl->module == b.member.decl->module && a.member.decl->parent == b.member.decl->parent &&
                   has_same_signature(c, *a.callee.function, *b.callee.function)) ||
                  !a.callee.function->has_body() || !b.callee.function->has_body();
   return is_same ? -1 : 0;
-}
-
-std::string argument_types(const Exprs& arguments) {
-  Arguments types;
-  for (const Expr* argument : arguments) types.push_back(argument->type);
-  return to_string(types);
 }
 
 void report_failures(Checker& c, std::string_view name, const std::vector<Candidate>& failed, const Exprs& arguments,
@@ -251,44 +247,36 @@ void report_failures(Checker& c, std::string_view name, const std::vector<Candid
   Diagnostic& error = failed.size() == 1 ? c.error(failed[0].where ? failed[0].where : location, failed[0].code,
                                                    "cannot call '{}': {}", name, failed[0].failure)
                                          : c.error(location, "no-overload", "no overload of '{}' takes ({})", name,
-                                                   argument_types(arguments));
+                                                   to_string(types_of(arguments)));
   for (auto& [where, text] : notes) error.note(where, text);
 }
 
-Expr* check_written_argument(Checker& c, Expr* argument) {
-  if (argument->is(ExprKind::Erase) && argument->type->is_unsized_array()) {
-    require_writable(c, argument->operands[0]);
-    return argument;
+/// An `out` or `inout` argument is a place, or one of the few implicit conversions of a place that can be undone.
+void check_written_argument(Checker& c, const Expr* argument) {
+  bool is_unsized = argument->is(ExprKind::Erase) && argument->type->is_unsized_array();
+  bool is_converted = (argument->is(ExprKind::Convert) || argument->is(ExprKind::Erase)) &&
+                      argument->operands[0]->location == argument->location;
+  const Expr* place = is_unsized || is_converted ? argument->operands[0] : argument;
+  if (!require_writable(c, place) || is_unsized || !is_converted) return;
+  const Type* element = element_type(c, place->type);
+  if (element && argument->is(ExprKind::Convert) && has_same_shape(c, place->type, argument->type) &&
+      conforms(c, element, "__IntegerElements") && conforms(c, argument->type, "__IntegerElements")) {
+    return;
   }
-  bool is_implied = !argument->operands.empty() && argument->operands[0]->location == argument->location;
-  if (is_implied && (argument->is(ExprKind::Convert) || argument->is(ExprKind::Erase))) {
-    Expr* place = argument->operands[0];
-    const Type* element = element_type(c, place->type);
-    // Only the sign may differ, which changes no bit.
-    bool is_same_bits = element && argument->is(ExprKind::Convert) && has_same_shape(c, place->type, argument->type) &&
-                        conforms(c, element, "__IntegerElements") && conforms(c, argument->type, "__IntegerElements");
-    if (!require_writable(c, place) || is_same_bits) return argument;
-    c.error(argument->location, "type-mismatch", "an 'out' or 'inout' argument must be exactly '{}', but this is '{}'",
-            to_string(argument->type), to_string(place->type));
-    return argument;
-  }
-  require_writable(c, argument);
-  return argument;
+  c.error(argument->location, "type-mismatch", "an 'out' or 'inout' argument must be exactly '{}', but this is '{}'",
+          to_string(argument->type), to_string(place->type));
 }
 
 Expr* default_argument(Checker& c, const Callee& callee, const Parameter& parameter, Location location) {
   Expr* value = initializer_of(c, *parameter.decl);
-  Expr* foreign = c.make(ExprKind::Foreign, parameter.type, location, {value});
-  foreign->owner = callee.function;
-  foreign->arguments = callee.arguments;
-  return value->failed() ? value : foreign;
+  return value->failed() ? value : c.foreign(value, parameter.type, *callee.function, callee.arguments, location);
 }
 
 }  // namespace
 
 std::optional<Resolution> resolve_overload(Checker& c, const Overloads& overloads, const Exprs& arguments,
                                            Location location) {
-  if (std::any_of(arguments.begin(), arguments.end(), [](Expr* argument) { return argument->failed(); })) return {};
+  if (any_failed(arguments)) return {};
   std::vector<Candidate> viable, failed;
   auto try_all = [&](bool skips_other_structs) {
     for (const Member& member : overloads.members) {
@@ -317,7 +305,8 @@ std::optional<Resolution> resolve_overload(Checker& c, const Overloads& overload
   for (size_t i = 0; i < viable.size(); ++i) {
     if (i == best || compare(c, viable[best], viable[i]) != 0) continue;
     std::string first = describe(c, *viable[best].callee.function), second = describe(c, *viable[i].callee.function);
-    c.error(location, "ambiguous-call", "more than one overload of '{}' takes ({})", name, argument_types(arguments))
+    c.error(location, "ambiguous-call", "more than one overload of '{}' takes ({})", name,
+            to_string(types_of(arguments)))
         .note(viable[best].member.decl->location, first)
         .note(viable[i].member.decl->location, second)
         .help("cast the arguments to the types of the one that you mean");
@@ -327,6 +316,9 @@ std::optional<Resolution> resolve_overload(Checker& c, const Overloads& overload
 }
 
 Expr* object_for(Checker& c, Expr* object, const Member& member, Location location) {
+  if (!object && member.through && member.through == struct_being_initialized(c)) {
+    return report_member_in_initializer(c, location);
+  }
   if (!object) {
     c.error(location, "needs-object", "'{}' is not static, so it needs an object", qualified_name(*member.decl));
     return c.failure(location);
@@ -354,8 +346,8 @@ Expr* build_call(Checker& c, const Resolution& resolution, Location location) {
     }
   }
   for (Expr* argument : resolution.arguments) {
-    bool is_written = signature.parameters[operands.size()].direction != Direction::In;
-    operands.push_back(is_written ? check_written_argument(c, argument) : argument);
+    if (signature.parameters[operands.size()].direction != Direction::In) check_written_argument(c, argument);
+    operands.push_back(argument);
   }
   while (operands.size() < signature.parameters.size()) {
     operands.push_back(default_argument(c, resolution.callee, signature.parameters[operands.size()], location));

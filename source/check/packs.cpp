@@ -19,10 +19,6 @@ const Type* pack_of(Checker& c, const Meaning& meaning) {
   return type && type->is_pack() ? type : nullptr;
 }
 
-const Type* element_of_pack(Checker& c, const Type* pack) {
-  return pack->is(TypeKind::Expand) ? pack->element() : c.types.get({TypeKind::Each, {pack}});
-}
-
 }  // namespace
 
 Meaning resolve_each(Checker& c, const syntax::KeywordExpr& source) {
@@ -85,6 +81,7 @@ Exprs spread_packs(Checker& c, const Exprs& arguments, Exprs& setup) {
       continue;
     }
     Variable& pack = c.temporary(argument->type, argument->location);
+    pack.is_mutable = false;  // It is a copy, so a write to it would be lost.
     setup.push_back(c.let(pack, argument));
     for (uint32_t i = 0; i < argument->type->arguments.size(); ++i) {
       spread.push_back(field_of(c, c.reference(pack, argument->location), i, argument->location));

@@ -7,6 +7,8 @@
 namespace ombre::check {
 namespace {
 
+constexpr const char* not_a_variable = "it is a value, not a variable";
+
 struct Obstacle {
   std::string why;
   std::string fix;
@@ -14,9 +16,9 @@ struct Obstacle {
 
 std::optional<Obstacle> variable_obstacle(const Variable& variable) {
   if (variable.is_mutable) return std::nullopt;
+  if (variable.name.empty()) return Obstacle{not_a_variable};
   if (variable.name == "this") {
-    auto* type = dyn_cast_or_null<TypeDecl>(variable.type->decl);
-    if (type && type->is_closure) return Obstacle{"a lambda cannot change what it captures"};
+    if (is_closure(variable.type->decl)) return Obstacle{"a lambda cannot change what it captures"};
     return Obstacle{"'this' is immutable here", fmt::format("mark '{}' [mutating]", variable.parent->name)};
   }
   if (variable.storage == typed::Storage::Uniform) {
@@ -24,6 +26,12 @@ std::optional<Obstacle> variable_obstacle(const Variable& variable) {
                     "a global that the shader changes must be 'static'"};
   }
   return Obstacle{fmt::format("'{}' is a constant", variable.name)};
+}
+
+/// Whether writing to `accessor` changes its object, as opposed to memory that the object refers to.
+bool setter_mutates(Checker& c, const Expr* accessor) {
+  const Variable* self = with_signature(c, *accessor->property->setter).self;
+  return self && self->direction != Direction::In;
 }
 
 std::optional<Obstacle> find_obstacle(Checker& c, const Expr* place) {
@@ -57,7 +65,7 @@ std::optional<Obstacle> find_obstacle(Checker& c, const Expr* place) {
                                      : fmt::format("'{}' has no setter", place->property->name)};
       }
       return setter_mutates(c, place) ? find_obstacle(c, whole) : std::nullopt;
-    default: return Obstacle{"it is a value, not a variable"};
+    default: return Obstacle{not_a_variable};
   }
 }
 
@@ -84,11 +92,6 @@ void require_usable(Checker& c, const Member& member, Location location) {
     Diagnostic& error = c.error(location, "not-accessible", "'{}' is {}", qualified_name(decl), reach);
     if (!decl.is_in_prelude()) error.note(decl.location, "it is declared here").help("declare it 'public'");
   }
-}
-
-bool setter_mutates(Checker& c, const Expr* accessor) {
-  const Variable* self = with_signature(c, *accessor->property->setter).self;
-  return self && self->direction != Direction::In;
 }
 
 }  // namespace ombre::check

@@ -11,7 +11,4 @@ bool require_writable(Checker& c, const Expr* place, std::string_view reason = {
 /// Reports a member that is private, internal, or from an optional constraint that has not been tested.
 void require_usable(Checker& c, const Member& member, Location location);
 
-/// Whether writing to `accessor` changes its object, as opposed to memory that the object refers to.
-bool setter_mutates(Checker& c, const Expr* accessor);
-
 }  // namespace ombre::check

@@ -36,10 +36,20 @@ bool is_subscript(const Decl& decl) {
   return isa<Property>(decl) && cast<syntax::PropertyDecl>(decl.syntax)->is_subscript;
 }
 
+/// A call sees whichever declaration it finds, so what one says of the parameters and the result must hold for both.
+void share_modifiers(Function& a, Function& b) {
+  auto share = [](Variable& ours, Variable& theirs) {
+    ours.is_no_diff = theirs.is_no_diff = ours.is_no_diff || theirs.is_no_diff;
+    if (ours.direction != theirs.direction) ours.direction = theirs.direction = Direction::InOut;
+  };
+  for (auto [ours, theirs] : llvm::zip(a.parameters, b.parameters)) share(*ours, *theirs);
+  if (a.self && b.self) share(*a.self, *b.self);
+  a.is_result_no_diff = b.is_result_no_diff = a.is_result_no_diff || b.is_result_no_diff;
+}
+
 void link_functions(Checker& c, Function& earlier, Function& later) {
-  bool is_same_fixity = (earlier.attribute("__postfix") != nullptr) == (later.attribute("__postfix") != nullptr);
   bool are_both_defined = earlier.has_body() && later.has_body() && !is_link_time_pair(earlier, later);
-  if (!is_same_fixity || (are_both_defined && earlier.module != later.module)) return;
+  if (are_both_defined && earlier.module != later.module) return;
   if (!has_same_signature(c, earlier, later)) return;
   Arguments arguments = identity_arguments(later);
   const Type* result = substitute(c, earlier.result, {earlier, arguments});
@@ -54,6 +64,7 @@ void link_functions(Checker& c, Function& earlier, Function& later) {
   } else {
     earlier.redeclarations.push_back(&later);
     later.redeclarations.push_back(&earlier);
+    share_modifiers(earlier, later);
   }
 }
 

@@ -39,8 +39,6 @@ bool says_no_diff(const syntax::Expr* type) {
   return modified && modified->modifiers.has(Modifier::NoDiff);
 }
 
-Arguments conjuncts(const Type* type) { return type->is(TypeKind::Conjunction) ? type->arguments : Arguments{type}; }
-
 void add_conformance(Checker& c, Decl& decl, const Type* subject, const syntax::Expr& source, bool is_optional) {
   for (const Type* bound : conjuncts(resolve_type(c, source))) {
     if (bound->is(TypeKind::Interface)) {
@@ -136,7 +134,6 @@ void add_base(Checker& c, TypeDecl& decl, const Type* base, Location location, b
   if (auto* inherited = dyn_cast_or_null<TypeDecl>(base->decl); inherited && inherited->kind == decl.kind) {
     if (derives_from(with_bases(c, *inherited), decl)) return void(report_cycle(c, decl));
   }
-  bool is_integral = base->is(TypeKind::Scalar) && !is_float(base->scalar);
   if (base->is(TypeKind::Interface)) {
     decl.bases.push_back({base, location});
   } else if (is_first && decl.kind == DeclKind::Struct && base->is(TypeKind::Struct)) {
@@ -145,7 +142,7 @@ void add_base(Checker& c, TypeDecl& decl, const Type* base, Location location, b
           .help("make the base a field");
     }
     add_base_struct(c, decl, base, location);
-  } else if (is_first && decl.kind == DeclKind::Enum && is_integral) {
+  } else if (is_first && decl.kind == DeclKind::Enum && base->is_integral()) {
     decl.underlying = base;
   } else {
     c.error(location, "invalid-base", "'{}' cannot inherit from '{}'", decl.name, to_string(base))
@@ -295,7 +292,7 @@ const Type* value_type_of(Checker& c, GenericParameter& parameter) {
   bool is_resolved = once(c, *parameter.parent, parameter.progress, [&] {
     const syntax::Expr* source = cast<syntax::GenericParameterDecl>(parameter.syntax)->type;
     const Type* type = parameter.value_type = source ? resolve_type(c, *source) : c.types.i32();
-    bool is_integral = type->is(TypeKind::Enum) || (type->is(TypeKind::Scalar) && !is_float(type->scalar));
+    bool is_integral = type->is(TypeKind::Enum) || type->is_integral();
     if (!source || !(is_integral || type->has_error || type->is(TypeKind::Parameter))) {
       c.error(parameter.location, "invalid-generic-parameter",
               "the generic value '{}' needs an integer, bool or enum type", parameter.name);
@@ -458,13 +455,16 @@ Signature signature_of(Checker& c, const Callee& callee) {
   return signature;
 }
 
+std::string_view prefix_of(Direction direction) {
+  constexpr std::string_view prefixes[] = {"", "out ", "inout "};
+  return prefixes[static_cast<int>(direction)];
+}
+
 std::string describe(Checker& c, Function& function) {
   std::string parameters;
   for (const Variable* parameter : with_signature(c, function).parameters) {
-    constexpr std::string_view directions[] = {"", "out ", "inout "};
-    parameters +=
-        fmt::format("{}{}{} {}", parameters.empty() ? "" : ", ", directions[static_cast<int>(parameter->direction)],
-                    to_string(parameter->type), parameter->name);
+    parameters += fmt::format("{}{}{} {}", parameters.empty() ? "" : ", ", prefix_of(parameter->direction),
+                              to_string(parameter->type), parameter->name);
   }
   return fmt::format("{} {}({})", to_string(function.result), qualified_name(function), parameters);
 }

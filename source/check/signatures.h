@@ -58,6 +58,8 @@ struct Signature {
 };
 
 Signature signature_of(Checker& c, const Callee& callee);
+/// "", "out " or "inout ", for messages.
+std::string_view prefix_of(Direction direction);
 /// "float f(float x)", for messages.
 std::string describe(Checker& c, Function& function);
 

@@ -18,7 +18,8 @@ namespace {
 /// A longer chain of `else if` becomes a flat block, so that trees stay shallow.
 constexpr size_t max_nested_arms = 16;
 
-/// Whether control can reach the end of `stmt`.
+/// Whether control is likely to reach the end of `stmt`. It trusts a switch on an enum to have every case, and
+/// overlooks a `continue` in a `do` loop, so it serves only for diagnostics.
 bool completes(Checker& c, const Stmt* stmt) {
   auto all_complete = [&](const std::vector<Stmt*>& list) {
     return std::all_of(list.begin(), list.end(), [&](const Stmt* child) { return completes(c, child); });
@@ -270,10 +271,9 @@ class StatementChecker {
     for (const syntax::IfStmt::Arm& arm : source.arms) {
       auto [holder, branch] = check_arm(arm);
       whole->children.push_back(holder);
-      if (!completes(c_, branch->body)) continue;
       Stmt* leave = c_.make(StmtKind::Break, branch->location);
       leave->target = whole;
-      whole->is_left = true;
+      whole->is_left |= completes(c_, branch->body);
       branch->body = sequence({branch->body, leave}, branch->location);
     }
     if (source.otherwise) whole->children.push_back(scoped(*source.otherwise));
@@ -291,7 +291,7 @@ class StatementChecker {
   Stmt* check_loop(const syntax::Stmt& source, const syntax::Expr* test, const syntax::Expr* step,
                    const syntax::Stmt& body) {
     Stmt* loop = c_.make(StmtKind::Loop, source.location);
-    loop->attributes = check_attributes(c_, source.attributes);
+    loop->attributes = check_statement_attributes(c_, source.attributes);
     loop->tests_after_body = isa<syntax::DoWhileStmt>(source);
     if (test) loop->value = condition(*test);
     if (step) loop->step = discarded(*step);
@@ -303,7 +303,7 @@ class StatementChecker {
   Expr* as_selector(Expr* value) {
     const Type* type = value->type->is(TypeKind::Enum) ? underlying_type(c_, value->type) : value->type;
     if (type->has_error) return value;
-    if (!type->is(TypeKind::Scalar) || is_float(type->scalar)) {
+    if (!type->is_integral()) {
       c_.error(value->location, "type-mismatch", "'switch' needs an integer or an enum, but this is '{}'",
                to_string(type));
       return c_.failure(value->location);

@@ -1,5 +1,7 @@
 #include "check/substitution.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "check/conformance.h"
@@ -39,6 +41,9 @@ const Type* make_expansion(Checker& c, const Type* pattern, const Type* pack) {
 
 const Type* simplify(Checker& c, Type type) {
   Arguments& parts = type.arguments;
+  if (type.decl) {
+    for (auto [parameter, part] : llvm::zip(type.decl->generics, parts)) part = fit_to(c, *parameter, part);
+  }
   switch (type.kind) {
     case TypeKind::Tuple: parts = flatten(parts, TypeKind::Pack); break;
     case TypeKind::Conjunction: parts = flatten(parts, TypeKind::Conjunction); break;
@@ -71,6 +76,13 @@ const Type* make_type(Checker& c, Type type) {
   return result;
 }
 
+const Type* fit_to(Checker& c, GenericParameter& parameter, const Type* argument) {
+  // A stand-in for a requirement's parameter has no syntax, and so no range.
+  if (!parameter.is_value || !parameter.syntax || !argument->is(TypeKind::Integer)) return argument;
+  const Type* range = value_type_of(c, parameter);
+  return range->is_integral() ? c.types.integer(wrap(argument->value, range->scalar)) : argument;
+}
+
 const Type* transform(Checker& c, const Type* type, llvm::function_ref<const Type*(const Type*)> replace) {
   if (!type->is_generic) return type;
   if (const Type* replacement = replace(type)) return replacement;
@@ -88,7 +100,7 @@ const Type* substitute(Checker& c, const Type* type, Substitution substitution) 
     if (index >= substitution.arguments.size()) return part;
     // An interface's `This` is not among its own parameters, but follows them.
     bool is_ours = index < generics.size() ? generics[index] == parameter : parameter->parent == &substitution.decl;
-    return is_ours && !part->has_opened ? substitution.arguments[index] : part;
+    return is_ours && !part->has_opened ? fit_to(c, *parameter, substitution.arguments[index]) : part;
   });
 }
 
@@ -118,13 +130,12 @@ const Type* canonical(Checker& c, const Type* type) {
   return type;
 }
 
-const Type* captured_pack(const Type* pattern) {
-  if (pattern->is(TypeKind::Each)) return pattern->element();
-  if (pattern->is(TypeKind::Expand)) return nullptr;
-  for (const Type* part : pattern->arguments) {
-    if (const Type* pack = captured_pack(part)) return pack;
-  }
-  return nullptr;
+const Type* element_of_pack(Checker& c, const Type* pack) {
+  return pack->is(TypeKind::Expand) ? pack->element() : c.types.get({TypeKind::Each, {pack}});
+}
+
+const Type* expand_over(Checker& c, const Type* pack, const Type* pattern) {
+  return make_type(c, {TypeKind::Expand, {pattern, pack->is(TypeKind::Expand) ? pack->arguments[1] : pack}});
 }
 
 const Type* pattern_at(Checker& c, const Type* pattern, size_t index) {

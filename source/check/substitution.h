@@ -18,6 +18,9 @@ struct Substitution {
 /// Interns `type` after working out what can be: associated types, arithmetic, and packs.
 const Type* make_type(Checker& c, Type type);
 
+/// Wraps a known integer to the range of `parameter`. One such as `N - 1` is known only when it is substituted.
+const Type* fit_to(Checker& c, GenericParameter& parameter, const Type* argument);
+
 /// Rebuilds `type` with each generic part for which `replace` gives a type swapped for that type.
 const Type* transform(Checker& c, const Type* type, llvm::function_ref<const Type*(const Type*)> replace);
 
@@ -27,8 +30,10 @@ Arguments substitute(Checker& c, const Arguments& types, Substitution substituti
 /// Applies the `where A == B` constraints that hold where the checker is.
 const Type* canonical(Checker& c, const Type* type);
 
-/// The pack of the first `each` in `pattern` that no inner `expand` has taken; else null.
-const Type* captured_pack(const Type* pattern);
+/// What `each` of `pack` is.
+const Type* element_of_pack(Checker& c, const Type* pack);
+/// `pattern`, which mentions that element, once for each element of `pack`.
+const Type* expand_over(Checker& c, const Type* pack, const Type* pattern);
 /// `pattern` for one element of the packs that it captures, whose lengths are known.
 const Type* pattern_at(Checker& c, const Type* pattern, size_t index);
 

@@ -98,6 +98,8 @@ struct Type {
   const Function* custom_zero = nullptr;
 
   bool is_numeric() const { return kind == TypeKind::Scalar || kind == TypeKind::Vector || kind == TypeKind::Matrix; }
+  /// The number of scalars in a scalar, a vector or a matrix.
+  uint32_t component_count() const { return element ? length * element->component_count() : 1; }
 };
 
 enum class Storage : uint8_t {
@@ -120,7 +122,7 @@ struct Variable {
   Annotations annotations;
   /// Of a global, null for zero; or the default value of a parameter of the root.
   const Expr* initializer = nullptr;
-  /// These two are for parameters.
+  /// These two are for parameters, but a global that is marked `no_diff` is Detached.
   Direction direction = Direction::In;
   Tracking tracking = Tracking::Untracked;
 };
@@ -234,8 +236,6 @@ struct Function {
   const Type* error_type = nullptr;  ///< What it throws.
   const Stmt* body = nullptr;
   std::string intrinsic;
-  /// An intrinsic `ref` accessor: a call to it is a place.
-  bool returns_place = false;
   const Function* primal = nullptr;
 
   /// It may be differentiated, by its rules or else through its body.

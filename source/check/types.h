@@ -68,6 +68,8 @@ struct Type {
 
   bool is(TypeKind other) const { return kind == other; }
   bool is_scalar(ScalarKind other) const { return is(TypeKind::Scalar) && scalar == other; }
+  /// A `bool` or an integer.
+  bool is_integral() const { return is(TypeKind::Scalar) && !is_float(scalar); }
   bool is_vector_or_matrix() const { return is(TypeKind::Vector) || is(TypeKind::Matrix); }
   bool is_unsized_array() const { return is(TypeKind::Array) && arguments.size() == 1; }
   bool is_interface() const { return is(TypeKind::Interface) || is(TypeKind::Conjunction); }
@@ -96,6 +98,10 @@ class TypeTable {
   const Type* i32() { return scalar(ScalarKind::I32); }
   const Type* integer(int64_t value) { return get({.kind = TypeKind::Integer, .value = value}); }
   const Type* vector(const Type* element, const Type* length) { return get({TypeKind::Vector, {element, length}}); }
+  /// What an index into an array, a vector or a matrix gives.
+  const Type* indexed(const Type* whole) {
+    return whole->is(TypeKind::Matrix) ? vector(whole->element(), whole->arguments[2]) : whole->element();
+  }
 
  private:
   struct Hash {
@@ -109,6 +115,11 @@ class TypeTable {
 
 /// A scalar, vector or matrix type that has a name of its own, such as `float3x4`; else null.
 const Type* numeric_type_named(TypeTable& types, std::string_view name);
+
+/// The interfaces of `A & B`; any other type alone.
+inline Arguments conjuncts(const Type* type) {
+  return type->is(TypeKind::Conjunction) ? type->arguments : Arguments{type};
+}
 
 /// As the user would write it.
 std::string to_string(const Type* type);

@@ -6,15 +6,16 @@
 #include "check/conformance.h"
 #include "check/constants.h"
 #include "check/derivative_rules.h"
+#include "check/differentiated_calls.h"
 #include "check/dynamic_interfaces.h"
 #include "check/entry_points.h"
 #include "check/layout.h"
 #include "check/lost_derivatives.h"
 #include "check/modifiers.h"
 #include "check/redeclarations.h"
+#include "check/requirements.h"
 #include "check/signatures.h"
 #include "check/statements.h"
-#include "check/witnesses.h"
 
 namespace ombre::check {
 namespace {
@@ -58,8 +59,6 @@ void check_generics(Checker& c, Decl& decl) {
     follows_pack |= parameter->is_pack;
   }
 }
-
-bool is_handle(const Type* type) { return type->decl && type->decl->attribute("__intrinsic_type"); }
 
 /// Reports a struct that holds itself, directly or through a buffer. `buffer` is the last field on the way that is one.
 void search_for_itself(Checker& c, const Type* type, Variable* buffer) {
@@ -158,12 +157,11 @@ void check_type(Checker& c, TypeDecl& decl) {
 }
 
 void check_constant_requirement(Checker& c, Variable& variable, const Type* type, bool is_initialized) {
-  bool is_integral = type->is(TypeKind::Scalar) && !is_float(type->scalar);
   if (variable.is_mutable) {
     c.error(variable.location, "invalid-requirement", "a variable that an interface requires must be 'static const'");
   } else if (is_initialized) {
     c.error(variable.location, "invalid-requirement", "the requirement '{}' cannot have an initializer", variable.name);
-  } else if (!is_integral && !type->is(TypeKind::Enum) && !type->is_generic && !type->has_error) {
+  } else if (!type->is_integral() && !type->is(TypeKind::Enum) && !type->is_generic && !type->has_error) {
     c.error(variable.location, "invalid-requirement",
             "a constant that an interface requires must be an integer or a bool");
   }
@@ -314,7 +312,9 @@ void validate_modules(Checker& c) {
       for (Decl* decl : module.decls) step(c, *decl);
     }
   }
-  if (!c.diagnostics.has_errors()) check_differentiated_calls(c);
+  if (c.diagnostics.has_errors()) return;
+  check_differentiated_calls(c);
+  check_hidden_paths(c);
 }
 
 }  // namespace ombre::check

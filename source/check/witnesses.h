@@ -8,6 +8,18 @@
 
 namespace ombre::check {
 
+/// The property of an accessor; any other requirement itself.
+Decl& member_of_interface(Decl& requirement);
+
+struct Forwarder {
+  Body* body;
+  /// The function that it calls, if it calls one.
+  Function* witness = nullptr;
+};
+
+/// Reports why nothing meets `requirement`.
+Forwarder make_forwarder(Checker& c, Function& requirement, const Arguments& arguments);
+
 /// The body of an instance of `requirement`, which forwards to the witness. Null if its default body is to be used.
 Body* witness_body(Checker& c, Function& requirement, const Arguments& arguments);
 
@@ -15,8 +27,5 @@ Body* witness_body(Checker& c, Function& requirement, const Arguments& arguments
 Expr* witness_value(Checker& c, Variable& requirement, const Arguments& arguments);
 /// Likewise, as a compile-time integer.
 const Type* witness_constant(Checker& c, Variable& requirement, const Arguments& arguments);
-
-/// Checks that a struct, an enum or an extension meets all the interfaces that it lists.
-void check_conformances(Checker& c, TypeDecl& declarer);
 
 }  // namespace ombre::check

@@ -117,7 +117,7 @@ class CudaRoot {
                         visit);
     } else if (type.kind == TypeKind::Vector || type.kind == TypeKind::Matrix) {
       const ir::Type* stored = context_.types.stored(type);
-      for (uint32_t i = 0; i < type.length * std::max(type.element->length, 1u); ++i)
+      for (uint32_t i = 0; i < type.component_count(); ++i)
         visit(builder, part.inner(&type, names_.member(type, form, i), component_path(module_, stored, i)));
     } else if (is_structured_buffer(type)) {
       visit(builder, part.inner(&type, ".data", {module_.i32(0)}));

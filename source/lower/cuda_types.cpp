@@ -27,10 +27,6 @@ bool is_changed_by(const typed::Type& type, CudaTypes::Form form) {
   return llvm::any_of(type.fields, [&](const typed::Field& field) { return is_changed_by(*field.type, form); });
 }
 
-uint32_t scalars_in(const typed::Type& type) {
-  return type.length * (type.kind == TypeKind::Matrix ? type.element->length : 1);
-}
-
 }  // namespace
 
 std::string_view c_scalar_name(ScalarKind kind) {
@@ -79,7 +75,8 @@ const CudaTypes::Declared& CudaTypes::packed_numbers(const typed::Type& type) {
   const char* order = matrix_layout_ == ir::MatrixLayout::ColumnMajor ? "_ColMajor" : "";
   const std::string stem = type.kind == TypeKind::Matrix ? "_MatrixStorage_" + stem_of(type.name) + order
                                                          : "_VectorStorage_" + stem_of(type.name);
-  return declare(stem, {{fmt::format("::FixedArray<{}, {}>", c_scalar_name(type.scalar), scalars_in(type)), "data"}});
+  return declare(stem,
+                 {{fmt::format("::FixedArray<{}, {}>", c_scalar_name(type.scalar), type.component_count()), "data"}});
 }
 
 const CudaTypes::Declared& CudaTypes::structure(const typed::Type& type, Form form) {

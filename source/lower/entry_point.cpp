@@ -8,6 +8,7 @@
 
 #include "base/diagnostics.h"
 #include "lower/context.h"
+#include "lower/kernels.h"
 #include "lower/lower.h"
 #include "lower/numeric.h"
 
@@ -64,13 +65,8 @@ std::optional<ir::Interpolation> interpolation_of(const typed::Annotations& anno
 class EntryPoint {
  public:
   EntryPoint(const typed::Program& program, ir::Stage stage, ir::Module& module)
-      : root_(*program.root),
-        context_(program, module),
-        module_(module),
-        function_(module.add_function(root_.name)),
-        builder_(function_.body(), root_.location) {
-    function_.location = root_.location;
-    module.entry = {&function_, stage};
+      : root_(*program.root), context_(program, module), module_(module), builder_(add_entry_point(module, root_)) {
+    module.entry.stage = stage;
     if (const typed::Attribute* size = root_.annotations.find("numthreads")) {
       for (size_t i = 0; i < std::min<size_t>(size->arguments.size(), 3); ++i)
         module.entry.group_size[i] = size->integer(i);
@@ -86,9 +82,7 @@ class EntryPoint {
       if (is_input(*parameter)) arguments.push_back(argument(*parameter));
     }
     builder_.location = root_.location;
-    ir::Function& callee = context_.function(root_);
-    callee.inlining = ir::Inlining::Always;
-    const Values results = builder_.call(callee, arguments).results();
+    const Values results = call_root(context_, builder_, root_, Op::Call, arguments);
     if (!is_compute()) write_outputs(results);
     builder_.yield();
     context_.finish();
@@ -219,7 +213,6 @@ class EntryPoint {
   const typed::Function& root_;
   Context context_;
   ir::Module& module_;
-  ir::Function& function_;
   ir::Builder builder_;
 };
 

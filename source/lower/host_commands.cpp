@@ -8,10 +8,7 @@ namespace {
 ir::Value* bits_as_word(ir::Builder& builder, ir::Value* scalar) {
   const ScalarKind kind = scalar->type()->scalar;
   if (is_float(kind)) {
-    const ScalarKind bits = kind == ScalarKind::F16   ? ScalarKind::U16
-                            : kind == ScalarKind::F32 ? ScalarKind::U32
-                                                      : ScalarKind::U64;
-    scalar = builder.value(ir::Op::Bitcast, builder.types().scalar(bits), {scalar});
+    scalar = builder.value(ir::Op::Bitcast, builder.types().scalar(unsigned_kind(byte_size(kind))), {scalar});
   }
   return builder.convert(scalar, ScalarKind::U64);
 }

@@ -1,11 +1,11 @@
-// What the roots of `[CudaKernel]` functions share, whoever launches them.
+// What the functions that a host starts share: shaders, and `[CudaKernel]` functions whoever launches them.
 #pragma once
 
 #include "lower/context.h"
 
 namespace ombre::lower {
 
-/// Whether it is marked so, or is a derivative of a function that is.
+/// Whether it is marked `[CudaKernel]`, or is a derivative of a function that is.
 bool is_cuda_kernel(const typed::Function& function);
 
 /// Fails unless it only takes values and gives nothing.

@@ -47,6 +47,10 @@ Value* broadcast(Builder& builder, const Type* type, Value* scalar) {
   return builder.construct(type, Values(type->length, builder.splat(type->element, scalar)));
 }
 
+ScalarKind unsigned_kind(uint32_t size) {
+  return size == 1 ? ScalarKind::U8 : size == 2 ? ScalarKind::U16 : size == 4 ? ScalarKind::U32 : ScalarKind::U64;
+}
+
 void append_scalars(Builder& builder, Value* value, Values& scalars) {
   if (value->type()->is_scalar()) return scalars.push_back(value);
   for (uint32_t i = 0; i < value->type()->part_count(); ++i)

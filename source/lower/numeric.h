@@ -11,6 +11,9 @@ ir::Value* apply_elementwise(ir::Builder& builder, ir::Op op, const ir::Type* re
 ir::Value* convert(ir::Builder& builder, ir::Value* value, const ir::Type* to);
 ir::Value* broadcast(ir::Builder& builder, const ir::Type* type, ir::Value* scalar);
 
+/// The unsigned integer of that many bytes.
+ScalarKind unsigned_kind(uint32_t size);
+
 /// Every scalar inside a value of any type, in order.
 void append_scalars(ir::Builder& builder, ir::Value* value, ir::Values& scalars);
 /// The reverse: takes as many scalars from the front as `type` holds.

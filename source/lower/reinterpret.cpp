@@ -19,10 +19,6 @@ void require_plain_data(const Type* type, Location location) {
   for (const Field& field : type->fields) require_plain_data(field.type, location);
 }
 
-ScalarKind unsigned_kind(uint32_t size) {
-  return size == 1 ? ScalarKind::U8 : size == 2 ? ScalarKind::U16 : size == 4 ? ScalarKind::U32 : ScalarKind::U64;
-}
-
 /// Bytes, as 32-bit words that start as zero.
 class Words {
  public:

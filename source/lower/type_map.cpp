@@ -10,12 +10,22 @@ namespace ombre::lower {
 
 using typed::TypeKind;
 
+namespace {
+
+/// The prelude's `Atomic<T>`. A struct of the user's may have that name, but not that of its field.
+bool is_atomic(const typed::Type& type) {
+  return type.name.starts_with("Atomic<") && type.fields.size() == 1 && type.fields.front().name == "__value";
+}
+
+/// The memory behind a buffer, a texture or a sampler; none for other types.
 std::optional<ir::Space> space_of(const typed::Type& type) {
   if (type.intrinsic == "parameter_block") return ir::Space::ConstantBuffer;
   const auto& names = ir::spelling::spaces;
   const auto found = type.kind == TypeKind::Opaque ? llvm::find(names, type.intrinsic) : names.end();
   return found == names.end() ? std::nullopt : std::optional(static_cast<ir::Space>(found - names.begin()));
 }
+
+}  // namespace
 
 std::optional<ir::MatrixLayout> matrix_layout_of(const typed::Annotations& annotations) {
   if (annotations.find("row_major")) return ir::MatrixLayout::RowMajor;
@@ -28,7 +38,7 @@ uint8_t TypeMap::traits(const typed::Type& type) {
   if (type.kind == TypeKind::Array) return type.length == 0 ? 0 : traits(*type.element);
   if (type.kind == TypeKind::Opaque) return is_address(type) ? 0 : Handles;
   if (const auto known = traits_.find(&type); known != traits_.end()) return known->second;
-  uint8_t result = (has_carrier(type) ? Floats : 0) | (type.name.starts_with("Atomic<") ? Atomics : 0);
+  uint8_t result = (has_carrier(type) ? Floats : 0) | (is_atomic(type) ? Atomics : 0);
   for (const typed::Field& field : type.fields) result |= traits(*field.type) | (field.is_tag ? Tags : 0);
   return traits_[&type] = result;
 }

@@ -68,8 +68,6 @@ inline bool is_pointer(const typed::Type& type) {
   return type.intrinsic == "pointer" || type.intrinsic == "tensor_data";
 }
 
-/// The memory behind a buffer, a texture or a sampler; none for other types.
-std::optional<ir::Space> space_of(const typed::Type& type);
 std::optional<ir::MatrixLayout> matrix_layout_of(const typed::Annotations& annotations);
 
 /// An array of `type` whose element at each index is made by `element`. A long one is made in a loop.

@@ -45,6 +45,23 @@ OVERLOADS = {
         12,
     ),
     "prototype": ("int f(int x = 4); int g() { return f(); } int f(int x) { return x; }", "g()", 4),
+    "prototype with other names": (
+        "interface I { int k(); } struct A : I { int k() { return 1; } } struct B : I { int k() { return 2; } }"
+        "int h(I a, I b); int h(I b, I a) { b = B(); return b.k() * 10 + a.k(); }",
+        "h(A(), A())",
+        21,
+    ),
+    "prototype with another direction": (
+        "void h(out int x); void h(inout int x) { x += 1; } int g() { int x = 2; h(x); return x; }",
+        "g()",
+        3,
+    ),
+    "own type named Atomic": (
+        "struct Atomic<T> { T v; } void h(Atomic<int> a) { a.v = 9; }"
+        "int g() { Atomic<int> a = { 2 }; h(a); return a.v; }",
+        "g()",
+        2,
+    ),
 }
 
 CONVERSIONS = {
@@ -54,6 +71,16 @@ CONVERSIONS = {
     "a shift keeps the left type": ("", "sizeof(int16_t(1) << 2ll)", 2),
     "half meets int": ("", "sizeof(1.0h * 2) * 10 + sizeof(1.0h * 2.0)", 24),
     "compound assignment": ("int g() { int a = 5; a *= 0.5; return a; }", "g()", 2),
+    "compound assignment after an out argument": (
+        "float g() { float x = 2; x += modf(7.5, x); return x; }",
+        "g()",
+        7.5,
+    ),
+    "compound assignment after a getter": (
+        "static int n = 1; struct S { property int p { get { n = 10; return 1; } } } int g() { n += S().p; return n; }",
+        "g()",
+        11,
+    ),
     "truncation": ("", "((float2x2)float3x3(1, 2, 3, 4, 5, 6, 7, 8, 9))[1][1] + ((float2)float3(1, 2, 3)).y", 7),
     "integer to a real function": ("", "sqrt(16) + pow(2, 3)", 12),
     "one value in braces": ("float g() { float3 v = { 7 }; return v.z; }", "g()", 7),
@@ -195,6 +222,28 @@ CONSTANTS = {
         "h<0>() * 10 + h<1>()",
         21,
     ),
+    "wrapping of a generic argument": (
+        "int big<uint M>() { return M > 5 ? 1 : 0; } int yes<bool B>() { return B == true ? 1 : 0; }"
+        "int h<uint N>() { return big<N - 1>() * 10 + yes<N + 2>(); }",
+        "h<0>()",
+        11,
+    ),
+    "wrapping of a type's generic argument": (
+        "struct S<uint M> { int v; int k() { return M > 5 ? v : 0; } } S<N - 1> make<uint N>() { return { 3 }; }"
+        "int g() { S<0xffffffffu> s = make<0>(); return s.k() + make<0>().k(); }",
+        "g()",
+        6,
+    ),
+    "shift by the whole width": (
+        "int g() { const uint k = 1u << 32; int a[k + 1]; return a.getCount() * 10 + (() => k)(); }",
+        "g()",
+        10,
+    ),
+    "generic shift by the whole width": (
+        "int h<uint N>() { if ((1u << N) - 1 == ~0u) return 1; if (-8 >> N == -1) return 2; return 3; }",
+        "h<32>() * 100 + h<31>() * 10 + h<1>()",
+        123,
+    ),
     "generic length with a division": (
         "struct W<int N> { int a[(N + 3) / 4]; }"
         "int h<int M>(W<M> w) { int b[(M + 3) / 4] = w.a; return b.getCount(); }",
@@ -219,6 +268,13 @@ def test_long_chains_stay_shallow():
     arms = " else ".join(f"if (x == {i}) y = {2 * i};" for i in range(300))
     module = load(f"int sum(int x) {{ return {terms}; }} int pick(int x) {{ int y = -1; {arms} return y; }}")
     assert (module.sum(2), module.pick(299), module.pick(300)) == (6000, 598, -1)
+
+
+@pytest.mark.parametrize("arm", ["switch (E(x)) { case E.A: return 7; }", "do { continue; } while (false);"])
+def test_an_arm_of_a_long_chain_never_falls_into_the_next(arm):
+    others = " ".join(f"else if (x == {100 + i}) y = {i};" for i in range(20))
+    source = f"enum E {{ A, B }} int f(int x) {{ int y = -1; if (x == 1) {{ {arm} }} {others} else y = 55; return y; }}"
+    assert load(source).f(1) == -1
 
 
 def test_diamonds_of_interfaces_and_nested_lists_do_not_multiply():
@@ -249,6 +305,15 @@ DIFFERENTIABLE = {
         { return diffPair(x.p * x.p * x.p, 3 * x.p * x.p * x.d); }
         [ForwardDerivative(rule)] float cube(float x);
         [Differentiable] float f(float x) { return cube(x); }""",
+    "rule in lower case": """
+        float cube(float x) { return x * x * x; }
+        [forwardderivativeof(cube)] DifferentialPair<float> rule(DifferentialPair<float> x)
+        { return diffPair(cube(x.p), 3 * x.p * x.p * x.d); }
+        [Differentiable] float f(float x) { return cube(x); }""",
+    "no_diff in a definition only": """
+        [Differentiable] float times(float x, float y);
+        [Differentiable] float f(float x) { return times(3 * x, x * x) - 2 * detach(x * x * x); }
+        [Differentiable] float times(float x, no_diff float y) { return x * y; }""",
     "generic rule": """
         T cube<T : IFloat>(T x) { return x * x * x; }
         [ForwardDerivativeOf(cube)] DifferentialPair<float> rule(DifferentialPair<float> x)

@@ -26,10 +26,6 @@ uint32_t columns_of(const typed::Type* type) {
 
 }  // namespace
 
-uint32_t component_count(const typed::Type* type) {
-  return std::max(rows_of(type), 1u) * std::max(columns_of(type), 1u);
-}
-
 const typed::Variable* root_variable(Node place) {
   switch (place->kind) {
     case Kind::Variable: return place->variable;
@@ -126,7 +122,7 @@ Node Builder::swizzle(Node whole, const std::vector<uint32_t>& components) {
     return from->kind == Shape::Scalar ? whole : part(whole, components[0] % columns);
   }
   const typed::Type* type = numeric(from->scalar, 0, components.size());
-  if (component_count(from) == 1) return broadcast(swizzle(whole, {0}), type);
+  if (from->component_count() == 1) return broadcast(swizzle(whole, {0}), type);
   typed::Expr* expr = make(Kind::Swizzle, type, {whole});
   expr->components = components;
   return expr;
@@ -166,9 +162,9 @@ Node Builder::convert(Node value, const typed::Type* to) {
 Node Builder::reshape(Node value, const typed::Type* shape) {
   const typed::Type* from = value->type;
   if (from == shape) return value;
-  if (component_count(from) == 1 || component_count(shape) == 1) return broadcast(swizzle(value, {0}), shape);
+  if (from->component_count() == 1 || shape->component_count() == 1) return broadcast(swizzle(value, {0}), shape);
   if (from->kind != shape->kind) {
-    return component_count(from) == component_count(shape) ? make(Kind::Compose, shape, {value}) : nullptr;
+    return from->component_count() == shape->component_count() ? make(Kind::Compose, shape, {value}) : nullptr;
   }
   if (rows_of(from) < rows_of(shape) || columns_of(from) < columns_of(shape)) return nullptr;
   std::vector<uint32_t> leading(columns_of(shape));

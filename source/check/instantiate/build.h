@@ -66,9 +66,6 @@ class Builder {
   mutable std::vector<const typed::Type*> numeric_;
 };
 
-/// The number of scalars in a scalar, a vector or a matrix.
-uint32_t component_count(const typed::Type* type);
-
 /// The variable that a place is a part of; null if it is not a part of one.
 const typed::Variable* root_variable(const typed::Expr* place);
 

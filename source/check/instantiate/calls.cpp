@@ -22,6 +22,13 @@ bool is_read_only(Node place) {
   return root && root->storage >= typed::Storage::Uniform && root->storage <= typed::Storage::Constant;
 }
 
+/// The parameter of the function's definition that stands for `parameter`, which may be a prototype's.
+const Variable& as_defined(Function& function, const Variable& parameter) {
+  const Function& definition = definition_of(function);
+  if (&parameter == function.self) return *definition.self;
+  return *definition.parameters[llvm::find(function.parameters, &parameter) - function.parameters.begin()];
+}
+
 }  // namespace
 
 Node Definition::call(const Expr& expr) {
@@ -98,11 +105,8 @@ void Definition::narrow_parameters(FunctionKey& key, std::vector<const Expr*>& o
     if (!declared->is_unsized_array()) {
       if (!instances_.can_narrow(key.callee)) continue;
       const Parameter parameter = signature_of(c_, key.callee).parameters[index];
-      const auto is_same = [&](const Variable* each) { return each->name == parameter.decl->name; };
-      const std::vector<Variable*>& in_body = body_of(c_, *key.callee.function)->parameters;
-      const auto found = llvm::find_if(in_body, is_same);
-      if (parameter.direction != Direction::In || found == in_body.end() || (*found)->is_reassigned) continue;
-      if ((*found)->type->is_pack()) continue;
+      const Variable& defined = as_defined(*key.callee.function, *parameter.decl);
+      if (parameter.direction != Direction::In || defined.is_reassigned || defined.type->is_pack()) continue;
     }
     key.narrowed.resize(index + 1);
     key.narrowed[index] = type;

@@ -155,8 +155,7 @@ void ConcreteTypes::count_leaves(const typed::Type& type) {
 /// So that no size or offset overflows later.
 void ConcreteTypes::count_scalars(const typed::Type& type) {
   const auto scalars_of = [&](const typed::Type* part) -> uint64_t {
-    if (!part->is_numeric()) return scalar_counts_[part];
-    return part->element ? part->length * std::max(part->element->length, 1U) : 1;
+    return part->is_numeric() ? part->component_count() : scalar_counts_[part];
   };
   uint64_t count = type.kind == Shape::Array ? type.length * scalars_of(type.element) : 0;
   for (const typed::Field& field : type.fields) count += scalars_of(field.type);

@@ -181,7 +181,7 @@ Node Definition::part_of(const Expr& expr, Node base) {
   if (expr.is(ExprKind::Index)) return b_.element(base, expression(*expr.operands[1]));
   if (base->type->is_numeric()) {
     for (const uint32_t component : expr.components) {
-      if (component >= component_count(base->type))
+      if (component >= base->type->component_count())
         refuse("no-member", fmt::format("'{}' has no such component", base->type->name));
     }
     return b_.swizzle(base, expr.components);
@@ -205,7 +205,6 @@ Node Definition::field(const Expr& expr, Node base) {
 
 /// Shifts the field to the top of its own type and back, which extends its sign if it has one.
 Node Definition::bit_field(const Expr& expr, Node word) {
-  if (expr.variable->bit_width == 0u) return b_.zero(typed_type(expr.type));
   const uint32_t offset = stored_fields(c_, concrete(expr.operands[0]->type)).positions[expr.index].bit_offset;
   const typed::Type* type = typed_type(expr.type);
   const Node low = b_.convert(b_.apply(Operator::Shr, {word, b_.integer(word->type, offset)}), type);
@@ -214,7 +213,6 @@ Node Definition::bit_field(const Expr& expr, Node word) {
 }
 
 Node Definition::with_bit_field(const Type* structure, const Variable& field, Node word, Node value) {
-  if (field.bit_width == 0u) return b_.sequence({value}, word);
   const uint32_t offset = stored_fields(c_, structure).positions[field.index].bit_offset;
   const uint64_t mask = ~uint64_t{0} >> (64 - *field.bit_width) << offset;
   const auto masked = [&](Node bits, uint64_t with) {
@@ -237,8 +235,8 @@ Node Definition::construct(const Expr& expr) {
   size_t wanted = result->kind == typed::TypeKind::Struct ? result->fields.size() : result->length;
   if (expr.is(ExprKind::Compose)) {
     have = std::accumulate(parts.begin(), parts.end(), size_t{0},
-                           [](size_t sum, Node part) { return sum + component_count(part->type); });
-    wanted = component_count(result);
+                           [](size_t sum, Node part) { return sum + part->type->component_count(); });
+    wanted = result->component_count();
   } else if (have < wanted && result->element) {
     parts.resize(wanted, result->is_numeric() ? b_.zero(result->element) : default_of(type->element()));
     have = wanted;

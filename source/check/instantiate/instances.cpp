@@ -55,7 +55,7 @@ void Instances::instantiate(const Callee& root) {
   prepare_root(root, function);
   define_all();
   if (types.is_stale()) return;
-  in_use_order(false);
+  in_use_order(false);  // Only to reject recursion.
   for (const Node* node : in_use_order(true)) {
     if (node->global && !is_from_host(node->global->storage)) program_.globals.push_back(node->global);
   }
@@ -135,9 +135,7 @@ Signature Instances::signature(const FunctionKey& key) {
 
 bool Instances::can_narrow(const Callee& callee) {
   Function& function = *callee.function;
-  if (!callee.derivatives.empty() || function.is_requirement() || !body_of(c, function)) return false;
-  const auto has_rule = [&](RuleKind kind) { return find_rule(c, callee, kind).has_value(); };
-  return !has_rule(RuleKind::Forward) && !has_rule(RuleKind::Backward) && !has_rule(RuleKind::Substitute);
+  return callee.derivatives.empty() && !function.is_requirement() && body_of(c, function) && !has_any_rule(c, callee);
 }
 
 Instances::Node& Instances::declare_function(const FunctionKey& key) {
@@ -176,7 +174,6 @@ Instances::Node& Instances::declare_function(const FunctionKey& key) {
   function.annotations = annotations_of(c, source, substitution);
   function.intrinsic = intrinsic_name(source);
   if (!function.intrinsic.empty()) function.kind = typed::FunctionKind::Intrinsic;
-  function.returns_place = !function.intrinsic.empty() && source.role == Function::Role::RefAccessor;
   return node;
 }
 

@@ -25,6 +25,8 @@ void f(float3 v, double wide, DifferentialPair<float> pair, Optional<int> maybe)
     fill(1.0);
     fill(wide);
     let change = () => { v.x = 1.0; };
+    var single = makeTuple(1.0);
+    fill(expand each single);
 }
 
 // --- expected (regenerate with --update, then read the diff)
@@ -71,3 +73,6 @@ void f(float3 v, double wide, DifferentialPair<float> pair, Optional<int> maybe)
 // fail_places.slang:27:26: error: this cannot be written: a lambda cannot change what it captures [not-writable]
 //    27 |     let change = () => { v.x = 1.0; };
 //       |                          ^~~
+// fail_places.slang:29:10: error: this cannot be written: it is a value, not a variable [not-writable]
+//    29 |     fill(expand each single);
+//       |          ^~~~~~~~~~~~~~~~~~

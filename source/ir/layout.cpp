@@ -105,7 +105,6 @@ ByteAddress Layout::address(const Type* type, ArrayRef<Value*> path, Order order
   }
   address.type = type;
   address.component_stride = type->is_vector() ? part_stride() : 0;
-  address.matrix_layout = resolve(order);
   return address;
 }
 

@@ -34,8 +34,6 @@ struct ByteAddress {
   const Type* type = nullptr;
   /// If that is a vector, the bytes between its components. The row of a column-major matrix is not contiguous.
   uint64_t component_stride = 0;
-  /// How the matrices inside `type` are stored.
-  MatrixLayout matrix_layout = MatrixLayout::RowMajor;
 };
 
 /// The sizes and offsets of types under one set of rules. It remembers structs, so keep one for many questions.
@@ -49,7 +47,6 @@ class Layout {
   explicit Layout(LayoutRules rules = LayoutRules::C, MatrixLayout default_order = MatrixLayout::RowMajor)
       : rules_(rules), default_order_(default_order) {}
 
-  LayoutRules rules() const { return rules_; }
   MatrixLayout resolve(Order order) const { return order.value_or(default_order_); }
 
   /// Zero for an unsized array.

@@ -130,16 +130,6 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
-/// What is wrong with an integer argument of the attribute `name`; empty if nothing is.
-std::string_view fault_in(std::string_view name, int64_t value) {
-  if (name == "numthreads") return value >= 1 && value <= 65536 ? "" : "from 1 to 65536";
-  if (name == "anyvaluesize") return value >= 0 && value <= 32767 ? "" : "from 0 to 32767";
-  if (name == "wavesize") {
-    return value >= 4 && value <= 128 && std::has_single_bit<uint64_t>(value) ? "" : "a power of two from 4 to 128";
-  }
-  return name.starts_with("vk_") && (value < 0 || value > INT32_MAX) ? "from 0 to 2147483647" : "";
-}
-
 std::optional<Attribute::Argument> check_argument(Checker& c, const Form& form, const syntax::Attribute& attribute,
                                                   const syntax::Expr& source) {
   if (form.takes == Takes::Strings) {
@@ -149,7 +139,7 @@ std::optional<Attribute::Argument> check_argument(Checker& c, const Form& form, 
   }
   const Type* term = require_constant(c, check_expr(c, source));
   if (term->has_error) return std::nullopt;
-  if (std::string_view rule = fault_in(form.name, term->value); term->is(TypeKind::Integer) && !rule.empty()) {
+  if (std::string_view rule = range_missed(form.name, term->value); term->is(TypeKind::Integer) && !rule.empty()) {
     c.error(source.location, "attribute-arguments", "an argument of [{}] must be {}, not {}", attribute.name.text, rule,
             term->value);
     return std::nullopt;
@@ -247,6 +237,15 @@ std::vector<Attribute> check_declaration(Checker& c, Decl& decl) {
 }
 
 }  // namespace
+
+std::string_view range_missed(std::string_view name, int64_t value) {
+  if (name == "numthreads") return value >= 1 && value <= 65536 ? "" : "from 1 to 65536";
+  if (name == "anyvaluesize") return value >= 0 && value <= 32767 ? "" : "from 0 to 32767";
+  if (name == "wavesize") {
+    return value >= 4 && value <= 128 && std::has_single_bit<uint64_t>(value) ? "" : "a power of two from 4 to 128";
+  }
+  return name.starts_with("vk_") && (value < 0 || value > INT32_MAX) ? "from 0 to 2147483647" : "";
+}
 
 std::vector<Attribute> check_statement_attributes(Checker& c, ArrayRef<syntax::Attribute> attributes) {
   return check_all(c, attributes, OnStatement);

@@ -3,6 +3,8 @@
 import pytest
 from language_checks import check_derivatives, load
 
+import ombre
+
 # Each is some declarations, an expression, and its value.
 OVERLOADS = {
     "exact type": ("int f(int x) { return 1; } int f(float x) { return 2; }", "f(1) * 10 + f(1.0)", 12),
@@ -275,6 +277,12 @@ def test_an_arm_of_a_long_chain_never_falls_into_the_next(arm):
     others = " ".join(f"else if (x == {100 + i}) y = {i};" for i in range(20))
     source = f"enum E {{ A, B }} int f(int x) {{ int y = -1; if (x == 1) {{ {arm} }} {others} else y = 55; return y; }}"
     assert load(source).f(1) == -1
+
+
+def test_a_generic_argument_of_an_attribute_is_checked_in_the_instance():
+    source = "[numthreads(N, 1, 1)] int size<int N>() { return N; } int f() { return size<0>(); }"
+    with pytest.raises(ombre.CompileError, match="must be from 1 to 65536, not 0"):
+        load(source).f()
 
 
 def test_diamonds_of_interfaces_and_nested_lists_do_not_multiply():

@@ -35,6 +35,10 @@ typed::Annotations annotations(Checker& c, const std::vector<Attribute>& attribu
       if (term && !term->is(TypeKind::Integer)) {
         refuse(c, attribute.location, "not-constant", "the arguments of this attribute must be known at compile time");
       }
+      if (const std::string_view range = term ? range_missed(attribute.name, term->value) : ""; !range.empty()) {
+        refuse(c, attribute.location, "attribute-arguments",
+               fmt::format("an argument of [{}] must be {}, not {}", attribute.name, range, term->value));
+      }
       copy.arguments.emplace_back(argument.text);
       if (term) copy.arguments.back() = term->value;
     }

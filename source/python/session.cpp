@@ -177,7 +177,7 @@ std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir
   size_t colon = device.find(':');
   std::string which = colon == std::string::npos ? "" : device.substr(colon + 1);
   if (device.starts_with("vulkan")) return runtime::make_vulkan_program(*module, options_.bounds, which);
-  return runtime::make_cuda_program(*module, options_.bounds, which.empty() ? 0 : std::stoi(which));
+  return runtime::make_cuda_program(*module, options_.bounds, which.empty() ? 0 : std::stoi(which), notice);
 }
 
 void Session::choose_pipeline(PipelineChoice choice) {

@@ -47,7 +47,7 @@ constexpr std::string_view type_stems = R"(
 /// Families of built-ins, and of macros that compilers define.
 constexpr std::string_view reserved_prefixes = R"(
   Texture1D Texture2D Texture3D RWTexture sampler1 sampler2 sampler3 Interlocked WaveActive WaveIs WaveGet WaveRead
-  WavePrefix GroupMemoryBarrier DeviceMemoryBarrier AllMemoryBarrier gl_ cuda min10 min12 min16)";
+  WavePrefix GroupMemoryBarrier DeviceMemoryBarrier AllMemoryBarrier gl_ cuda OMBRE min10 min12 min16)";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_lower(char c) { return c >= 'a' && c <= 'z'; }

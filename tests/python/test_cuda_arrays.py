@@ -69,6 +69,16 @@ def test_repeated_calls_see_new_values_layouts_and_sizes(module):
         close(value_and_gradients(module.wave, args), value_and_gradients(shaders.wave, args))
 
 
+def test_tensors_that_start_anywhere_in_their_storage(module):
+    for offset in range(4):
+        (storage,) = on_gpu([shaders.random(40).float()])
+        x = storage[offset : offset + 30].view(10, 3)
+        close(value_and_gradients(module.size, (x,)), value_and_gradients(lambda x: (x * x).sum(1), (x,)))
+        (wide,) = on_gpu([shaders.random(21)])
+        args = (wide[offset % 2 :][:20].view(10, 2), *on_gpu(shaders.wave_arguments()[1:]))
+        close(value_and_gradients(module.wave, args), value_and_gradients(shaders.wave, args))
+
+
 def test_tensors_of_the_host_get_their_gradients_there(module):
     x, scale, table = shaders.wave_arguments()
     for _ in range(3):

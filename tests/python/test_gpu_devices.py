@@ -266,11 +266,19 @@ def cupy(monkeypatch):
 
 @emulated
 @only_cuda
-@pytest.mark.parametrize(("bounds", "is_pinned", "waits"), [("zero", False, 0), ("error", False, 1), ("zero", True, 1)])
-def test_device_arrays_are_used_in_place_on_the_callers_stream(driver, cupy, bounds, is_pinned, waits):
+@pytest.mark.parametrize(
+    ("bounds", "value", "is_pinned", "waits"),
+    [
+        ("zero", "SV_DispatchThreadID", False, 0),
+        ("error", "SV_DispatchThreadID", False, 1),
+        ("error", "SV_GroupIndex", False, 0),
+        ("zero", "SV_GroupIndex", True, 1),
+    ],
+)
+def test_device_arrays_are_used_in_place_on_the_callers_stream(driver, cupy, bounds, value, is_pinned, waits):
     source = """RWStructuredBuffer<float> data; StructuredBuffer<float> steps; uniform float gain;
-    [numthreads(4, 1, 1)] void main(uint i : SV_DispatchThreadID) { data[i] = data[i] * gain + steps[i]; }"""
-    kernel = ombre.compile(source, bounds=bounds).entry_point("main")
+    [numthreads(4, 1, 1)] void main(uint i : VALUE) { data[i] = data[i] * gain + steps[i]; }"""
+    kernel = ombre.compile(source, bounds=bounds, defines={"VALUE": value}).entry_point("main")
     data = np.float32([1, 2, 3, 4])
     arguments = {"data": DeviceArray(data), "steps": np.float32([0, 1, 0, 1]), "gain": 2}
     kernel.dispatch(arguments, groups=1)

@@ -162,10 +162,10 @@ class Run {
 
 class LoadedProgram : public CudaProgram {
  public:
-  LoadedProgram(const Device& device, HostedInterface interface, std::string source, std::string entry_name)
+  LoadedProgram(const Device& device, HostedInterface interface, KernelSource source)
       : device_(device),
         interface_(std::move(interface)),
-        variants_(device, std::move(source), std::move(entry_name)),
+        variants_(device, std::move(source)),
         most_groups_{uint32_t(device.attribute(Attribute::MaxGridX)), uint32_t(device.attribute(Attribute::MaxGridY)),
                      uint32_t(device.attribute(Attribute::MaxGridZ))},
         most_scratch_(device.memory_bytes() / 4) {}
@@ -212,7 +212,8 @@ class LoadedProgram : public CudaProgram {
 
 }  // namespace
 
-std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds, int ordinal) {
+std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds, int ordinal,
+                                               std::shared_ptr<SlowNotice> notice) {
   const Device& device = Device::find(ordinal);
   gpu::Options options = hosted_options(bounds);
   // The user's own name might be that of a function of C's library.
@@ -225,8 +226,9 @@ std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds
                     "threads on the z axis of a group");
   interface.check_fits(name, device.attribute(Attribute::MaxThreadsPerBlock),
                        device.attribute(Attribute::MaxSharedMemoryPerBlock));
-  return std::make_unique<LoadedProgram>(device, std::move(interface), std::move(kernel.code),
-                                         kernel.interface.entry_name);
+  return std::make_unique<LoadedProgram>(
+      device, std::move(interface),
+      KernelSource{std::move(kernel.code), kernel.interface.entry_name, std::move(notice)});
 }
 
 }  // namespace ombre::runtime

@@ -4,6 +4,7 @@
 
 #include "ir/module.h"
 #include "runtime/program.h"
+#include "runtime/slow_notice.h"
 
 namespace ombre::runtime {
 
@@ -15,15 +16,16 @@ class CudaProgram : public Program {
   ///
   /// It returns without waiting for the kernel, unless the host needs something back: an argument in host memory that
   /// the kernel writes, its output, or word of an index out of range under `Bounds::Error`. It also waits if an
-  /// argument is in pinned host memory.
+  /// argument is in pinned host memory. While `stream` is captured in a graph, needing something back is an error.
   virtual void run_on_stream(std::span<const Argument> arguments, std::span<const bool> is_on_device,
                              std::array<uint32_t, 3> groups, uintptr_t stream) = 0;
 };
 
-/// Builds the module's entry point with NVRTC for CUDA device number `ordinal`, or takes it from the disk cache. The
-/// program does not refer to the module afterwards.
+/// For the module's entry point, on CUDA device number `ordinal`. Its first run builds it with NVRTC, or takes it from
+/// the disk cache, and reports a long wait through `notice`. The program does not refer to the module afterwards.
 ///
 /// Requires: Form::Differentiated, optimised. The module is rewritten.
-std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds, int ordinal = 0);
+std::unique_ptr<CudaProgram> make_cuda_program(ir::Module& module, Bounds bounds, int ordinal = 0,
+                                               std::shared_ptr<SlowNotice> notice = {});
 
 }  // namespace ombre::runtime

@@ -7,8 +7,8 @@
 
 namespace ombre::runtime::cuda {
 
-KernelVariants::KernelVariants(const Device& device, std::string source, std::string entry_name)
-    : device_(device), source_(std::move(source)), entry_name_(std::move(entry_name)) {}
+KernelVariants::KernelVariants(const Device& device, KernelSource source)
+    : device_(device), source_(std::move(source)) {}
 
 KernelVariants::~KernelVariants() {
   // At the process's exit the driver may have stopped, and then there is nothing to unload.
@@ -33,12 +33,14 @@ Function KernelVariants::build(const std::vector<bool>& assumptions, bool is_ali
   }
   int architecture =
       10 * device_.attribute(Attribute::ComputeCapabilityMajor) + device_.attribute(Attribute::ComputeCapabilityMinor);
-  std::string image = compile_for_device(macros + source_, architecture);
+  std::string image;
+  auto compile = [&] { image = compile_for_device(macros + source_.code, architecture); };
+  source_.notice ? source_.notice->during("waiting for NVRTC", compile) : compile();
   Module module = nullptr;
   check(driver().cuModuleLoadData(&module, image.c_str()), "load a kernel");
   modules_.push_back(module);
   Function function = nullptr;
-  check(driver().cuModuleGetFunction(&function, module, entry_name_.c_str()), "find a kernel");
+  check(driver().cuModuleGetFunction(&function, module, source_.entry_name.c_str()), "find a kernel");
   return function;
 }
 

@@ -56,6 +56,7 @@ def then(first, second):
 
 
 def ramp(start, rise):
+    start, rise = dual.store(start), dual.store(rise)  # or an array could grow without bound, and never be checked
     return [start + rise * (n / 64) for n in range(len(LONG.parts))]
 
 

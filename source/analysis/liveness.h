@@ -1,8 +1,8 @@
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
+#include "base/pointer_map.h"
 #include "ir/module.h"
 
 namespace ombre {
@@ -40,8 +40,8 @@ class Liveness {
   void number(ir::Region& region);
   Position next_position();
 
-  std::unordered_map<const ir::Instruction*, Interval> instructions_;
-  std::unordered_map<const ir::Region*, Position> region_starts_;
+  PointerMap<Interval> instructions_;
+  PointerMap<Position> region_starts_;
   Position last_ = 0;
 };
 

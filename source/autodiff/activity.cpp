@@ -125,11 +125,6 @@ Sources combined(const std::vector<Sources>& sources) {
   return all;
 }
 
-Sources Activity::of(const Value* value) const {
-  auto found = values.find(value);
-  return found == values.end() ? 0 : found->second;
-}
-
 std::vector<Sources> Activity::of(ArrayRef<Value*> list) const {
   std::vector<Sources> sources;
   sources.reserve(list.size());

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/pointer_map.h"
 #include "ir/module.h"
 
 namespace ombre::autodiff {
@@ -59,14 +60,14 @@ struct CallPlan {
 
 /// Which values of a function have a derivative.
 struct Activity {
-  Sources of(const ir::Value* value) const;
+  Sources of(const ir::Value* value) const { return values.get(value); }
   std::vector<Sources> of(ir::ArrayRef<ir::Value*> values) const;
   /// The shadow of the memory that `access` names, if derivatives flow through it.
   ir::Global* shadow_of(const ir::Instruction& access) const;
 
   Request request;
   std::vector<Sources> results;
-  std::unordered_map<const ir::Value*, Sources> values;
+  PointerMap<Sources> values;
   std::unordered_map<const ir::Instruction*, CallPlan> calls;
   /// Whether the derivative does more than compute tangents: runs a rule or a substitute, or writes a shadow.
   bool has_effects = false;

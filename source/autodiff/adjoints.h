@@ -1,9 +1,9 @@
 #pragma once
 
-#include <unordered_map>
 #include <vector>
 
 #include "autodiff/linearity.h"
+#include "base/pointer_map.h"
 #include "ir/builder.h"
 
 namespace ombre::autodiff {
@@ -39,7 +39,7 @@ class Adjoints {
 
   ir::Builder& builder_;
   const Linearity& linearity_;
-  std::unordered_map<const ir::Value*, Sum> sums_;
+  PointerMap<Sum> sums_;
 };
 
 /// `a + b`, for arrays too.

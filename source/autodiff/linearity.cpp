@@ -34,12 +34,12 @@ void Linearity::seed(Instruction& instruction, const TangentSignatures& signatur
 
 void Linearity::mark(ArrayRef<Value*> values) {
   for (Value* value : values) {
-    if (values_.insert(value).second) pending_.push_back(value);
+    if (values_.insert(value)) pending_.push_back(value);
   }
 }
 
 void Linearity::mark(const Instruction* instruction) {
-  while (instruction && instructions_.insert(instruction).second) instruction = instruction->parent()->parent();
+  while (instruction && instructions_.insert(instruction)) instruction = instruction->parent()->parent();
 }
 
 void Linearity::follow(const Use& use) {

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "autodiff/linearize.h"
+#include "base/pointer_map.h"
 
 namespace ombre::autodiff {
 
@@ -24,9 +23,9 @@ class Linearity {
   void mark(const ir::Instruction* instruction);
   void follow(const ir::Use& use);
 
-  std::unordered_set<const ir::Value*> shadows_;
-  std::unordered_set<const ir::Value*> values_;
-  std::unordered_set<const ir::Instruction*> instructions_;
+  PointerSet shadows_;
+  PointerSet values_;
+  PointerSet instructions_;
   ir::Values pending_;
 };
 

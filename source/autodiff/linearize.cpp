@@ -4,6 +4,7 @@
 #include "autodiff/size_limits.h"
 #include "autodiff/tangent_rules.h"
 #include "base/diagnostics.h"
+#include "base/pointer_map.h"
 #include "ir/clone.h"
 #include "passes/simplify.h"
 #include "passes/sink_into_arms.h"
@@ -56,10 +57,7 @@ class BodyLinearizer {
   }
 
  private:
-  Value* tangent(const Value* original) const {
-    auto found = tangents_.find(original);
-    return found == tangents_.end() ? nullptr : found->second;
-  }
+  Value* tangent(const Value* original) const { return tangents_.get(original); }
 
   Duals duals_of(const Values& originals) const {
     Duals duals{primals_[originals], {}};
@@ -128,7 +126,7 @@ class BodyLinearizer {
   }
 
   void visit_control(Builder& builder, Instruction& original) {
-    const Values& results = original.results();
+    Values results = original.results();
     Values operands =
         original.is(Op::Loop) ? pack(builder, original.operands(), results) : primals_[original.operands()];
     Instruction& copy = builder.create(original.op(), operands, types_of(results), original.attributes);
@@ -151,7 +149,7 @@ class BodyLinearizer {
   Linearizer& linearizer_;
   const Activity& activity_;
   Cloner primals_;
-  std::unordered_map<const Value*, Value*> tangents_;
+  PointerMap<Value*> tangents_;
   std::unordered_map<const Global*, bool> must_write_;
 };
 
@@ -167,7 +165,7 @@ Duals emit_linearized_rule(Builder& builder, Function& linearized, const CallPla
   Duals at_zero{arguments.primals, Values(arguments.primals.size())};
   Values operands = concat(at_zero.flattened(builder), without_nulls(arguments.tangents));
   Values results = plan.callee->rules.is_builtin ? Cloner().clone_body(builder, linearized.body(), operands)
-                                                 : builder.call(linearized, operands).results();
+                                                 : builder.call(linearized, operands).results().vec();
   Duals of_rule = unpack(results, plan.activity->results);
   size_t count = plan.results.size();
   return {ArrayRef<Value*>(of_rule.primals).take_front(count).vec(),

@@ -1,27 +1,31 @@
 #include "autodiff/min_cut.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace ombre::autodiff {
 
-FlowNetwork::Node FlowNetwork::add_node() {
-  leaving_.emplace_back();
-  return leaving_.size() - 1;
-}
-
 void FlowNetwork::add_edge(Node from, Node to, int64_t capacity) {
-  leaving_[from].push_back(edges_.size());
   edges_.push_back({to, capacity});
-  leaving_[to].push_back(edges_.size());
   edges_.push_back({from, 0});
 }
 
+void FlowNetwork::sort_edges_by_node() {
+  // As many edges leave a node as enter it.
+  starts_.assign(node_count_ + 1, 0);
+  for (const Edge& edge : edges_) ++starts_[edge.to];
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  leaving_.resize(edges_.size());
+  for (uint32_t edge = edges_.size(); edge-- > 0;) leaving_[--starts_[edges_[edge ^ 1].to]] = edge;
+}
+
 std::vector<int32_t> FlowNetwork::distances_to_sink() const {
-  std::vector<int32_t> distances(leaving_.size(), -1);
+  std::vector<int32_t> distances(node_count_, -1);
   distances[sink] = 0;
   std::vector<Node> queue{sink};
   for (size_t next = 0; next < queue.size(); ++next) {
-    for (uint32_t edge : leaving_[queue[next]]) {
+    for (uint32_t place = starts_[queue[next]]; place < starts_[queue[next] + 1]; ++place) {
+      uint32_t edge = leaving_[place];
       Node from = edges_[edge].to;
       if (distances[from] >= 0 || edges_[edge ^ 1].capacity == 0) continue;
       distances[from] = distances[queue[next]] + 1;
@@ -33,7 +37,7 @@ std::vector<int32_t> FlowNetwork::distances_to_sink() const {
 
 // A depth-first search with its own stack, since a path is as long as a chain of instructions.
 void FlowNetwork::saturate_shortest_paths(const std::vector<int32_t>& distances) {
-  std::vector<size_t> tried(leaving_.size(), 0);
+  std::vector<uint32_t> untried = starts_;
   std::vector<uint32_t> path;
   auto tip = [&] { return path.empty() ? source : edges_[path.back()].to; };
   while (true) {
@@ -47,22 +51,23 @@ void FlowNetwork::saturate_shortest_paths(const std::vector<int32_t>& distances)
         edges_[edge ^ 1].capacity += flow;
       }
       path.erase(narrowest, path.end());
-    } else if (tried[node] < leaving_[node].size()) {
-      uint32_t edge = leaving_[node][tried[node]];
+    } else if (untried[node] < starts_[node + 1]) {
+      uint32_t edge = leaving_[untried[node]];
       if (edges_[edge].capacity > 0 && distances[edges_[edge].to] == distances[node] - 1) {
         path.push_back(edge);
       } else {
-        ++tried[node];
+        ++untried[node];
       }
     } else {
       if (path.empty()) return;
       path.pop_back();
-      ++tried[tip()];
+      ++untried[tip()];
     }
   }
 }
 
 std::vector<bool> FlowNetwork::sink_side() {
+  sort_edges_by_node();
   std::vector<int32_t> distances;
   while ((distances = distances_to_sink())[source] >= 0) saturate_shortest_paths(distances);
   std::vector<bool> side;

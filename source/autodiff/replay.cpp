@@ -48,7 +48,7 @@ void Slice::include(ArrayRef<Value*> values) {
   while (!pending.empty()) {
     Value* value = pending.back();
     pending.pop_back();
-    if (region_.encloses(value->region()) && !given_.contains(value) && values_.insert(value).second) {
+    if (region_.encloses(value->region()) && !given_.contains(value) && values_.insert(value)) {
       visit(value, pending);
     }
   }
@@ -69,7 +69,7 @@ void Slice::visit(Value* value, Values& pending) {
     return;
   }
   Instruction& owner = value->is_argument() ? *value->region()->parent() : *value->definition();
-  bool is_new = instructions_.insert(&owner).second;
+  bool is_new = instructions_.insert(&owner);
   if (!owner.has(Structured)) {
     if (!is_new) return;
     leaves_.push_back(&owner);

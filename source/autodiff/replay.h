@@ -1,10 +1,10 @@
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "analysis/effects.h"
+#include "base/pointer_map.h"
 #include "ir/clone.h"
 
 namespace ombre::autodiff {
@@ -34,8 +34,9 @@ class Replayer {
 class Slice {
  public:
   /// The slice ends at the values in `given`, at the region's arguments and at values from outside.
-  explicit Slice(ir::Region& region, ir::ArrayRef<ir::Value*> given = {})
-      : region_(region), given_(given.begin(), given.end()) {}
+  explicit Slice(ir::Region& region, ir::ArrayRef<ir::Value*> given = {}) : region_(region) {
+    for (const ir::Value* value : given) given_.insert(value);
+  }
 
   void include(ir::ArrayRef<ir::Value*> values);
   /// For the body of a loop: also includes what each needed carried value needs from the trip before.
@@ -56,9 +57,9 @@ class Slice {
   void clone_control(ir::Builder& builder, ir::Cloner& cloner, Replayer& replayer, ir::Instruction& control) const;
 
   ir::Region& region_;
-  std::unordered_set<const ir::Value*> given_;
-  std::unordered_set<const ir::Value*> values_;
-  std::unordered_set<const ir::Instruction*> instructions_;
+  PointerSet given_;
+  PointerSet values_;
+  PointerSet instructions_;
   std::vector<ir::Instruction*> leaves_;
   bool follows_earlier_trips_ = false;
 };

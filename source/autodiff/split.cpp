@@ -1,7 +1,6 @@
 #include "autodiff/split.h"
 
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "autodiff/final_elements.h"
@@ -12,6 +11,7 @@
 #include "autodiff/tapes.h"
 #include "autodiff/tiles.h"
 #include "base/diagnostics.h"
+#include "base/pointer_map.h"
 #include "passes/remove_dead_code.h"
 
 namespace ombre::autodiff {
@@ -132,11 +132,11 @@ class FunctionSplitter {
 
   /// The primal values that the code in `twin` uses and does not define.
   Values needed_by(Region& twin) const {
-    std::unordered_set<const Value*> seen;
+    PointerSet seen;
     Values needed;
     twin.walk([&](Instruction& instruction) {
       for (Value* value : instruction.operands()) {
-        if (!value->region() || linearity_.is_linear(value) || !seen.insert(value).second) continue;
+        if (!value->region() || linearity_.is_linear(value) || !seen.insert(value)) continue;
         if (!twin.encloses(value->region())) needed.push_back(value);
       }
     });
@@ -167,7 +167,7 @@ class FunctionSplitter {
     TangentPositions positions = splitter_.signatures.at(call.attributes.callee);
     Values operands = call.operands();
     ArrayRef<Value*> arguments = ArrayRef<Value*>(operands).take_front(positions.first_parameter);
-    ArrayRef<Value*> tangent_results = ArrayRef<Value*>(call.results()).drop_front(positions.first_result);
+    ArrayRef<Value*> tangent_results = call.results().drop_front(positions.first_result);
     std::vector<bool> wanted;
     for (const Value* tangent : tangent_results) wanted.push_back(tangent->has_uses());
     const Halves& halves = splitter_.split(*call.attributes.callee, wanted, *policy_);
@@ -183,7 +183,7 @@ class FunctionSplitter {
       if (!halves.linear->parameters()[index]->has_uses()) inputs[index] = module_.zero(inputs[index]->type());
     }
     for (Value* tangent : llvm::drop_begin(operands, arguments.size())) inputs.push_back(tangent_or_zero(tangent));
-    const Values& tangents = in_twin.call(*halves.linear, inputs).results();
+    ArrayRef<Value*> tangents = in_twin.call(*halves.linear, inputs).results();
     for (auto [twin, tangent] : llvm::zip(tangents, tangent_results)) stand_in(twin, tangent);
     call.replace_with(concat(primals.take_front(positions.first_result), tangents));
   }

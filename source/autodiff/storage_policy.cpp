@@ -6,6 +6,7 @@
 
 #include "analysis/ranges.h"
 #include "autodiff/min_cut.h"
+#include "base/pointer_map.h"
 
 namespace ombre::autodiff {
 
@@ -122,19 +123,16 @@ Values StoragePolicy::choose_saved(Region& region, const Values& needed, const V
 Values StoragePolicy::cut(Region& region, const Values& needed, const Values& given, uint32_t free_traits) {
   using Node = FlowNetwork::Node;
   FlowNetwork network;
-  std::unordered_map<const Value*, Node> had;
-  std::unordered_map<const Instruction*, Node> made;
+  PointerMap<Node> had;
+  PointerMap<Node> made;
   Values reached;
   auto node_of = [&](Value* value) {
-    auto [entry, is_new] = had.try_emplace(value);
-    if (is_new) {
-      entry->second = network.add_node();
-      reached.push_back(value);
-    }
-    return entry->second;
+    if (const Node* known = had.find(value)) return *known;
+    reached.push_back(value);
+    return had[value] = network.add_node();
   };
   auto maker_of = [&](Instruction& instruction) {
-    if (made.contains(&instruction)) return made.at(&instruction);
+    if (const Node* known = made.find(&instruction)) return *known;
     std::optional<double> cost = cost_to_recompute(instruction);
     if (!cost) return made[&instruction] = FlowNetwork::source;
     Node node = network.add_node();
@@ -144,7 +142,8 @@ Values StoragePolicy::cut(Region& region, const Values& needed, const Values& gi
     }
     return made[&instruction] = node;
   };
-  std::unordered_set<const Value*> is_given(given.begin(), given.end());
+  PointerSet is_given;
+  for (const Value* value : given) is_given.insert(value);
   auto is_savable = [&](const Value* value) {
     if (is_given.contains(value)) return false;
     return value->region() == &region && (!value->is_argument() || (region.parent() && value->index() != 0));

@@ -37,7 +37,7 @@ void align_trips_across_wave(Loop reversed) {
   Instruction& guard = builder.branch(builder.apply(Op::Lt, {reversed.index(), own_count}), types_of(unchanged));
   for (Instruction* instruction : trip) instruction->move_to_end(guard.region(0));
   Builder(guard.region(1), builder.location).yield(unchanged);
-  builder.yield(concat({unchanged[0]}, ArrayRef<Value*>(guard.results()).drop_front()));
+  builder.yield(concat({unchanged[0]}, guard.results().drop_front()));
 }
 
 class FunctionTransposer {
@@ -133,7 +133,7 @@ class FunctionTransposer {
   void call_backward_rule(const Transposition& at, Instruction& call) {
     Function& callee = *call.attributes.callee;
     size_t count = callee.parameters().size();
-    ArrayRef<Value*> results = ArrayRef<Value*>(call.results()).take_back(callee.result_types.size());
+    ArrayRef<Value*> results = call.results().take_back(callee.result_types.size());
     Values cotangents = at.builder.call(*callee.rules.backward, backward_arguments(at, call, count, results)).results();
     for (size_t index = 0; index < count; ++index) at.adjoints.add(call.operand(count + index), cotangents[index]);
   }

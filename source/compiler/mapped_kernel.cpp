@@ -27,8 +27,7 @@ const char* prefix_for(Role role) {
   }
 }
 
-const Values& derivative_call(Builder& builder, Op op, Function& callee, const Values& operands,
-                              const TypeList& results) {
+Values derivative_call(Builder& builder, Op op, Function& callee, const Values& operands, const TypeList& results) {
   return builder.create(op, operands, results, {.callee = &callee, .through_memory = true}).results();
 }
 

@@ -25,11 +25,6 @@ void Cloner::map(ArrayRef<Value*> originals, ArrayRef<Value*> copies) {
   for (size_t index = 0; index < originals.size(); ++index) map(originals[index], copies[index]);
 }
 
-Value* Cloner::operator[](Value* original) const {
-  auto found = copies_.find(original);
-  return found == copies_.end() ? original : found->second;
-}
-
 Values Cloner::operator[](const Values& originals) const {
   Values copies;
   copies.reserve(originals.size());

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <unordered_map>
-
+#include "base/pointer_map.h"
 #include "ir/builder.h"
 
 namespace ombre::ir {
@@ -12,7 +11,7 @@ class Cloner {
   void map(const Value* original, Value* copy) { copies_[original] = copy; }
   void map(ArrayRef<Value*> originals, ArrayRef<Value*> copies);
   bool has(const Value* original) const { return copies_.contains(original); }
-  Value* operator[](Value* original) const;
+  Value* operator[](Value* original) const { return copies_.get(original, original); }
   Values operator[](const Values& originals) const;
 
   /// Copies `original` and all that it holds. Code from the prelude takes the builder's source location.
@@ -21,7 +20,7 @@ class Cloner {
   Values clone_body(Builder& builder, Region& region, ArrayRef<Value*> arguments);
 
  private:
-  std::unordered_map<const Value*, Value*> copies_;
+  PointerMap<Value*> copies_;
 };
 
 /// Adds a copy of `original`, rules and hints included, to its module.

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <unordered_set>
-
 #include "base/diagnostics.h"
+#include "base/pointer_map.h"
 #include "ir/module.h"
 
 namespace ombre::ir {
@@ -19,13 +18,15 @@ Values Instruction::operands(size_t first) const {
 void Instruction::set_operands(ArrayRef<Value*> values) {
   for (Use& use : operands_) use.set(nullptr);
   operands_.clear();
-  operands_.reserve(values.size());
+  operands_.reserve(module_.operand_lists_, values.size());
   for (Value* value : values) add_operand(value);
 }
 
+void Instruction::add_operand(Value* value) { operands_.emplace_back(module_.operand_lists_, this, value); }
+
 void Instruction::remove_operand(size_t index) {
   operands_[index].set(nullptr);
-  operands_.erase(operands_.begin() + index);
+  operands_.erase(index);
 }
 
 size_t Instruction::path_start() const {
@@ -44,14 +45,14 @@ Value* Instruction::add_result(const Type* type) {
     fail(location, "limit", fmt::format("this kernel is too large: compiling it takes more than {} values", max_values),
          "force less inlining or unrolling, or nest fewer derivatives");
   }
-  Value& result = module_.values_.emplace_back(Value::Kind::Result, type);
+  Value& result = module_.values_.make(Value::Kind::Result, type);
   result.definition_ = this;
   result.index_ = results_.size();
-  return results_.emplace_back(&result);
+  return results_.emplace_back(module_.other_lists_, &result);
 }
 
 void Instruction::remove_result(size_t index) {
-  results_.erase(results_.begin() + index);
+  results_.erase(index);
   for (; index < results_.size(); ++index) results_[index]->index_ = index;
 }
 
@@ -60,7 +61,7 @@ bool Instruction::has_uses() const {
 }
 
 Region& Instruction::add_region() {
-  return *regions_.emplace_back(&module_.regions_.emplace_back(module_, this, nullptr));
+  return *regions_.emplace_back(module_.other_lists_, &module_.regions_.make(module_, this, nullptr));
 }
 
 Instruction* Instruction::next() const {
@@ -116,7 +117,7 @@ bool Region::encloses(const Region* other) const {
 }
 
 Value* Region::add_argument(const Type* type) {
-  Value& argument = module_.values_.emplace_back(Value::Kind::Argument, type);
+  Value& argument = module_.values_.make(Value::Kind::Argument, type);
   argument.argument_of_ = this;
   argument.index_ = arguments_.size();
   return arguments_.emplace_back(&argument);
@@ -141,16 +142,17 @@ void Region::walk(llvm::function_ref<void(Instruction&)> visit) {
 }
 
 Values captured_values(const Instruction& instruction) {
-  std::unordered_set<const Region*> inside(instruction.regions().begin(), instruction.regions().end());
-  std::unordered_set<const Value*> seen;
+  PointerSet inside;
+  PointerSet seen;
   Values captured;
   for (Region* region : instruction.regions()) {
+    inside.insert(region);
     region->walk([&](Instruction& inner) {
-      inside.insert(inner.regions().begin(), inner.regions().end());
+      for (const Region* nested : inner.regions()) inside.insert(nested);
       for (size_t index = 0; index < inner.operand_count(); ++index) {
         Value* value = inner.operand(index);
         const Region* home = value->region();
-        if (home && !inside.contains(home) && seen.insert(value).second) captured.push_back(value);
+        if (home && !inside.contains(home) && seen.insert(value)) captured.push_back(value);
       }
     });
   }

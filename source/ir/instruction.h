@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/arena.h"
 #include "ir/op.h"
 #include "ir/value.h"
 
@@ -39,8 +40,16 @@ struct Attributes {
 
 /// The module owns instructions, regions and values until it dies, so a pointer to an erased one is safe to ask.
 class Instruction : public llvm::ilist_node<Instruction> {
+  // What every walk reads comes first, so that it shares a cache line with the links of the list.
+  Op op_;
+  Region* parent_ = nullptr;
+  ArenaVector<Region*> regions_;
+  ArenaVector<Use> operands_;
+  ArenaVector<Value*> results_;
+  Module& module_;
+
  public:
-  Instruction(Module& module, Op op, Location location) : location(location), module_(module), op_(op) {}
+  Instruction(Module& module, Op op, Location location) : op_(op), module_(module), location(location) {}
   Instruction(const Instruction&) = delete;
   Instruction& operator=(const Instruction&) = delete;
 
@@ -56,13 +65,14 @@ class Instruction : public llvm::ilist_node<Instruction> {
   Values operands(size_t first = 0) const;
   void set_operand(size_t index, Value* value) { operands_[index].set(value); }
   void set_operands(ArrayRef<Value*> values);
-  void add_operand(Value* value) { operands_.emplace_back(this, value); }
+  void add_operand(Value* value);
   void remove_operand(size_t index);
   /// The indices of an op that `Indexes`, other than `copy`, and the position of the first among the operands.
   Values path() const { return operands(path_start()); }
   size_t path_start() const;
 
-  const Values& results() const { return results_; }
+  /// A view, which holds until a result is added or removed.
+  ArrayRef<Value*> results() const { return {results_.begin(), results_.size()}; }
   Value* result(size_t index = 0) const { return results_[index]; }
   /// The type of its first result.
   const Type* type() const { return results_[0]->type(); }
@@ -70,7 +80,7 @@ class Instruction : public llvm::ilist_node<Instruction> {
   void remove_result(size_t index);
   bool has_uses() const;
 
-  const std::vector<Region*>& regions() const { return regions_; }
+  ArrayRef<Region*> regions() const { return {regions_.begin(), regions_.size()}; }
   Region& region(size_t index = 0) const { return *regions_[index]; }
   Region& add_region();
 
@@ -85,19 +95,12 @@ class Instruction : public llvm::ilist_node<Instruction> {
   /// Redirects the uses of each result, then erases it.
   void replace_with(ArrayRef<Value*> values);
 
-  Attributes attributes;
   Location location;
+  Attributes attributes;
 
  private:
   friend class Use;
   void unlink();
-
-  Module& module_;
-  Op op_;
-  Region* parent_ = nullptr;
-  std::vector<Use> operands_;
-  Values results_;
-  std::vector<Region*> regions_;
 };
 
 /// Straight-line code that takes arguments and ends in `yield`. It may use the values of the regions around it.

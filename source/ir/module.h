@@ -104,7 +104,7 @@ class Module {
   void remove_functions_if(llvm::function_ref<bool(Function&)> is_unwanted);
 
   /// The new instruction is in no region. Most code wants a `Builder`.
-  Instruction& make_instruction(Op op, Location location) { return instructions_.emplace_back(*this, op, location); }
+  Instruction& make_instruction(Op op, Location location) { return instructions_.make(*this, op, location); }
 
   Types types;
   Form form = Form::Lowered;
@@ -127,9 +127,11 @@ class Module {
   std::map<std::tuple<const Type*, uint64_t, std::vector<Constant*>>, Constant> constants_;
   std::deque<Global> global_storage_;
   std::deque<Function> function_storage_;
-  std::deque<Instruction> instructions_;
-  std::deque<Region> regions_;
-  std::deque<Value> values_;
+  Pool<Instruction> instructions_;
+  Pool<Region> regions_;
+  Pool<Value> values_;
+  Arena operand_lists_;
+  Arena other_lists_;
 };
 
 }  // namespace ombre::ir

@@ -16,7 +16,7 @@ Use& Use::operator=(Use&& other) noexcept {
   return *this;
 }
 
-size_t Use::index() const { return this - user_->operands_.data(); }
+size_t Use::index() const { return this - user_->operands_.begin(); }
 
 void Use::set(Value* value) {
   if (value_) {
@@ -31,7 +31,7 @@ void Use::set(Value* value) {
   value->first_use_ = this;
 }
 
-Region* Value::region() const { return definition_ ? definition_->parent() : argument_of_; }
+Region* Value::region() const { return kind_ == Kind::Result ? definition_->parent() : argument_of_; }
 
 std::vector<Use*> Value::uses() const {
   std::vector<Use*> result;

@@ -56,7 +56,7 @@ class Value {
   const Type* type() const { return type_; }
 
   /// The instruction of which this is a result, or null.
-  Instruction* definition() const { return definition_; }
+  Instruction* definition() const { return kind_ == Kind::Result ? definition_ : nullptr; }
   /// The region in which this is defined; null for constants and globals.
   Region* region() const;
   bool is_argument() const { return kind_ == Kind::Argument; }
@@ -79,8 +79,10 @@ class Value {
   Kind kind_;
   uint32_t index_ = 0;
   const Type* type_;
-  Instruction* definition_ = nullptr;
-  Region* argument_of_ = nullptr;
+  union {
+    Instruction* definition_;
+    Region* argument_of_ = nullptr;
+  };
   Use* first_use_ = nullptr;
 };
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/pointer_set.h"
+#include "base/pointer_map.h"
 #include "passes/rewrite.h"
 
 namespace ombre {
@@ -11,9 +11,9 @@ using namespace ir;
 
 namespace {
 
-class Liveness {
+class LiveCode {
  public:
-  Liveness(Function& function, Effects& effects) {
+  LiveCode(Function& function, Effects& effects) {
     function.body().walk([&](Instruction& instruction) {
       if (!instruction.has(Pure | Structured | Terminator) && !effects.is_removable(instruction)) mark(instruction);
     });
@@ -59,11 +59,11 @@ class Liveness {
   Values pending_;
 };
 
-bool remove_dead_results(Instruction& instruction, const Liveness& liveness) {
+bool remove_dead_results(Instruction& instruction, const LiveCode& live) {
   bool is_loop = instruction.is(Op::Loop);
   size_t count = instruction.results().size();
   for (size_t index = count; index-- > (is_loop ? 1 : 0);) {
-    if (liveness.is_live(instruction.result(index))) continue;
+    if (live.is_live(instruction.result(index))) continue;
     if (is_loop) {
       Loop(instruction).remove_carried(index - 1);
       continue;
@@ -77,15 +77,15 @@ bool remove_dead_results(Instruction& instruction, const Liveness& liveness) {
 }  // namespace
 
 bool remove_dead_code(Function& function, Effects& effects) {
-  Liveness liveness(function, effects);
+  LiveCode live(function, effects);
   bool changed = false;
   function.body().walk([&](Instruction& instruction) {
     if (instruction.has(Terminator)) return;
-    if (!liveness.is_live(instruction)) {
+    if (!live.is_live(instruction)) {
       instruction.erase();
       changed = true;
     } else if (instruction.has(Structured)) {
-      changed |= remove_dead_results(instruction, liveness);
+      changed |= remove_dead_results(instruction, live);
     }
   });
   return changed;

@@ -1,10 +1,11 @@
 #include "passes/remove_redundancy.h"
 
 #include <unordered_map>
+#include <utility>
 
 #include "analysis/addresses.h"
 #include "analysis/ranges.h"
-#include "base/pointer_set.h"
+#include "base/pointer_map.h"
 #include "passes/rewrite.h"
 
 namespace ombre {
@@ -35,16 +36,59 @@ struct Computation {
   }
 };
 
-struct ComputationHash {
-  size_t operator()(const Computation& computation) const {
-    const Instruction& instruction = *computation.instruction;
-    size_t hash = hash_pointer(computation.scope) + 3 * hash_pointer(instruction.attributes.callee);
-    size_t weight = instruction.has(Commutative) ? 1 : 31;
-    for (size_t index = 0; index < instruction.operand_count(); ++index) {
-      hash = hash * weight + hash_pointer(instruction.operand(index));
-    }
-    return hash + static_cast<size_t>(instruction.op());
+size_t hash_of(const Computation& computation) {
+  const Instruction& instruction = *computation.instruction;
+  size_t hash = hash_pointer(computation.scope) + 3 * hash_pointer(instruction.attributes.callee);
+  size_t weight = instruction.has(Commutative) ? 1 : 31;
+  for (size_t index = 0; index < instruction.operand_count(); ++index) {
+    hash = hash * weight + hash_pointer(instruction.operand(index));
   }
+  return hash + static_cast<size_t>(instruction.op());
+}
+
+/// The computations that are in scope: a stack, in which each entry links to the one before it in its bucket.
+class Available {
+ public:
+  struct Entry {
+    Computation computation;
+    size_t hash;
+    /// That of the `WriteLog`.
+    size_t time;
+    uint32_t previous = none;
+  };
+
+  size_t size() const { return entries_.size(); }
+
+  /// The last that is equal to `wanted`, or null.
+  const Entry* find(const Entry& wanted) {
+    for (uint32_t index = bucket_of(wanted); index != none; index = entries_[index].previous) {
+      const Entry& entry = entries_[index];
+      if (entry.hash == wanted.hash && entry.computation == wanted.computation) return &entry;
+    }
+    return nullptr;
+  }
+
+  void add(const Entry& entry) {
+    if (4 * size() > buckets_.size()) {
+      buckets_.assign(4 * buckets_.size(), none);
+      for (uint32_t index = 0; index < size(); ++index) link(index);
+    }
+    entries_.push_back(entry);
+    link(size() - 1);
+  }
+
+  void keep_first(size_t count) {
+    for (; size() > count; entries_.pop_back()) bucket_of(entries_.back()) = entries_.back().previous;
+  }
+
+ private:
+  static constexpr uint32_t none = UINT32_MAX;
+
+  uint32_t& bucket_of(const Entry& entry) { return buckets_[entry.hash & (buckets_.size() - 1)]; }
+  void link(uint32_t index) { entries_[index].previous = std::exchange(bucket_of(entries_[index]), index); }
+
+  std::vector<Entry> entries_;
+  std::vector<uint32_t> buckets_ = std::vector<uint32_t>(64, none);
 };
 
 /// The writes met so far in program order, whichever arm they were in. Time counts them.
@@ -114,9 +158,9 @@ class RedundancyRemover {
 
  private:
   void visit(Region& region) {
-    size_t outer_count = in_scope_.size();
+    size_t outer_count = available_.size();
     for (Instruction& instruction : llvm::make_early_inc_range(region)) visit(instruction);
-    for (; in_scope_.size() > outer_count; in_scope_.pop_back()) available_.erase(in_scope_.back());
+    available_.keep_first(outer_count);
   }
 
   void visit(Instruction& instruction) {
@@ -164,26 +208,18 @@ class RedundancyRemover {
   void reuse(Instruction& instruction, llvm::function_ref<bool(size_t time)> is_still_valid) {
     if (instruction.results().empty() || gives_array(instruction)) return;
     Computation computation{&instruction, is_held_by_autodiff(instruction) ? instruction.parent() : nullptr};
-    auto [entry, is_new] = available_.try_emplace(computation, Earlier{&instruction, writes_.now()});
-    if (!is_new && is_still_valid(entry->second.time)) {
-      for (Value* result : instruction.results()) redirect(result, entry->second.instruction->result(result->index()));
-      instruction.erase();
-      changed_ = true;
-      return;
-    }
-    entry->second = {&instruction, writes_.now()};
-    in_scope_.push_back(computation);
+    Available::Entry entry{computation, hash_of(computation), writes_.now()};
+    const Available::Entry* earlier = available_.find(entry);
+    if (!earlier || !is_still_valid(earlier->time)) return available_.add(entry);
+    for (Value* result : instruction.results())
+      redirect(result, earlier->computation.instruction->result(result->index()));
+    instruction.erase();
+    changed_ = true;
   }
-
-  struct Earlier {
-    Instruction* instruction;
-    size_t time;
-  };
 
   Effects& effects_;
   WriteLog writes_;
-  std::unordered_map<Computation, Earlier, ComputationHash> available_;
-  std::vector<Computation> in_scope_;
+  Available available_;
   bool changed_ = false;
 };
 

@@ -86,7 +86,7 @@ Values emit_grouped_loop(Loop original, Builder& builder, Value* count, Value* f
   Value* base = inside.add(inside.mul(grouped.index(), module.i32(factor)), first_trip);
   for (uint32_t offset = 0; offset < factor; ++offset) emitter.emit(inside.add(base, module.i32(offset)));
   inside.yield(concat({emitter.again(), emitter.again()}, emitter.results()));
-  return ArrayRef<Value*>(grouped.instruction().results()).drop_front().vec();
+  return grouped.instruction().results().drop_front().vec();
 }
 
 void unroll_partly(Loop loop, uint32_t factor) {

@@ -139,3 +139,21 @@ def test_the_cases_of_a_long_switch_save_values_of_their_own():
     x, n = np.full(44, 1.25, np.float32), np.arange(44, dtype=np.int32)
     forward = ombre.jvp(module.f, (x, n), (np.ones_like(x), None))[1]
     np.testing.assert_allclose(ombre.vjp(module.f, x, n)[1](np.ones_like(x))[0], forward, rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_long_tapes_on_several_threads_give_the_gradient_or_one_error(monkeypatch):
+    monkeypatch.setenv("OMBRE_THREADS", "4")
+    text = "[Differentiable] float f(float x, float y, int n) {\nwhile (n-- > 0) x = x * y; return x; }"
+    f = ombre.compile(text, device="cpu").f
+    x = np.linspace(1, 2, 4096, dtype=np.float32).round()
+    trips = np.where(np.arange(len(x)) % 256 == 0, 1_500_000, 3).astype(np.int32)
+
+    def slope_in_y():
+        return ombre.vjp(f, x, np.ones_like(x), trips)[1](np.ones_like(x))[1]
+
+    monkeypatch.setenv("OMBRE_TAPE_MIB", "20")
+    with pytest.raises(RuntimeError, match=r":2:\d+: after \d+ trips, .* more than 20 MiB"):
+        slope_in_y()
+    monkeypatch.delenv("OMBRE_TAPE_MIB")
+    np.testing.assert_array_equal(slope_in_y(), x * trips)

@@ -75,6 +75,8 @@ class CpuProgram final : public Program {
     if (launch.invocations == 0) return;
     SharedInterruption interruption;
     launch.interruption = &interruption;
+    TapeScout scout;
+    launch.scout = &scout;
     launch.functions = (has_long_buffers(launch) ? usual_ : checked_).functions();
     Workers workers = take_workers(choose_worker_count(launch));
     for (const auto& worker : workers) worker->begin(launch, worker == workers.front());
@@ -159,6 +161,7 @@ class CpuProgram final : public Program {
         workers[number]->end();
       } catch (...) {
         schedule.cancel();
+        if (launch.scout->is(*workers[number])) launch.scout->fail(std::current_exception());
         std::lock_guard lock(failure_mutex);
         if (range.begin < failed_at) std::tie(failed_at, failure) = std::pair(range.begin, std::current_exception());
       }

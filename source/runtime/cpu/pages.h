@@ -12,6 +12,9 @@ class Pages {
   /// Throws a `RunError` if there is too little memory.
   explicit Pages(size_t bytes);
 
+  /// Keeps the contents, which may get another address, but are not copied. Throws as the constructor does.
+  void grow(size_t bytes);
+
   char* data() const { return memory_.get(); }
   size_t size() const { return memory_.get_deleter().bytes; }
 

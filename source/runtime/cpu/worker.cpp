@@ -19,6 +19,8 @@ constexpr uint64_t invocations_between_flushes = 2048;
 constexpr uint64_t smallest_tape_bytes = 16 << 10;
 constexpr uint64_t most_tape_bytes_kept = 64 << 20;
 constexpr uint32_t trips_between_check_ins = 128;
+/// The tapes of an inner loop start again and again, so one look at them says little.
+constexpr uint32_t most_idle_check_ins = 64;
 
 }  // namespace
 
@@ -46,7 +48,10 @@ class Worker::Packet : public cpu::Context {
     barrier = [](Context* self) {
       if (Fiber* fiber = static_cast<Packet*>(self)->fiber()) fiber->pause();
     };
-    check_in = [](Context* self) { static_cast<Packet*>(self)->let_host_interrupt(); };
+    check_in = [](Context* self) {
+      static_cast<Packet*>(self)->worker_.watch_tapes();
+      static_cast<Packet*>(self)->let_host_interrupt();
+    };
     patience = trips_between_check_ins;
   }
 
@@ -60,6 +65,12 @@ class Worker::Packet : public cpu::Context {
       has_more = fiber_->resume();
     }
     return has_more;
+  }
+
+  uint64_t tape_entries() const {
+    uint64_t entries = 0;
+    for (const cpu::Tape& tape : tapes_) entries += tape.length;
+    return entries;
   }
 
   void release_tapes() {
@@ -91,9 +102,11 @@ class Worker::Packet : public cpu::Context {
     if (others + needed > limit) throw_past_tape_limit(site(number).text, index, limit);
     // Near the limit it takes only some of what is left, since the loop's other tapes will want theirs.
     uint64_t spare = std::min(std::max(needed, smallest_tape_bytes), (limit - others - needed) / tapes_.size());
-    Pages larger(needed + spare);
-    if (tape->length != 0) std::memcpy(larger.data(), pages.data(), tape->length * entry_bytes);
-    pages = std::move(larger);
+    if (uint64_t total = others + needed + spare; total > worker_.proven_tape_bytes_) {
+      while (!worker_.launch_->scout->allows(worker_, total)) let_host_interrupt();
+    }
+    worker_.most_tape_entries_ = 0;
+    pages.grow(needed + spare);
     worker_.tape_bytes_ = others + pages.size();
     tape->data = pages.data();
     tape->capacity = std::min<uint64_t>(pages.size() / std::max<uint64_t>(entry_bytes, 1), INT32_MAX);
@@ -161,6 +174,7 @@ void Worker::run(uint64_t begin, uint64_t end) {
     } else {
       launch_->functions.run(packets_.front().get(), first, last);
     }
+    if (launch_->scout->is(*this)) launch_->scout->settle(tape_bytes_);
     unflushed_invocations_ += last - first;
     if (unflushed_invocations_ < invocations_between_flushes) continue;
     flush();
@@ -188,7 +202,17 @@ void Worker::flush() {
   unflushed_invocations_ = 0;
 }
 
+void Worker::watch_tapes() {
+  if (!launch_->scout->is(*this)) return;
+  uint64_t entries = 0;
+  for (const auto& packet : packets_) entries += packet->tape_entries();
+  idle_check_ins_ = entries > most_tape_entries_ ? 0 : idle_check_ins_ + 1;
+  most_tape_entries_ = std::max(most_tape_entries_, entries);
+  if (idle_check_ins_ > most_idle_check_ins) launch_->scout->settle(tape_bytes_);
+}
+
 void Worker::end() {
+  proven_tape_bytes_ = std::max(proven_tape_bytes_, tape_bytes_);
   if (unflushed_invocations_ != 0) flush();
   set_aside_.give_back();
   if (tape_bytes_ <= most_tape_bytes_kept) return;

@@ -8,6 +8,7 @@
 #include "runtime/cpu/kernel_library.h"
 #include "runtime/cpu/pages.h"
 #include "runtime/cpu/set_aside_sums.h"
+#include "runtime/cpu/tape_scout.h"
 #include "runtime/interruption.h"
 #include "targets/cpu/kernel.h"
 
@@ -22,6 +23,7 @@ struct Launch {
   uint64_t invocations = 0;
   /// For all the tapes of one thread.
   uint64_t tape_limit = 0;
+  TapeScout* scout = nullptr;
   SharedInterruption* interruption = nullptr;
 };
 
@@ -55,6 +57,8 @@ class Worker {
 
   void run_group(uint64_t first, uint64_t end);
   void flush();
+  /// For the scout, at each check-in: lets the others go on once its tapes have stopped growing.
+  void watch_tapes();
 
   const cpu::Kernel& kernel_;
   const Launch* launch_ = nullptr;
@@ -67,6 +71,11 @@ class Worker {
   std::vector<std::unique_ptr<Packet>> packets_;
   SetAsideSums set_aside_;
   uint64_t tape_bytes_ = 0;
+  /// The most that has been enough for a run. Up to this it needs no scout.
+  uint64_t proven_tape_bytes_ = 0;
+  /// The most entries that `watch_tapes` has seen since a tape last grew, and how often since then it saw no more.
+  uint64_t most_tape_entries_ = 0;
+  uint32_t idle_check_ins_ = 0;
   uint64_t unflushed_invocations_ = 0;
   std::vector<PrintedText> printed_;
 };

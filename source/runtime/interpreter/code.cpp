@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/diagnostics.h"
+#include "base/pointer_map.h"
 #include "ir/loop.h"
 #include "runtime/interpreter/last_uses.h"
 
@@ -57,9 +58,8 @@ class Flattener {
   Slot new_slot() { return code_.slot_count++; }
 
   Slot slot(const ir::Value* value) {
-    auto [entry, is_new] = slots_.try_emplace(value);
-    if (is_new) entry->second = new_slot();
-    return entry->second;
+    if (const Slot* known = slots_.find(value)) return *known;
+    return slots_[value] = new_slot();
   }
 
   /// An unused value gets no slot, where it would keep an array shared.
@@ -216,13 +216,12 @@ class Flattener {
     loop_ = outer;
     add({.action = Action::Jump, .target = head});
     land_here(head);
-    move(moved(ir::ArrayRef<Slot>(state).drop_front()),
-         slots_if_used(ir::ArrayRef<ir::Value*>(loop.instruction().results()).drop_front()));
+    move(moved(ir::ArrayRef<Slot>(state).drop_front()), slots_if_used(loop.instruction().results().drop_front()));
   }
 
   ir::Module& module_;
   Code code_;
-  std::unordered_map<const ir::Value*, Slot> slots_;
+  PointerMap<Slot> slots_;
   std::unordered_map<const ir::Value*, uint32_t> constants_;
   std::deque<ir::Function*> pending_;
   /// The jumps to the end of each label's scope.

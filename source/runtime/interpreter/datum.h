@@ -11,15 +11,29 @@ namespace ombre::runtime::interpreter {
 /// A scalar's place in a `Trace`; zero for one that is not followed.
 using NodeId = uint32_t;
 
+struct Datum;
+
+struct Parts {
+  /// Elements or fields; of a pointer, its path.
+  std::vector<Datum> items;
+  /// A tape of scalars or vectors can be long, so it has no items, but only their lanes, end to end.
+  size_t packed_count = 0;
+  std::vector<int64_t> lanes;
+  /// As far as any of those lanes has a node.
+  std::vector<NodeId> nodes;
+};
+
 /// A value at run time. The default one is the zero of every type.
 struct Datum {
   /// The components of a scalar or a vector, as `ir::Scalar` holds them. Of a handle or a pointer, its root's number.
   int64_t lanes[4] = {};
-  /// Elements or fields; of a pointer, its path. Copies share them until one is written.
-  std::shared_ptr<std::vector<Datum>> parts;
+  /// Copies share them until one is written.
+  std::shared_ptr<Parts> parts;
   NodeId nodes[4] = {};
 
-  size_t part_count() const { return parts ? parts->size() : 0; }
+  size_t part_count() const { return parts ? parts->items.size() : 0; }
+  /// Of an array or a tape, whether it is packed or not.
+  size_t length() const { return parts ? parts->items.size() + parts->packed_count : 0; }
   /// Zero past the parts that are held.
   const Datum& part(size_t index) const;
   /// Makes the parts its own, and at least `count` of them.

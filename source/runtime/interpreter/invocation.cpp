@@ -31,9 +31,11 @@ Datum with_same_bits(const Datum& scalar, ScalarKind from, ScalarKind to) {
   return {.lanes = {ir::evaluate(Op::Bitcast, to, {scalar.scalar(from)}).integer}};
 }
 
-/// Takes every part to be as large as the last.
+/// What counts against the limit on tapes. A packed entry takes less, but counts the same: the interpreter is slow, and
+/// would need minutes to fill the limit with those. Takes every part to be as large as the last.
 uint64_t estimated_bytes(const Datum& datum) {
-  return datum.part_count() ? datum.part_count() * (sizeof(Datum) + estimated_bytes(datum.parts->back())) : 0;
+  uint64_t inner = datum.part_count() ? estimated_bytes(datum.parts->items.back()) : 0;
+  return datum.length() * (sizeof(Datum) + inner);
 }
 
 }  // namespace
@@ -264,7 +266,7 @@ Datum Invocation::compute(const Step& step) {
 
 /// Looks each time that a tape is about to double its memory.
 void Invocation::check_tapes(const Step& step, const Datum& grown) const {
-  size_t length = grown.part_count();
+  size_t length = grown.length();
   if (length < 1024 || !std::has_single_bit(length)) return;
   uint64_t bytes = estimated_bytes(grown);
   for (const Datum& each : slots_) bytes += estimated_bytes(each);
@@ -322,7 +324,7 @@ Datum Invocation::access(const Step& step) {
   const ir::Instruction& source = *step.source;
   const Datum& memory = get(step.operands[0]);
   if (source.is(Op::Length) && !source.operand(0)->type()->is_memory()) {
-    return {.lanes = {static_cast<int64_t>(memory.part_count())}};
+    return {.lanes = {static_cast<int64_t>(memory.length())}};
   }
   const Root& root = root_of(memory);
   if (root.home == Root::Home::Nowhere && source.is(Op::Length)) return {};
@@ -336,7 +338,7 @@ Datum Invocation::access(const Step& step) {
   }
   Path place = path(step, source.path_start(), count, memory);
   switch (source.op()) {
-    case Op::Length: return {.lanes = {static_cast<int64_t>(host ? host->length() : storage(root).part_count())}};
+    case Op::Length: return {.lanes = {static_cast<int64_t>(host ? host->length() : storage(root).length())}};
     case Op::Load:
     case Op::Read: return read(step, root, place);
     case Op::Store:

@@ -135,7 +135,7 @@ Expression CPrinter::binary(const Instruction& instruction, std::string_view sym
 std::string CPrinter::foreign_text(const Instruction& instruction) {
   std::vector<std::string> values;
   for (const Value* operand : instruction.operands()) values.push_back(text(operand));
-  for (const Value* result : instruction.is(Op::Foreign) ? instruction.results() : Values())
+  for (const Value* result : instruction.is(Op::Foreign) ? instruction.results() : ArrayRef<Value*>())
     values.push_back(name(result));
   return fill_foreign_text(instruction, values);
 }

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/pointer_map.h"
 #include "targets/spirv/variables.h"
 
 namespace ombre::spirv {
@@ -61,7 +62,7 @@ class FunctionEmitter {
   Variables& variables_;
   ir::Module& module_;
   bool has_debug_info_;
-  std::unordered_map<const ir::Value*, Id> values_;
+  PointerMap<Id> values_;
   std::unordered_map<const ir::Function*, Id> functions_;
   Id block_ = 0;
 };

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "analysis/call_graph.h"
 #include "autodiff/lost_gradients.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <unordered_map>
 
 #include "check/constants.h"
 #include "check/expressions.h"

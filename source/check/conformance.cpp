@@ -1,6 +1,7 @@
 #include "check/conformance.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "check/differentials.h"
 #include "check/inference.h"

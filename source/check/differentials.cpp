@@ -1,6 +1,7 @@
 #include "check/differentials.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "check/conformance.h"
 #include "check/declare.h"

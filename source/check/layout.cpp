@@ -1,6 +1,7 @@
 #include "check/layout.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "check/signatures.h"
 

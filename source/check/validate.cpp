@@ -1,6 +1,7 @@
 #include "check/validate.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "check/attributes.h"
 #include "check/conformance.h"

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/EquivalenceClasses.h>
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "analysis/cost.h"

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <unordered_map>
 #include <unordered_set>
 
 #include "syntax/grammar.h"

@@ -3,6 +3,8 @@
 
 #include "syntax/grammar.h"
 
+#include <unordered_map>
+
 namespace ombre::syntax {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include "syntax/grammar.h"
 
+#include <unordered_map>
+
 namespace ombre::syntax {
 
 using enum TokenKind;

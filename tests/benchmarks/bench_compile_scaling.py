@@ -106,10 +106,11 @@ PAST_LIMITS = {
 }
 
 ENDLESS_TAPE = """
-import ombre
+import sys, ombre
 source = "[Differentiable] float f(float x) { while (x < 2) x = x * x; return x; }"
-ombre.value_and_grad(ombre.compile(source, device="cpu").f, 1.0)
+ombre.value_and_grad(ombre.compile(source, device=sys.argv[1]).f, 1.0)
 """
+TAPE_DEVICES = {"tape": "cpu", "interpreter": "interpreter"}
 
 
 def measure(command, error=None):
@@ -140,15 +141,15 @@ def print_growth(names):
 def print_refusals(names):
     print(f"{'past limit':<12}{'seconds':>9}{'MB':>6}")
     for name in names:
-        if name == "tape":
-            time, memory = measure([sys.executable, "-c", ENDLESS_TAPE], "OMBRE_TAPE_MIB")
+        if name in TAPE_DEVICES:
+            time, memory = measure([sys.executable, "-c", ENDLESS_TAPE, TAPE_DEVICES[name]], "OMBRE_TAPE_MIB")
         else:
             time, memory = measure_compile(*PAST_LIMITS[name], suffix=".cpp")
         print(f"{name:<12}{time:>9.2f}{memory:>6.0f}", flush=True)
 
 
 def main():
-    limits = [*PAST_LIMITS, "tape"]
+    limits = [*PAST_LIMITS, *TAPE_DEVICES]
     names = sys.argv[1:] or [*SHAPES, *limits]
     if unknown := set(names).difference(SHAPES, limits):
         sys.exit(f"there is no shape or limit '{min(unknown)}'")

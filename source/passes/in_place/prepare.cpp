@@ -1,5 +1,7 @@
 #include "passes/in_place/prepare.h"
 
+#include <unordered_map>
+
 #include "analysis/liveness.h"
 #include "analysis/ranges.h"
 

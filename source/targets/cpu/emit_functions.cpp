@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <unordered_map>
 
 #include "analysis/cost.h"
 #include "base/diagnostics.h"

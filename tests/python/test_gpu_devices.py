@@ -213,14 +213,32 @@ def test_a_long_loop_is_right_or_refused(gpu):
     assert output == "right\n" or "stopped the loops of 'settle" in output
 
 
-@pytest.mark.slow
-@only_vulkan
-def test_a_long_loop_is_right_on_a_driver_with_no_cap(gpu):
+@pytest.fixture
+def new_lavapipe():
     installed = next(Path(sys.prefix).glob("mesa/share/vulkan/icd.d/lvp_icd*.json"), "")
     driver = os.environ.get("OMBRE_TEST_UNCAPPED_ICD", str(installed))
     if not driver:
         pytest.skip("conda-forge's mesa-lavapipe is not in .venv/mesa, and OMBRE_TEST_UNCAPPED_ICD is not set")
-    assert in_new_process(LONG_LOOP.replace("DEVICE", "'vulkan'"), VK_ICD_FILENAMES=driver) == "right\n"
+    return {"VK_ICD_FILENAMES": driver}
+
+
+@pytest.mark.slow
+def test_a_long_loop_is_right_on_a_driver_with_no_cap(new_lavapipe):
+    assert in_new_process(LONG_LOOP.replace("DEVICE", "'vulkan'"), **new_lavapipe) == "right\n"
+
+
+@pytest.mark.slow
+def test_a_call_that_no_lane_makes_reads_no_null_address(new_lavapipe):
+    source = """RWStructuredBuffer<float> data;
+    [noinline] float own(uint i) { return data[i]; }
+    [numthreads(4, 1, 1)] void main(uint i : SV_DispatchThreadID) {
+        [loop] for (int k = 0; k < 3; k++) for (int j = k - 1; j >= 0; j--) data[i] += own(i);
+    }"""
+    script = f"""import numpy, ombre
+data = numpy.float32([1, 2, 3, 4])
+ombre.compile({source!r}, "vulkan").entry_point("main").dispatch(data=data, groups=1)
+print(data.tolist())"""
+    assert in_new_process(script, **new_lavapipe) == "[8.0, 16.0, 24.0, 32.0]\n"
 
 
 @only_cuda

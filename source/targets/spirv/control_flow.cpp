@@ -66,6 +66,7 @@ void FunctionEmitter::emit_prologue(Function& function) {
     if (!instruction.is(Op::Allocate)) return;
     define(instruction.result(), emit(spv::Op::OpVariable, instruction.type(), {word(spv::StorageClass::Function)}));
   });
+  if (&function == module_.entry.function) copy_addresses();
   std::unordered_set<const Value*> loaded;
   function.body().walk([&](Instruction& instruction) {
     const Value* memory = gpu::is_access(instruction) ? instruction.operand(0) : nullptr;

@@ -45,6 +45,7 @@ class FunctionEmitter {
   Id convert(Id value, const ir::Type* from, const ir::Type* to);
   Variable variable(const ir::Value* memory);
   Id load_built_in(spv::BuiltIn built_in, const ir::Type* type);
+  void copy_addresses();
   Id load_address(const Variable& buffer);
   Words aligned(Words operands, const ir::Instruction& access, const ir::Type* type);
   Id pointer(const ir::Instruction& access);

@@ -159,11 +159,20 @@ Words FunctionEmitter::aligned(Words operands, const Instruction& access, const 
   return operands;
 }
 
+/// Only the entry point reads the table. Mesa 26's lavapipe runs a call in which no lane is active, would read the
+/// table there as zeros, and would then load from that address.
+void FunctionEmitter::copy_addresses() {
+  const AddressTable& table = variables_.address_table();
+  for (uint32_t position = 0; position < table.copies.size(); ++position) {
+    Id pair = writer_.type(module_.types.vector(ScalarKind::U32, 2));
+    Id entry = emit(OpAccessChain, writer_.pointer_type(spv::StorageClass::StorageBuffer, pair),
+                    {table.id, writer_.u32(0), writer_.u32(position)});
+    emit_effect(OpStore, {table.copies[position], emit(OpLoad, pair, {entry})});
+  }
+}
+
 Id FunctionEmitter::load_address(const Variable& buffer) {
-  Id pair = writer_.type(module_.types.vector(ScalarKind::U32, 2));
-  Id entry = emit(OpAccessChain, writer_.pointer_type(spv::StorageClass::StorageBuffer, pair),
-                  {buffer.id, writer_.u32(0), writer_.u32(buffer.position)});
-  return emit(OpBitcast, buffer.address_type, {emit(OpLoad, pair, {entry})});
+  return emit(OpBitcast, buffer.address_type, {emit(OpLoad, module_.types.vector(ScalarKind::U32, 2), {buffer.id})});
 }
 
 Id FunctionEmitter::pointer(const Instruction& access) {

@@ -135,15 +135,15 @@ void Variables::declare_address_table(const gpu::Prepared& prepared) {
   constexpr StorageClass storage = StorageClass::PhysicalStorageBuffer;
   writer_.require("SPV_KHR_physical_storage_buffer");
   writer_.require(Capability::PhysicalStorageBufferAddresses);
-  const Type* addresses = module_.types.unsized(module_.types.vector(ScalarKind::U32, 2));
-  Id table = declare(StorageClass::StorageBuffer, block_type(addresses, {.name = "addresses"}), nullptr);
-  bind(table, {});
-  for (uint32_t position = 0; position < prepared.memories.size(); ++position) {
-    const Global& memory = *prepared.memories[position];
-    require_narrow_storage(memory.contents(), StorageClass::StorageBuffer);
-    Id type = writer_.pointer_type(storage, block_type(memory.contents(), prepared.interface.resources[position]));
-    variables_[&memory] = {
-        .id = table, .storage = storage, .is_in_block = true, .address_type = type, .position = position};
+  const Type* address = module_.types.vector(ScalarKind::U32, 2);
+  Id table_type = block_type(module_.types.unsized(address), {.name = "addresses"});
+  address_table_.id = declare(StorageClass::StorageBuffer, table_type, nullptr);
+  bind(address_table_.id, {});
+  for (auto [memory, resource] : llvm::zip(prepared.memories, prepared.interface.resources)) {
+    require_narrow_storage(memory->contents(), StorageClass::StorageBuffer);
+    Id type = writer_.pointer_type(storage, block_type(memory->contents(), resource));
+    Id copy = address_table_.copies.emplace_back(declare(StorageClass::Private, writer_.type(address), nullptr));
+    variables_[memory] = {.id = copy, .storage = storage, .is_in_block = true, .address_type = type};
   }
 }
 

@@ -17,9 +17,15 @@ struct Variable {
   bool is_value = false;
   /// For a vertex's or an instance's index, the built-in that Vulkan includes in it and the language does not.
   std::optional<spv::BuiltIn> base;
-  /// For a buffer that is reached by its address: the pointer's type. `id` is then the table, and `position` its entry.
+  /// For a buffer that is reached by its address: the pointer's type. `id` is then a variable that holds the address.
   Id address_type = 0;
-  uint32_t position = 0;
+};
+
+/// The buffer in which the host lists the others' addresses.
+struct AddressTable {
+  Id id = 0;
+  /// For each entry, the variable that the entry point copies it to.
+  Words copies;
 };
 
 /// Declares the module's globals, and the built-in inputs that its code asks for.
@@ -30,6 +36,7 @@ class Variables {
   const Variable& of(const ir::Value* global) const { return variables_.at(global); }
   Id built_in(spv::BuiltIn built_in, const ir::Type* type);
   Id image_type(const ir::Value* texture);
+  const AddressTable& address_table() const { return address_table_; }
   /// The inputs and outputs, which the entry point must list.
   const Words& stage_variables() const { return stage_variables_; }
 
@@ -49,6 +56,7 @@ class Variables {
   std::unordered_map<const ir::Value*, Variable> variables_;
   std::map<spv::BuiltIn, Id> built_ins_;
   Words stage_variables_;
+  AddressTable address_table_;
 };
 
 /// The kind of the values that instructions on a texture give. Vulkan's are always 32 bits wide.

@@ -311,10 +311,10 @@ OMBRE_INLINE bool is_one_address(uint lanes, const void* address) {
   return are_equal;
 }
 
-// Adds this lane's values, `Width` in one atomic where the device can.
+// Adds this lane's values, `Width` in one atomic where the device can. CUDA has those atomics since 12.1.
 template <int Width, typename Stored, typename T, int N>
 OMBRE_INLINE void add_each(Stored* address, const T (&values)[N]) {
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
   if constexpr (Width > 1) {
     if (reinterpret_cast<uint64_t>(address) % (Width * sizeof(float)) == 0) {
 #pragma unroll

@@ -61,6 +61,24 @@ def test_one_atomic_adds_only_floats_of_one_element():
     check_compiles(code, "cuda")
 
 
+def test_a_toolkit_with_no_vector_atomics_compiles_sums():
+    older = "#undef __CUDACC_VER_MAJOR__\n#define __CUDACC_VER_MAJOR__ 11\n"
+    only_scalars = "#define atomicAdd(address, ...) atomicAdd(address, +__VA_ARGS__)\n"
+    code = ombre.compile(SUMS).entry_point("main").emit("cuda")
+    check_compiles(older + only_scalars + code, "cuda")
+
+
+def test_gradients_past_the_end_of_a_buffer_are_dropped(cuda):
+    source = """[Differentiable] float blend(StructuredBuffer<float4> table, int at, float x) {
+        return dot(table[at & 7], float4(1, 2, 3, x)) + table[(at & 7) + 1].y * x;
+    }"""
+    modules = [ombre.compile(source, device, bounds="zero") for device in (cuda, "interpreter")]
+    for name, places in PLACES.items():
+        arguments = np.ones((3, 4), np.float32), np.int32(places), np.float32(lanes)
+        found, expected = (ombre.value_and_grad(module.blend, *arguments)[1] for module in modules)
+        assert_array_equal(found[0], expected[0], name)
+
+
 def test_a_sum_does_not_move_past_a_read(cuda):
     source = """RWStructuredBuffer<float> data;
     [numthreads(1, 1, 1)] void main() {

@@ -3,6 +3,8 @@
 
 #define OMBRE_EMULATED_DEVICE
 #define __CUDA_ARCH__ 900
+#define __CUDACC_VER_MAJOR__ 12
+#define __CUDACC_VER_MINOR__ 1
 #define __device__
 #define __global__
 #define __shared__

@@ -97,6 +97,9 @@ double round_to(double value, ScalarKind kind) {
   return kind == ScalarKind::F32 ? static_cast<float>(value) : value;
 }
 
+/// Of an Integer. Otherwise its operands are there only for their effects.
+bool asks_about_operand(const Expr* integer) { return !integer->operands.empty() && integer->term->has_opened; }
+
 class Folder {
  public:
   explicit Folder(Checker& c) : c_(c) {}
@@ -113,7 +116,7 @@ class Folder {
  private:
   Folded fold_scalar(const Expr* expr) {
     switch (expr->kind) {
-      case ExprKind::Integer: return expr->operands.empty() ? Folded(Value{expr->term}) : std::nullopt;
+      case ExprKind::Integer: return asks_about_operand(expr) ? std::nullopt : Folded(Value{expr->term});
       case ExprKind::Real: return Value{.real = round_to(expr->real, expr->type->scalar)};
       case ExprKind::Zero: return convert(Value{c_.types.integer(0)}, ScalarKind::I32, *scalar_kind(expr->type));
       case ExprKind::Variable: return variable(*expr->variable, expr->arguments);
@@ -303,6 +306,7 @@ class RuntimeSearch {
   explicit RuntimeSearch(Checker& c) : c_(c) {}
 
   const Expr* find(const Expr* expr, bool is_in_callee) {
+    if (expr->is(ExprKind::Integer) && !asks_about_operand(expr)) return nullptr;
     if (expr->is(ExprKind::Variable) && is_runtime(*expr->variable, is_in_callee)) return expr;
     if (expr->is(ExprKind::Call) && is_runtime(*expr->callee.function)) return expr;
     for (const Expr* operand : expr->operands) {

@@ -4,6 +4,7 @@
 
 #include "check/constants.h"
 #include "check/conversion.h"
+#include "check/effects.h"
 #include "check/expressions.h"
 #include "check/generic_types.h"
 #include "check/initializers.h"
@@ -165,8 +166,9 @@ Meaning member_of_value(Checker& c, Expr* object, syntax::Name name, Location lo
   if (object->failed()) return {};
   const Type* type = object->type;
   if (type->is(TypeKind::Array) && name.text == "getCount") {
-    Expr* count = type->is_unsized_array() ? c.make(ExprKind::Count, c.types.i32(), location, {object})
-                                           : c.integer(c.types.i32(), type->length(), location);
+    Expr* count = type->is_unsized_array()
+                      ? c.make(ExprKind::Count, c.types.i32(), location, {object})
+                      : with_effects_of(object, c.integer(c.types.i32(), type->length(), location));
     return {.method_result = count, .location = location};
   }
   if (Expr* contents = dereference(c, object); contents != object) return member_of_value(c, contents, name, location);

@@ -7,6 +7,7 @@
 #include "check/constants.h"
 #include "check/conversion.h"
 #include "check/derivative_rules.h"
+#include "check/effects.h"
 #include "check/expressions.h"
 #include "check/numeric.h"
 #include "check/places.h"
@@ -290,14 +291,19 @@ Expr* check_chain(Checker& c, const syntax::BinaryChain& source, const Meaning& 
     value = as_value(c, first);
   }
   Exprs pieces;
+  Expr* folded = nullptr;
   size_t length = 0;
   for (const syntax::BinaryChain::Link& link : links) {
     if (++length % max_chain_length == 0 && !value->failed()) {
       if (const Type* constant = fold(c, value)) {
-        value = c.integer(value->type, constant, value->location);
+        // The effects of all that is folded stay in one list, so that the tree stays shallow.
+        Expr* next = c.integer(value->type, constant, value->location);
+        if (folded) next->operands.swap(folded->operands);
+        value = folded = with_effects_of(value, next);
       } else {
         Variable& piece = c.temporary(value->type, value->location);
         pieces.push_back(c.let(piece, value));
+        folded = nullptr;
         value = c.reference(piece, value->location);
       }
     }

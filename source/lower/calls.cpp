@@ -132,7 +132,11 @@ Place Body::call(const typed::Expr& expr, const typed::Expr* enclosing_try) {
     if (!addresses[i] && is_output(*callee.parameters[i])) places[i].store(builder_, next_result());
   }
   if (callee.error_type && enclosing_try) {
-    when(instruction.result(next), [&] { throw_to(enclosing_try->handler, instruction.result(next + 1)); });
+    when(instruction.result(next), [&] {
+      // The operands after the call write back arguments that are not places, such as properties.
+      for (size_t i = 1; i < enclosing_try->operands.size(); ++i) place(*enclosing_try->operands[i]);
+      throw_to(enclosing_try->handler, instruction.result(next + 1));
+    });
   }
   return Place::of_value(result);
 }

@@ -57,7 +57,7 @@ Node Definition::invoke(const Expr& site, FunctionKey key, llvm::ArrayRef<Expr*>
   const typed::Function* function = instances_.use_function(key);
   const auto is_written = [&](size_t index) { return function->parameters.at(index)->direction != Direction::In; };
 
-  Loans loans(*this);
+  Loans loans(*this, &site);
   TypedExprs arguments;
   for (size_t i = 0; i < operands.size(); ++i) {
     const size_t position = arguments.size();
@@ -83,10 +83,11 @@ Node Definition::invoke(const Expr& site, FunctionKey key, llvm::ArrayRef<Expr*>
   made->tracking = detached_.contains(&site)     ? Tracking::Detached
                    : function->is_differentiable ? Tracking::Value
                                                  : Tracking::Untracked;
-  const auto handler = tried_.find(&site);
-  if (handler == tried_.end()) return loans.around(made);
+  const auto tried = tried_.find(&site);
+  if (tried == tried_.end()) return loans.around(made);
   typed::Expr* attempt = b_.make(Kind::Try, made->type, {made});
-  if (handler->second) attempt->handler = statements_.at(handler->second);
+  if (tried->second.handler) attempt->handler = statements_.at(tried->second.handler);
+  tried->second.attempts.push_back(attempt);
   return loans.around(attempt);
 }
 

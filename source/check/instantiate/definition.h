@@ -41,6 +41,13 @@ class Definition {
     TypedExprs elements;
   };
 
+  /// A call that stands under `try`.
+  struct Tried {
+    const Stmt* handler = nullptr;
+    /// Its Try nodes. The operands after the call store what it borrowed, and run only if it throws.
+    std::vector<typed::Expr*> attempts;
+  };
+
   /// While it lives, some expressions have been evaluated already, and stand for the variables that hold them.
   class Evaluated {
    public:
@@ -58,7 +65,8 @@ class Definition {
   /// tree, such as a property, is read into a variable beforehand and, if that was written, stored afterwards.
   class Loans {
    public:
-    explicit Loans(Definition& definition) : definition_(definition), evaluated_(definition) {}
+    /// `operation` is needed if it may be a call that throws.
+    explicit Loans(Definition& definition, const Expr* operation = nullptr);
     Node borrow(const Expr& expr, bool is_read = true);
     Node around(Node operation);
 
@@ -70,6 +78,9 @@ class Definition {
     Definition& definition_;
     Evaluated evaluated_;
     std::vector<std::pair<const Expr*, Node>> copies_;
+    /// The operation, if it stands under `try`, and how many instances it had when this began.
+    Tried* tried_ = nullptr;
+    size_t earlier_attempts_ = 0;
   };
 
   const Type* concrete(const Type* type);
@@ -85,6 +96,7 @@ class Definition {
   typed::Variable* declare(Variable& variable, const Expr* initializer, Node& value);
   void bind(Variable& variable, Local local);
   std::optional<bool> known_condition(const Expr& condition);
+  TypedExprs effects_of(llvm::ArrayRef<Expr*> folded);
 
   // Expressions.
   Node translate(const Expr& expr);
@@ -141,6 +153,7 @@ class Definition {
   Checker& c_;
   Builder& b_;
   Frame frame_;
+  bool is_function_body_ = false;
   /// The value to store, in a `ref` accessor that is used as a setter.
   Node stored_value_ = nullptr;
   std::unordered_map<const Variable*, Local> locals_;
@@ -151,8 +164,8 @@ class Definition {
   std::unordered_set<const typed::Variable*> written_;
   /// For an alias, the variable that it names a part of.
   std::unordered_map<const typed::Variable*, const typed::Variable*> aliased_;
-  /// The calls that stand under `try`, with their handlers, and those under `no_diff`.
-  std::unordered_map<const Expr*, const Stmt*> tried_;
+  std::unordered_map<const Expr*, Tried> tried_;
+  /// The calls that stand under `no_diff`.
   std::unordered_set<const Expr*> detached_;
 };
 

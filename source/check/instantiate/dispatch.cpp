@@ -68,7 +68,7 @@ const Type* Definition::interface_of(const Type* opened) {
 /// value of the type `result`.
 Node Definition::dispatch(const Expr& expr, const Type* opened, const Type* result,
                           llvm::function_ref<Node(size_t)> arm) {
-  Loans loans(*this);
+  Loans loans(*this, &expr);
   TypedExprs operands;
   std::vector<bool> is_union;
   Node tagged = nullptr;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "check/differentials.h"
+#include "check/effects.h"
 #include "check/initializers.h"
 #include "check/instantiate/definition.h"
 #include "check/layout.h"
@@ -74,7 +75,11 @@ Node Definition::translate(const Expr& expr) {
     case ExprKind::Swizzle: return part_of(expr, operand(0));
     case ExprKind::Contents: return b_.make(Kind::Contents, typed_type(expr.type), {operand(0)});
     case ExprKind::Accessor: return access(expr, nullptr);
-    case ExprKind::Count: return b_.integer(typed_type(expr.type), operand(0)->type->length);
+    case ExprKind::Count: {
+      const Node array = operand(0);
+      const Node length = b_.integer(typed_type(expr.type), array->type->length);
+      return may_have_effects(&expr) ? b_.sequence({array}, length) : length;
+    }
     case ExprKind::Construct:
     case ExprKind::Compose: return construct(expr);
     case ExprKind::Convert: return convert(operand(0), operand_type(), concrete(expr.type));
@@ -87,7 +92,7 @@ Node Definition::translate(const Expr& expr) {
     case ExprKind::Open: return open(expr);
     case ExprKind::As: return cast_to(operand(0), operand_type(), concrete(expr.type));
     case ExprKind::Each: return each(expr);
-    case ExprKind::Try: tried_[expr.operands[0]] = expr.handler; return operand(0);
+    case ExprKind::Try: tried_[expr.operands[0]].handler = expr.handler; return operand(0);
     case ExprKind::NoDiff: detached_.insert(expr.operands[0]); return b_.limit(operand(0), Tracking::Detached);
     case ExprKind::String: return string(expr.text);
     case ExprKind::Operator: {
@@ -95,7 +100,10 @@ Node Definition::translate(const Expr& expr) {
       return b_.apply(expr.op, flattened(expr.operands, steps));
     }
     case ExprKind::Conditional: {
-      if (const auto known = known_condition(*expr.operands[0])) return operand(*known ? 1 : 2);
+      if (const auto known = known_condition(*expr.operands[0])) {
+        TypedExprs effects = effects_of(expr.operands[0]);
+        return b_.sequence(std::move(effects), operand(*known ? 1 : 2));
+      }
       const TypedExprs parts = {operand(0), operand(1), operand(2)};
       return b_.conditional(parts[0], parts[1], parts[2]);
     }
@@ -120,9 +128,7 @@ Node Definition::translate(const Expr& expr) {
 Node Definition::integer(const Expr& expr) {
   const Type* term = concrete(expr.term);
   if (!term->is(TypeKind::Integer)) refuse("not-constant", fmt::format("'{}' has no value here", to_string(term)));
-  TypedExprs steps;
-  for (const Expr* operand : expr.operands) steps.push_back(expression(*operand));
-  return b_.sequence(std::move(steps), b_.integer(typed_type(expr.type), term->value));
+  return b_.sequence(effects_of(expr.operands), b_.integer(typed_type(expr.type), term->value));
 }
 
 Node Definition::default_of(const Type* type) {
@@ -196,7 +202,7 @@ Node Definition::part_of(const Expr& expr, Node base) {
 
 Node Definition::field(const Expr& expr, Node base) {
   if (!expr.variable) return b_.field(base, expr.index);
-  if (expr.variable->bit_width == 0u) return b_.zero(typed_type(expr.type));
+  if (expr.variable->bit_width == 0u) return b_.sequence({base}, b_.zero(typed_type(expr.type)));
   const Type* structure = concrete(expr.operands[0]->type);
   const Node slot = b_.field(base, stored_fields(c_, structure).positions[expr.index].slot);
   return expr.variable->bit_width ? bit_field(expr, slot)

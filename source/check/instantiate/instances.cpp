@@ -7,6 +7,7 @@
 #include "check/constants.h"
 #include "check/derivative_rules.h"
 #include "check/differentials.h"
+#include "check/effects.h"
 #include "check/instantiate/definition.h"
 #include "check/instantiate/instantiate.h"
 #include "check/lookup.h"
@@ -40,7 +41,7 @@ std::string_view intrinsic_name(const Function& function) {
 bool is_initialized_on_first_pass(Checker& c, Variable& variable) {
   if (variable.storage != Storage::Static || !isa<Function>(variable.parent)) return false;
   const Expr* initializer = initializer_of(c, variable);
-  return initializer && find_runtime_part(c, initializer);
+  return initializer && (find_runtime_part(c, initializer) || has_folded_effects(initializer));
 }
 
 void Instances::instantiate(const Callee& root) {

@@ -76,6 +76,14 @@ void Definition::mark_written(Node place) {
 
 // Loans
 
+Definition::Loans::Loans(Definition& definition, const Expr* operation)
+    : definition_(definition), evaluated_(definition) {
+  const auto found = definition.tried_.find(operation);
+  if (found == definition.tried_.end()) return;
+  tried_ = &found->second;
+  earlier_attempts_ = tried_->attempts.size();
+}
+
 Node Definition::Loans::borrow(const Expr& expr, bool is_read) {
   Builder& builder = definition_.b_;
   if (definition_.is_direct(expr)) {
@@ -112,6 +120,9 @@ Node Definition::Loans::around(Node operation) {
     if (!is_written(loan)) continue;
     evaluated_.forget(*loan.first);
     steps.push_back(definition_.store(*loan.first, loan.second));
+    if (!tried_) continue;
+    for (typed::Expr* attempt : llvm::drop_begin(tried_->attempts, earlier_attempts_))
+      attempt->operands.push_back(steps.back());
   }
   return builder.sequence(std::move(steps), result);
 }

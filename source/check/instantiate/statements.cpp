@@ -1,10 +1,12 @@
 #include "check/constants.h"
 #include "check/differentials.h"
+#include "check/effects.h"
 #include "check/instantiate/definition.h"
 
 namespace ombre::check::instance {
 
 void Definition::define(const Body& body, const FunctionKey& key, typed::Function& function) {
+  is_function_body_ = true;
   size_t next = 0;
   for (Variable* parameter : body.parameters) {
     const Type* type = concrete(parameter->type);
@@ -52,13 +54,25 @@ std::optional<bool> Definition::known_condition(const Expr& condition) {
   return term && term->is(TypeKind::Integer) && !attempt.failed() ? std::optional(term->value != 0) : std::nullopt;
 }
 
+/// What must still run of expressions whose values are not needed. In a constant's initializer, nothing does.
+TypedExprs Definition::effects_of(llvm::ArrayRef<Expr*> folded) {
+  const auto* global = dyn_cast<Variable>(frame_.owner);
+  const bool runs = is_function_body_ || (global && global->storage == typed::Storage::Static);
+  TypedExprs effects;
+  for (const Expr* expr : folded) {
+    if (runs && may_have_effects(expr)) effects.push_back(expression(*expr));
+  }
+  return effects;
+}
+
 const typed::Stmt* Definition::statement(const Stmt* stmt) {
   if (!stmt) return nullptr;
   const Override where(b_.location, stmt->location ? stmt->location : b_.location);
   if (stmt->kind == StmtKind::Declare) return declaration(*stmt);
   if (const auto known = stmt->kind == StmtKind::If ? known_condition(*stmt->value) : std::nullopt) {
     typed::Stmt* block = b_.make(StmtKind::Block);
-    if (const typed::Stmt* taken = statement(*known ? stmt->body : stmt->otherwise)) block->children = {taken};
+    for (const Node effect : effects_of(stmt->value)) block->children.push_back(b_.make(StmtKind::Evaluate, effect));
+    if (const typed::Stmt* taken = statement(*known ? stmt->body : stmt->otherwise)) block->children.push_back(taken);
     return block;
   }
   if (stmt->kind == StmtKind::Return && stored_value_) {

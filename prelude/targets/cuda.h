@@ -301,10 +301,6 @@ OMBRE_INLINE T* aligned(T* address) {
 
 // Sums into gradients. A zero touches no memory, so its address may be out of range.
 
-#ifndef OMBRE_FEW
-#define OMBRE_FEW 00
-#endif
-
 OMBRE_INLINE bool is_one_address(uint lanes, const void* address) {
   int are_equal;
   __match_all_sync(lanes, reinterpret_cast<uint64_t>(address), &are_equal);
@@ -366,10 +362,8 @@ OMBRE_INLINE void accumulate_run(Stored* address, T first, More... more) {
       if (lane % (32 / padded) == 0 && sum != T(0)) atomic_add(address + lane / (32 / padded), sum);
       return;
     }
-    if (__popc(lanes) > OMBRE_FEW) {
-      warp_reduce(lanes, values, [](T a, T b) { return a + b; });
-      if (wave_lane_index() != lowest_bit(lanes)) return;
-    }
+    warp_reduce(lanes, values, [](T a, T b) { return a + b; });
+    if (wave_lane_index() != lowest_bit(lanes)) return;
   }
   add_each<Width>(address, values);
 }

@@ -40,6 +40,14 @@ def test_both_modes(kernel):
     assert (d_total.tolist(), d_y.tolist()) == ([1, 5, 1], [[6, 0], [5, 0]])
 
 
+def test_one_number_stands_for_a_whole_buffer(kernel):
+    arguments = {"groups": 1, "outputs": {"total": [1, 2, 3], "y": (2, 2)}, "x": [4, 5], "gain": 2}
+    _, (d_x, d_gain, d_total, _) = ombre.value_and_grad(kernel, **arguments)
+    assert (d_x.tolist(), d_gain, d_total.tolist()) == ([3, 4], 9, [4, 5, 1])
+    _, (d_total, d_y) = ombre.jvp(kernel, (), (3, None, None, None), **arguments)
+    assert (d_total.tolist(), d_y.tolist()) == ([3, 6, 0], [[6, 0], [6, 0]])
+
+
 @pytest.mark.parametrize("outputs", [{"y": 4}, {"y": 4, "total": 2, "x": 2}, ["y", "total"]])
 def test_the_outputs_are_the_buffers_that_it_writes(kernel, outputs):
     with pytest.raises(TypeError, match=r"each buffer that the kernel writes \('y', 'total'\), got "):

@@ -180,6 +180,50 @@ def test_a_write_by_a_shader_counts_as_a_change_in_place(module):
             product.sum().backward()
 
 
+WRITERS = """
+struct Pair { float a; float b; }
+RWStructuredBuffer<float> sink;
+[Differentiable] float put(RWStructuredBuffer<float> y, float x) { y[0] = x; return x; }
+void put_field(RWStructuredBuffer<Pair> y) { y[0].a = 5; }
+void note(inout DifferentialPair<float> x, float d) { sink[0] += d; x = diffPair(x.p, d); }
+[BackwardDerivative(note)] float noted(float x) { return x; }
+[numthreads(1, 1, 1)] void twice(uniform StructuredBuffer<float> x, uniform RWStructuredBuffer<float> y) {
+    y[0] = 2 * x[0];
+}"""
+
+
+@pytest.fixture(scope="module")
+def writers():
+    """Each writes the tensor that it is given."""
+    module = ombre.compile(WRITERS, "interpreter")
+    twice, one = module.entry_point("twice"), lambda: torch.ones(1)
+    return {
+        "call": lambda y: module.put(y, 5.0),
+        "recorded call": lambda y: module.put(y, one().requires_grad_()),
+        "field": lambda y: module.put_field({"a": y, "b": one()}),
+        "vjp": lambda y: ombre.vjp(module.put, y, 5.0),
+        "jvp": lambda y: ombre.jvp(module.put, (y, 5.0), (None, 1.0)),
+        "dispatch": lambda y: twice.dispatch(groups=1, x=one(), y=y),
+        "tangent": lambda y: twice.dispatch_forward(groups=1, x=(one(), one()), y=(one(), y)),
+        "gradient": lambda y: twice.dispatch_backward(groups=1, x=(one(), y), y=(one(), one())),
+        "sink": lambda y: sum(module.noted(one().requires_grad_(), sink=y) for _ in range(2)).backward(),
+    }
+
+
+def test_a_write_to_a_tensor_that_is_read_through_a_copy_raises(writers):
+    for write in writers.values():
+        with pytest.raises(TypeError, match=r"is written, .* torch\.bfloat16 on cpu that would have to be copied"):
+            write(torch.zeros(1, dtype=torch.bfloat16))
+
+
+def test_each_kind_of_write_reaches_the_tensor_and_its_version(writers):
+    for name, write in writers.items():
+        tensor = torch.zeros(2)[1:]
+        write(tensor)
+        assert tensor.item() != 0, name
+        assert tensor._version == (name != "sink"), name
+
+
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize("transform", [lambda f: f, lambda f: lambda *args: func.vjp(f, *args)[0]])
 def test_a_change_between_the_sweeps_raises(module, name, transform):

@@ -12,7 +12,7 @@ from ._convert import to_derivative, to_leaf, to_memory_derivative, unpack
 from ._program import Groups, Mode, Program, Request, Role, Sweeps, device_for, placeholder
 from ._signature import Binding
 from ._types import Leaf, Shape, is_dict
-from ._writes import check_writes, copy_back
+from ._writes import Passed, check_writes, finish_writes
 
 
 class Call:
@@ -29,7 +29,8 @@ class Call:
         self.library = library
         self.device = device_for(library, device)
         self.groups = groups
-        #: For each input leaf, what the caller gave and what the kernel gets.
+        self._originals = leaves
+        #: For each input leaf, what the caller gave as ombre sees it, and what the kernel gets.
         self.given = leaves if library is NUMPY else [map_tree(library.adopt, value) for value in leaves]
         self.inputs: list[Array] = []
         repeated: dict[int, Shape] = {}
@@ -45,6 +46,9 @@ class Call:
 
     def adopt(self, value: Any) -> Any:
         return value if self.library is NUMPY else map_tree(self.library.adopt, value)
+
+    def passed(self, indices: Iterable[int]) -> list[Passed]:
+        return [Passed(self.binding.leaves[at], self._originals[at], self.given[at], self.inputs[at]) for at in indices]
 
     def program(self, request: Request) -> Program:
         return self.binding.program(request, self.device)
@@ -216,10 +220,10 @@ class Call:
             inputs = self.inputs_with_copies(returned)
             self.run(program, inputs, *others)
             return [inputs[index] for index in returned]
-        if program.written:
-            check_writes(program.written, program.used, self.binding.leaves, self.given, self.inputs)
+        if written := self.passed(program.written):
+            check_writes(written, self.passed(program.used))
         self.run(program, self.inputs, *others)
-        copy_back(program.written, self.given, self.inputs)
+        finish_writes(written, self.library)
         return []
 
     def _input_derivative(self, index: int, value: Any, kind: str) -> Array:
@@ -227,7 +231,8 @@ class Call:
         if value is None or not leaf.is_differentiable:
             return None
         label = f"the {kind} of {leaf.label}"
-        if leaf.type.space is not None:
+        is_plain = leaf.type.scalar is not None and self.inputs[index].dtype.kind == "f"  # no structs, nor raw bytes
+        if leaf.type.space is not None and not (is_plain and isinstance(value, int | float)):
             return to_memory_derivative(self.adopt(value), leaf, self.inputs[index], label)
         return to_derivative(self.adopt(value), leaf, self.shapes[index], label)
 

@@ -80,13 +80,13 @@ class Function(Callee):
             raise TypeError(f"{self.__name__} is overloaded; choose one of its .overloads:\n{declarations}")
         signature = self._signatures[0]
         binding = signature.bind_all()
-        pattern = binding.pattern(shared)
-        if Mode.named(mode) == Mode.PRIMAL:
-            return signature.root.emit(binding.primal_request(pattern), target, debug)
-        signature.require_differentiable()
-        return signature.root.emit(
-            binding.request(Mode.named(mode), pattern, binding.wanted_leaves(wrt)), target, debug
-        )
+        pattern, kind = binding.pattern(shared), Mode.named(mode)
+        if kind == Mode.PRIMAL:
+            request = binding.primal_request(pattern)
+        else:
+            signature.require_differentiable()
+            request = binding.request(kind, pattern, binding.wanted_leaves(wrt))
+        return signature.root.emit(request, target, debug)
 
     @cached_property
     def _signatures(self) -> list[Signature]:

@@ -127,13 +127,13 @@ def document_overloads(roots: Sequence[Root]) -> str:
     return "\n\n".join(_document(text, signature) if signature else text for text, signature in pairs)
 
 
-def document_kernel(signature: Signature, group_size: Sequence[int]) -> str:
-    return _document(f"[numthreads({', '.join(map(str, group_size))})] {signature.name}", signature)
+def document_kernel(signature: Signature) -> str:
+    return _document(f"[numthreads({', '.join(map(str, signature.group_size))})] {signature.name}", signature)
 
 
 def document_entry_point(root: Root, name: str) -> str:
     signature = _callable_signature(root)
-    return document_kernel(signature, signature.group_size) if signature else name
+    return document_kernel(signature) if signature else name
 
 
 def signature_of_overloads(roots: Sequence[Root]) -> inspect.Signature:

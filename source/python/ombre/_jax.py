@@ -20,7 +20,8 @@ from jax.interpreters import ad, batching, mlir, xla
 
 from ._convert import to_leaf
 from ._jax_ffi import run_in_xla
-from ._operator import Apply, Operator, Place, field_of, find_places, gather
+from ._operator import Apply, Operator
+from ._places import Place, field_of, find_places, gather
 from ._program import Groups
 from ._signature import Binding
 from ._types import Leaf, Shape, is_dict
@@ -59,10 +60,10 @@ def needs_xla(binding: Binding, leaves: list[Any], device: str | None) -> bool:
 
 def _obstacle(binding: Binding) -> str | None:
     """Why XLA cannot make this call, if so."""
-    for index in binding.written.difference(binding.returned):
+    if in_place := binding.written.difference(binding.returned):
         return (
-            f"{binding.leaves[index].label} is written, but JAX's arrays cannot change; return the values instead, or "
-            "call a kernel with outputs="
+            f"{binding.leaves[min(in_place)].label} is written, but JAX's arrays cannot change; return the values "
+            "instead, or call a kernel with outputs="
         )
     for leaf in binding.leaves + binding.outputs:
         for scalar in leaf.type.scalar_types():

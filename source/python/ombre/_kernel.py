@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, DeviceArray, Library, library_of, map_tree
+from ._arrays import DeviceArray, Library, library_of, map_tree
 from ._callee import Callee, Matched
 from ._convert import to_leaf, to_memory_derivative
 from ._errors import listing, suggestion
 from ._help import OfInstance, document_kernel, python_signature, shapes_in_a_line
 from ._program import Emitted, Groups, Mode, Program, Request, Role, Root, device_for, placeholder
 from ._signature import Signature
-from ._types import DType, Leaf, Shape, Type
-from ._writes import check_writes, copy_back
+from ._types import DType, Shape, Type
+from ._writes import Passed, check_writes, finish_writes
 
 Arguments = Mapping[str, Any]
 GroupCounts = int | Sequence[int]
@@ -40,7 +40,7 @@ class Kernel(Callee):
     """A compute entry point. `parameters` describes what it takes: globals first, in declaration order."""
 
     __module__ = "ombre"
-    __doc__ = OfInstance(lambda self: document_kernel(self._signatures[0], self.group_size), __doc__)
+    __doc__ = OfInstance(lambda self: document_kernel(self._signatures[0]), __doc__)
     __signature__ = OfInstance(lambda self: python_signature(self._signatures[0]))
 
     def __init__(self, root: Root, name: str, device: str | None) -> None:
@@ -181,44 +181,42 @@ class Kernel(Callee):
         library = library_of((*values.values(), *derivatives.values()), self._device)
         request = self._request(mode, list(derivatives))
         program = self._root.program(request, device_for(library, self._device))
-        given, arrays = self._convert(values, program, library)
-
+        inputs = self._inputs(values, program, library)
         # The backward kernel repeats the forward sweep. What only custom backward rules write is for the caller.
         for at in self._written() if mode == Mode.BACKWARD else ():
-            given[at] = arrays[at] = arrays[at].copy()
-        slots = {(Role.INPUT, at): entry for at, entry in enumerate(zip(self._leaves, given, arrays, strict=True))}
-        for at in np.flatnonzero(request.active_inputs).tolist():
-            slots[Role.INPUT_DERIVATIVE, at] = self._derivative(mode, at, arrays[at], derivatives, library)
+            inputs[at] = Passed.own(inputs[at].leaf, inputs[at].array.copy())
+        active = (at for at, is_active in enumerate(request.active_inputs) if is_active)
+        shadows = {at: self._derivative(mode, inputs[at], derivatives, library) for at in active}
 
-        slot_leaves, slot_given, slot_arrays = ({slot: slots[slot][part] for slot in slots} for part in range(3))
-        used = [slot for slot in program.used_slots if slot in slots]
-        check_writes(program.written_slots, used, slot_leaves, slot_given, slot_arrays)
+        by_role: dict[int, dict[int, Passed]] = {Role.INPUT: inputs, Role.INPUT_DERIVATIVE: shadows}
+        written = [by_role[role][at] for role, at in program.written_slots]
+        check_writes(written, [by_role[role][at] for role, at in program.used_slots if role in by_role])
         if all(counts):
-            shadows = {at: array for (role, at), array in slot_arrays.items() if role == Role.INPUT_DERIVATIVE}
-            program.run([arrays, shadows], library, counts)
-        copy_back(program.written_slots, slot_given, slot_arrays)
-        for at in () if mode == Mode.BACKWARD else program.written:
-            map_tree(library.mark_written, values.get(self._names[at]))
+            arrays = [{at: each.array for at, each in passed.items()} for passed in by_role.values()]
+            program.run(arrays, library, counts)
+        finish_writes(written, library)
 
-    def _derivative(
-        self, mode: Mode, at: int, primal: Array, derivatives: Arguments, library: Library
-    ) -> tuple[Leaf, Any, Array]:
-        """Its leaf, what the caller gave and what the kernel gets."""
-        leaf = self._leaves[at]
-        label = f"{self._name}: the {'tangent' if mode == Mode.FORWARD else 'gradient'} of {leaf.name}"
-        if leaf.name in derivatives:
-            given = map_tree(library.adopt, derivatives[leaf.name])
-            return leaf._replace(label=label), given, to_memory_derivative(given, leaf, primal, label)
-        zeros = library.zeros(primal.shape, primal.dtype) if isinstance(primal, DeviceArray) else np.zeros_like(primal)
-        return leaf._replace(label=label), zeros, zeros
-
-    def _convert(self, values: Arguments, program: Program, library: Library) -> tuple[list[Any], list[Array]]:
-        """For each parameter, what the caller gave and what the kernel gets."""
+    def _inputs(self, values: Arguments, program: Program, library: Library) -> dict[int, Passed]:
         if missing := [name for at, name in enumerate(self._names) if at in program.used and name not in values]:
             raise TypeError(f"{self._name} expects the arguments {listing(self._names)}, but lacks {listing(missing)}")
-        given = [map_tree(library.adopt, values.get(name)) for name in self._names]
-        pairs = zip(given, self._leaves, strict=True)
-        return given, [to_leaf(value, leaf) if leaf.name in values else placeholder(leaf) for value, leaf in pairs]
+        inputs = {}
+        for at, (name, leaf) in enumerate(zip(self._names, self._leaves, strict=True)):
+            if name in values:
+                adopted = map_tree(library.adopt, values[name])
+                inputs[at] = Passed(leaf, values[name], adopted, to_leaf(adopted, leaf))
+            else:
+                inputs[at] = Passed.own(leaf, placeholder(leaf))
+        return inputs
+
+    def _derivative(self, mode: Mode, primal: Passed, derivatives: Arguments, library: Library) -> Passed:
+        name, array = primal.leaf.name, primal.array
+        label = f"{self._name}: the {'tangent' if mode == Mode.FORWARD else 'gradient'} of {name}"
+        leaf = primal.leaf._replace(label=label)
+        if name in derivatives:
+            adopted = map_tree(library.adopt, derivatives[name])
+            return Passed(leaf, derivatives[name], adopted, to_memory_derivative(adopted, leaf, array, label))
+        is_on_device = isinstance(array, DeviceArray)
+        return Passed.own(leaf, library.zeros(array.shape, array.dtype) if is_on_device else np.zeros_like(array))
 
     def _gather(self, arguments: Arguments | None, named: Arguments) -> Arguments:
         if arguments is not None and not isinstance(arguments, Mapping):

@@ -8,7 +8,7 @@ take the form to be symmetric in its directions, which a custom derivative need 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -16,13 +16,12 @@ import numpy as np
 
 from ._arrays import Library
 from ._call import Call
+from ._places import Place, field_of, follow, gather, output_places
 from ._program import Groups, Mode
 from ._second_order import vary_gradients, vary_tangents
 from ._signature import Binding
-from ._types import DType, Leaf, Shape, Type, is_dict
+from ._types import DType, Shape, Type
 
-#: The number of a leaf and, for memory that is given as a dict, the fields that lead to one array in it.
-Place = tuple[int, tuple[str, ...]]
 #: Numbers of operands, or of the results of the call itself.
 Numbers = tuple[int, ...]
 #: Runs an operator on a list of arrays, as a step that the framework can transform further.
@@ -37,55 +36,6 @@ class Spec(NamedTuple):
     dtype: DType | None
     #: For a gradient or a returned buffer, the operand that it belongs to.
     operand: int | None
-
-
-def find_places(leaves: Iterable[tuple[int, Any]], fields: tuple[str, ...] = ()) -> Iterator[tuple[Place, Any]]:
-    """Each value in the numbered `leaves`, and inside their dicts."""
-    for leaf, value in leaves:
-        if is_dict(value):
-            for name, part in value.items():
-                yield from find_places([(leaf, part)], (*fields, name))
-        else:
-            yield (leaf, fields), value
-
-
-def gather(count: int, places: Iterable[Place], values: Iterable[Any]) -> list[Any]:
-    """The reverse of `find_places`, for `count` leaves. None is left out."""
-    leaves: dict[Any, Any] = dict.fromkeys(range(count))
-    for (leaf, fields), value in zip(places, values, strict=True):
-        if value is None:
-            continue
-        *outer, last = leaf, *fields
-        tree = leaves
-        for key in outer:
-            tree[key] = tree.get(key) or {}
-            tree = tree[key]
-        tree[last] = value
-    return list(leaves.values())
-
-
-def follow(tree: Any, fields: tuple[str, ...]) -> Any:
-    for name in fields:
-        tree = None if tree is None else tree[name]
-    return tree
-
-
-def output_places(binding: Binding, operands: Sequence[Place]) -> list[Place]:
-    """Where each result of a call lies among the binding's `outputs`. A returned buffer has one for each operand."""
-    own = len(binding.signature.outputs)
-    places: list[Place] = [(at, ()) for at in range(own)]
-    for at, index in enumerate(binding.returned, own):
-        places += [(at, fields) for leaf, fields in operands if leaf == index]
-    return places
-
-
-def field_of(leaf: Leaf, fields: tuple[str, ...]) -> tuple[Type, bool]:
-    """The type that `fields` lead to, and whether it has a derivative. Unknown fields are left for a call to report."""
-    type, is_differentiable = leaf.type, leaf.is_differentiable
-    for name in fields:
-        _, type, flag = next((field for field in type.fields if field.name == name), (name, type, False))
-        is_differentiable = is_differentiable and flag and type.has_derivative()
-    return type, is_differentiable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -199,14 +149,8 @@ class Operator:
         if directions:
             return vary_gradients(call, wanted, cotangents, directions[0])
         call.signature.require_differentiable()
-        for index in (
-            call.program(call.request(Mode.BACKWARD, wanted)).written if binding.signature.custom_rules else ()
-        ):
-            if index not in binding.written:
-                raise TypeError(
-                    f"{binding.leaves[index].label} is written by a custom backward derivative, which a transformed "
-                    "or compiled call cannot do; read the buffer in differentiable code, and ask for its gradient"
-                )
+        if binding.signature.custom_rules:
+            _refuse_sinks(call, wanted)
         return call.backward(wanted, cotangents, call.inputs_with_copies(binding.returned))
 
     def jvp(self, apply: Apply, arrays: Sequence[Any], tangents: Sequence[Any]) -> list[list[Any]]:
@@ -297,6 +241,15 @@ class Operator:
         if self.cotangents is None:
             return list(results)
         return [result.reshape((size, *shapes[at])) for result, at in zip(results, self.wanted, strict=True)]
+
+
+def _refuse_sinks(call: Call, wanted: Sequence[bool]) -> None:
+    for index in call.program(call.request(Mode.BACKWARD, wanted)).written:
+        if index not in call.binding.written:
+            raise TypeError(
+                f"{call.binding.leaves[index].label} is written by a custom backward derivative, which a transformed "
+                "or compiled call cannot do; read the buffer in differentiable code, and ask for its gradient"
+            )
 
 
 def _without_none(group: dict[int, Any]) -> dict[int, Any]:

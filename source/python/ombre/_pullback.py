@@ -76,12 +76,13 @@ class Pullback:
     def gradients(self, cotangents: Sequence[Any]) -> list[Array]:
         call = self._call
         self.check_unchanged()
-        check_writes(self.sinks, self._backward.used, call.binding.leaves, call.given, call.inputs)
+        if sinks := call.passed(self.sinks):
+            check_writes(sinks, call.passed(self._backward.used))
         inputs = call.inputs_with_copies(call.binding.returned)
         for index, snapshot in self._snapshots.items():
             inputs[index] = snapshot.copy()
         gradients = call.backward(self._wanted, cotangents, inputs, (self._request, self._saved))
-        copy_back(self.sinks, call.given, inputs)
+        copy_back(sinks)  # Not marked as changed, or PyTorch would refuse the next call that adds to the same sink.
         return gradients
 
 

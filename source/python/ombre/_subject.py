@@ -92,9 +92,8 @@ class Subject:
 
     def start(self, mode: Mode) -> Arrays:
         """Memory for one run, with every derivative zero."""
-        leaves, results = self.call.binding.leaves, self.call.signature.outputs
-        is_writable = [(leaf.type.space or "").startswith("rw_") for leaf in leaves]
-        inputs = [array.copy() if flag else array for array, flag in zip(self.arrays, is_writable, strict=True)]
+        writable, results = self.call.binding.writable, self.call.signature.outputs
+        inputs = [array.copy() if at in writable else array for at, array in enumerate(self.arrays)]
         outputs = [np.zeros(self.call.batch.shape + leaf.shape, self._dtype(leaf.type.storage)) for leaf in results]
         if mode == Mode.PRIMAL:
             return [inputs, [], outputs, []]

@@ -16,7 +16,7 @@ from torch.autograd import forward_ad
 from . import _torch_operator
 from ._arrays import Library
 from ._call import Call
-from ._operator import Place, field_of, find_places, follow, gather, output_places
+from ._places import Place, field_of, find_places, follow, gather, output_places
 from ._program import Groups
 from ._pullback import Pullback
 from ._shortcut import DESCRIBERS
@@ -43,13 +43,8 @@ def call(binding: Binding, leaves: list[Any], library: Library, device: str | No
     needed = [leaf for (leaf, _), tensor in zip(places, tensors, strict=True) if tensor.requires_grad]
     if needed and torch.is_grad_enabled():
         step = Step(call, leaves, places, device, needed)
-        results = step.arrange(_ShaderCall.apply(step, *tensors))
-    else:
-        results = call.present_results(call.primal(call.primal_program()))
-    for index in () if binding.returned else call.primal_program().written:
-        for _, value in find_places([(index, leaves[index])]):
-            library.mark_written(value)
-    return results
+        return step.arrange(_ShaderCall.apply(step, *tensors))
+    return call.present_results(call.primal(call.primal_program()))
 
 
 def is_transformed() -> bool:

@@ -22,11 +22,12 @@ from torch.autograd import forward_ad
 from ._arrays import Torch, library_of
 from ._callee import Callee
 from ._convert import to_leaf
-from ._operator import Apply, Operator, Place, find_places, gather
+from ._operator import Apply, Operator
+from ._places import Place, find_places, gather
 from ._program import Groups
 from ._signature import Binding
 from ._types import Leaf
-from ._writes import check_writes
+from ._writes import Passed, check_writes
 
 Tensors = Sequence[torch.Tensor]
 
@@ -93,7 +94,7 @@ def _to_tensor(binding: Binding, place: Place, value: Any) -> torch.Tensor:
     index, fields = place
     array = np.asarray(value) if fields else to_leaf(value, binding.leaves[index])
     if index in binding.written and not binding.returned:
-        check_writes([0], [], [binding.leaves[index]], [value], [array])
+        check_writes([Passed(binding.leaves[index], value, value, array)])
     else:  # PyTorch would not notice a change to the caller's array between the sweeps
         array = array.copy()
     return torch.from_numpy(array if array.dtype.names is None else array.reshape(-1).view(np.uint8))
@@ -215,12 +216,11 @@ def _map(operator: Operator, apply: Apply, size: int, axes: Sequence[int | None]
 
 def _result_types(operator: Operator, tensors: Tensors) -> list[tuple[Any, torch.dtype, torch.device]]:
     operands = tensors[: len(operator.operands)]
+    shapes = [tensor.shape for tensor in operands]
     is_raw = [tensor.dtype == torch.uint8 and tensor.dim() == 1 for tensor in operands]
     device = next((tensor.device for tensor in operands if not tensor.is_cpu), torch.device("cpu"))
     types = []
-    for shape, dtype, at in operator.result_specs(
-        [tensor.shape for tensor in operands], is_raw, torch.broadcast_shapes
-    ):
+    for shape, dtype, at in operator.result_specs(shapes, is_raw, torch.broadcast_shapes):
         like = operands[at or 0] if dtype is None else None
         place = like.device if like is not None and operator.cotangents is not None else device
         types.append((shape, getattr(torch, str(dtype)) if like is None else like.dtype, place))

@@ -2,37 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arrays import Array, DeviceArray
+from ._arrays import Array, DeviceArray, Library, map_tree
 from ._convert import packed_fields
-from ._types import Leaf, kind_of
+from ._types import Leaf, is_dict, kind_of
 
 
-def check_writes(written: Iterable[Any], used: Iterable[Any], leaves: Any, given: Any, arrays: Any) -> None:
-    """Checks that what a kernel writes will reach the caller. `arrays` are what `given` was converted to.
+class Passed(NamedTuple):
+    """One value at each step of its way to a kernel. A step that copies it may lose a write."""
 
-    `written` and `used` hold indices of the other three.
-    """
-    for index in written:
-        leaf, array = leaves[index], arrays[index]
-        for value, converted in packed_fields(given[index], array):
-            _check_writable(leaf, value, converted, is_copied_back=isinstance(given[index], Mapping))
+    leaf: Leaf
+    #: As the caller gave it.
+    original: Any
+    #: After `Library.adopt`.
+    adopted: Any
+    #: What the kernel gets.
+    array: Array
+
+    @staticmethod
+    def own(leaf: Leaf, array: Array) -> Passed:
+        """For an array that the caller never sees."""
+        return Passed(leaf, array, array, array)
+
+
+def check_writes(written: Iterable[Passed], used: Sequence[Passed] = ()) -> None:
+    """Checks that what a kernel writes will reach the caller, and overlaps nothing else that it uses."""
+    for leaf, original, adopted, array in written:
+        _check_adopted_in_place(leaf, original, adopted)
+        for value, converted in packed_fields(adopted, array):
+            _check_writable(leaf, value, converted, is_copied_back=isinstance(adopted, Mapping))
         for other in used:
-            if other != index and _overlap(array, arrays[other]):
-                name = leaves[other].name
+            if other.leaf is not leaf and _overlap(array, other.array):
+                name = other.leaf.name
                 raise ValueError(f"{leaf.label} is written, so it must not share memory with {name}; pass a copy")
 
 
-def copy_back(written: Iterable[Any], given: Any, arrays: Any) -> None:
+def copy_back(written: Iterable[Passed]) -> None:
     """Updates the dicts that were packed into buffers that a kernel wrote."""
-    for index in written:
-        if isinstance(given[index], Mapping):
-            for value, packed in packed_fields(given[index], arrays[index]):
+    for each in written:
+        if isinstance(each.adopted, Mapping):
+            for value, packed in packed_fields(each.adopted, each.array):
                 value[...] = packed
+
+
+def finish_writes(written: Sequence[Passed], library: Library) -> None:
+    """As `copy_back`, and tells the caller's library of the changes."""
+    copy_back(written)
+    for each in written:
+        map_tree(library.mark_written, each.original)
+
+
+def _check_adopted_in_place(leaf: Leaf, original: Any, adopted: Any) -> None:
+    """A tensor that NumPy cannot view, such as one of bfloat16, is adopted as a copy."""
+    if original is adopted:
+        return
+    if is_dict(original):
+        for name, part in original.items():
+            _check_adopted_in_place(leaf, part, adopted[name])
+    elif hasattr(original, "data_ptr") and adopted.size:
+        address = adopted.owner.data_ptr() if isinstance(adopted, DeviceArray) else adopted.ctypes.data
+        if address != original.data_ptr():
+            raise TypeError(
+                f"{leaf.label} is written, so it expects a tensor that can be used where it lies, got one of "
+                f"{original.dtype} on {original.device} that would have to be copied"
+            )
 
 
 def _check_writable(leaf: Leaf, value: Any, converted: Array, is_copied_back: bool) -> None:

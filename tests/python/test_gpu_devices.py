@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import gc
 import os
 import re
 import subprocess
@@ -300,6 +301,7 @@ def test_device_arrays_are_used_in_place_on_the_callers_stream(driver, cupy, bou
     data = np.float32([1, 2, 3, 4])
     arguments = {"data": DeviceArray(data), "steps": np.float32([0, 1, 0, 1]), "gain": 2}
     kernel.dispatch(arguments, groups=1)
+    gc.collect()  # unloading the kernel of an earlier test waits too
     before = driver("synchronizations")
     pinned = ctypes.c_void_p.in_dll(ctypes.CDLL(os.environ["OMBRE_CUDA_DRIVER"]), "emulated_pinned_memory")
     pinned.value = arguments["steps"].ctypes.data if is_pinned else None

@@ -87,7 +87,7 @@ class BodyLinearizer {
   Values pack(Builder& builder, const Values& originals, ArrayRef<Value*> shape) const {
     Values packed = primals_[originals];
     for (auto [original, model] : llvm::zip(originals, shape)) {
-      if (activity_.of(model)) packed.push_back(or_zero(builder, tangent(original), original->type()));
+      if (activity_.of(model)) packed.push_back(or_zero(builder, tangent(original), primals_[original]));
     }
     return packed;
   }
@@ -141,7 +141,7 @@ class BodyLinearizer {
     if (!shadow) return;
     Values operands = primal.operands();
     operands[0] = shadow;
-    if (original.has(Writes)) operands[1] = or_zero(builder, tangent(original.operand(1)), operands[1]->type());
+    if (original.has(Writes)) operands[1] = or_zero(builder, tangent(original.operand(1)), operands[1]);
     Instruction& twin = builder.create(primal.op(), operands, types_of(primal.results()));
     bind(original.results(), {primal.results(), twin.results()});
   }
@@ -184,8 +184,7 @@ Duals emit_opaque_call(Builder& builder, const CallPlan& plan, const Duals& argu
 
 Values Duals::flattened(Builder& builder) const {
   Values values = primals;
-  for (auto [primal, tangent] : llvm::zip(primals, tangents))
-    values.push_back(or_zero(builder, tangent, primal->type()));
+  for (auto [primal, tangent] : llvm::zip(primals, tangents)) values.push_back(or_zero(builder, tangent, primal));
   return values;
 }
 

@@ -52,18 +52,27 @@ Value* wave_extremum_tangent(Builder& builder, const Instruction& extremum, Valu
 Value* same_op_on_tangents(Builder& builder, const Instruction& primal, const Values& tangents) {
   Values operands = primal.operands();
   for (size_t index = 0; index < operands.size(); ++index) {
-    const Type* type = operands[index]->type();
-    if (holds_floats(type)) operands[index] = or_zero(builder, tangents[index], type);
+    if (holds_floats(operands[index]->type())) operands[index] = or_zero(builder, tangents[index], operands[index]);
   }
   return builder.create(primal.op(), operands, {primal.type()}, primal.attributes).result();
 }
 
+/// A tape holds only what was written to it, so its tangent needs a zero written wherever it has an element.
+Value* zeros_for_tape(Builder& builder, Value* tape) {
+  Value* empty = builder.value(Op::Undefined, tape->type());
+  if (defined_by(tape, Op::Undefined)) return empty;
+  Value* zero = builder.module().zero(tape->type()->element);
+  Value* length = builder.convert(builder.value(Op::Length, builder.types().u32(), {tape}), ScalarKind::I32);
+  return builder.repeat(length, {empty}, [&](Builder& inside, Value* index, const Values& carried) {
+    return Values{inside.insert(carried[0], zero, {index})};
+  })[0];
+}
+
 }  // namespace
 
-Value* or_zero(Builder& builder, Value* tangent, const Type* type) {
+Value* or_zero(Builder& builder, Value* tangent, Value* primal) {
   if (tangent) return tangent;
-  // Each element of a tape is written before it is read, and so is each of its tangent.
-  return type->is_unsized() ? builder.value(Op::Undefined, type) : builder.module().zero(type);
+  return primal->type()->is_unsized() ? zeros_for_tape(builder, primal) : builder.module().zero(primal->type());
 }
 
 Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tangents) {

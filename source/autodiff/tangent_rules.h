@@ -9,7 +9,7 @@ namespace ombre::autodiff {
 /// prelude.
 ir::Value* tangent_of(ir::Builder& builder, const ir::Instruction& primal, const ir::Values& tangents);
 
-/// `tangent`, or a zero of `type` if it is null.
-ir::Value* or_zero(ir::Builder& builder, ir::Value* tangent, const ir::Type* type);
+/// `tangent`, or if that is null, the zero tangent of `primal`.
+ir::Value* or_zero(ir::Builder& builder, ir::Value* tangent, ir::Value* primal);
 
 }  // namespace ombre::autodiff

@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "autodiff/checkpoints.h"
-#include "autodiff/tangent_rules.h"
 #include "autodiff/transpose_rules.h"
 
 namespace ombre::autodiff {
@@ -38,6 +37,10 @@ void align_trips_across_wave(Loop reversed) {
   for (Instruction* instruction : trip) instruction->move_to_end(guard.region(0));
   Builder(guard.region(1), builder.location).yield(unchanged);
   builder.yield(concat({unchanged[0]}, guard.results().drop_front()));
+}
+
+Value* sum_or_zero(const Transposition& at, Value* sum, const Value* linear) {
+  return sum ? sum : at.builder.module().zero(linear->type());
 }
 
 class FunctionTransposer {
@@ -162,7 +165,7 @@ class FunctionTransposer {
       if (llvm::any_of(sums_by_arm, [&](const Values& sums) { return sums[index] != lent[index]; })) {
         sum = reversed.add_result(outer[index]->type());
         for (auto [arm, sums] : llvm::zip(reversed.regions(), sums_by_arm)) {
-          arm->terminator().add_operand(or_zero(at.builder, sums[index], sum->type()));
+          arm->terminator().add_operand(sum_or_zero(at, sums[index], outer[index]));
         }
       }
       at.adjoints.add(outer[index], sum);
@@ -216,7 +219,7 @@ class FunctionTransposer {
     Values outer = linear_among(captured_values(forward));
     Values initial;
     for (const Value* tangent : tangents) initial.push_back(at.adjoints.take_or_zero(forward.result(tangent->index())));
-    for (Value* value : outer) initial.push_back(or_zero(at.builder, at.adjoints.lend(value), value->type()));
+    for (Value* value : outer) initial.push_back(sum_or_zero(at, at.adjoints.lend(value), value));
 
     Values state = state_of(loop);
     std::optional<Checkpoints> checkpoints;

@@ -63,3 +63,25 @@ def test_random_programs(seed):
     named = {name: buffers[name] for name in kernel.parameters}
     outputs = {name: named.pop(name) for name in ("y", "state", "sums") if name in named}
     check(kernel, groups=2, outputs=outputs, **named)
+
+
+@pytest.mark.slow
+def test_a_case_whose_tape_does_not_vary_shares_it_with_one_whose_tape_does():
+    loops = ["x = x * x", "y = y * y"] * 9
+    cases = "".join(f"case {at}: for (int i = 0; i < n; i++) {loop}; break;\n" for at, loop in enumerate(loops))
+    text = f"""
+        [Differentiable] float f(float x, float y, int n, int k) {{ switch (k) {{ {cases} }} return x * y; }}
+        [Differentiable] float slopes(float x, float y, int n, int k)
+        {{
+            var p = diffPair(x), q = diffPair(y);
+            bwd_diff(f)(p, q, n, k, 1.0);
+            return p.d + q.d;
+        }}"""
+    random = np.random.default_rng(0)
+    x, y = random.uniform(0.8, 1.1, (2, 200)).astype(np.float32)
+    n, k = random.integers(0, 4, 200, np.int32), random.integers(0, len(loops), 200, np.int32)
+
+    _, found = ombre.jvp(ombre.compile(text, device="cpu").slopes, (x, y, n, k), (np.ones_like(x), None, None, None))
+
+    a, b = np.where(k % 2 == 0, 2**n, 1), np.where(k % 2 == 0, 1, 2**n)  # f is x^a y^b
+    np.testing.assert_allclose(found, a * (a - 1) * x ** (a - 2) * y**b + a * b * x ** (a - 1) * y ** (b - 1), rtol=1e-4)

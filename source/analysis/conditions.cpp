@@ -72,6 +72,13 @@ Value* Facts::resolve(Value* value) const {
   return value;
 }
 
+Value* Facts::resolve_in(const Region& place, Value* value) const {
+  for (Value* chosen = choice_behind(value); chosen; chosen = choice_behind(chosen)) {
+    if (!chosen->region() || chosen->region()->encloses(&place)) value = chosen;
+  }
+  return value;
+}
+
 Op mirrored(Op comparison) {
   switch (comparison) {
     case Op::Lt: return Op::Gt;

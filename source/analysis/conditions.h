@@ -29,6 +29,8 @@ class Facts {
   ir::Value* choice_behind(const ir::Value* value) const;
   /// Follows `choice_behind` to its end.
   ir::Value* resolve(ir::Value* value) const;
+  /// The last value on that way that code in `place` may use, or else `value`.
+  ir::Value* resolve_in(const ir::Region& place, ir::Value* value) const;
 
  private:
   void add_consequences(Fact fact, std::vector<Fact>& pending) const;

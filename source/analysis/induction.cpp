@@ -58,10 +58,10 @@ std::optional<InductionVariable> Induction::variable(size_t number) const {
   const Instruction* update = advanced->definition();
   if (!carried->type()->is_scalar() || !carried->type()->is_integer()) return std::nullopt;
   if (!update || !(update->is(Op::Add) || update->is(Op::Sub))) return std::nullopt;
-  Value* base = facts_.resolve(update->operand(0));
-  Value* step = facts_.resolve(update->operand(1));
-  if (update->is(Op::Add) && step == carried) std::swap(base, step);
-  if (base != carried || loop_.body().encloses(step->region())) return std::nullopt;
+  size_t base_at = update->is(Op::Add) && facts_.resolve(update->operand(1)) == carried ? 1 : 0;
+  // The step is going to be used outside the arms that the facts are about.
+  Value* step = facts_.resolve_in(*loop_.instruction().parent(), update->operand(1 - base_at));
+  if (facts_.resolve(update->operand(base_at)) != carried || loop_.body().encloses(step->region())) return std::nullopt;
   return InductionVariable{number, step, update->is(Op::Sub), advanced};
 }
 

@@ -15,11 +15,7 @@ Value* known_value(Value* value, Region& place, const Facts& facts) {
   if (value->type()->is_bool()) {
     if (std::optional<bool> truth = facts.truth_of(value)) return place.module().boolean(*truth);
   }
-  Value* best = value;
-  for (Value* chosen = facts.choice_behind(value); chosen; chosen = facts.choice_behind(chosen)) {
-    if (!chosen->region() || chosen->region()->encloses(&place)) best = chosen;
-  }
-  return best;
+  return facts.resolve_in(place, value);
 }
 
 bool use_facts(Instruction& instruction, const Facts& facts) {

@@ -20,6 +20,24 @@ float guardedLog(float x)
 {
     return log(x) > -5.0 ? log(x) : 0.0;
 }
+
+[Differentiable]
+float strided(float x, int count, int seed)
+{
+    bool goesOn = seed > 0;
+    int stride = 1;
+    if (goesOn)
+        for (int k = 0; k < seed; k++)
+            stride *= 3;
+    float total = 0.0;
+    for (int i = 0, j = 1; i < count; i++, j += stride)
+    {
+        total += x * j;
+        if (!goesOn)
+            break;
+    }
+    return total;
+}
 """
 
 
@@ -45,3 +63,11 @@ def test_a_value_that_a_condition_computed_too_stays_in_its_branch():
     _, pullback = ombre.vjp(guarded_log, np.array([0.0, 2.0], np.float32))
 
     np.testing.assert_allclose(pullback(np.ones(2, np.float32))[0], [0, 0.5])
+
+
+def test_a_step_may_come_from_a_branch_on_what_also_ends_the_loop():
+    strided = ombre.compile(SOURCE, device="cpu").strided
+
+    _, pullback = ombre.vjp(strided, np.float32([2, 2]), 3, np.int32([0, 2]))
+
+    np.testing.assert_array_equal(pullback(np.ones(2, np.float32))[0], [1, 1 + 10 + 19])

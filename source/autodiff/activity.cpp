@@ -53,7 +53,8 @@ class Propagation {
       for (Region* arm : instruction.regions()) mark(instruction.results(), visit(*arm));
     } else if (is_memory_access(instruction)) {
       visit_access(instruction);
-    } else if (instruction.is(Op::Barrier) || instruction.is(Op::Fence)) {
+    } else if (instruction.is(Op::Barrier) || instruction.is(Op::Fence) || instruction.is(Op::Print)) {
+      // The host's backward call mirrors a barrier, refuses a fence, and leaves out a print.
       activity_.has_effects |= request().is_host_reverse();
     } else if (!instruction.results().empty()) {
       mark(instruction.result(), passed_on(instruction));

@@ -186,3 +186,12 @@ def test_emit_and_reflect(module):
 
 def test_checkpoint_report_names_the_loop(module):
     assert "<source>:12:" in module.power.report_checkpoints("cuda")
+
+
+def test_the_backward_call_does_not_print_again(capfd):
+    text = """
+        [noinline] void show(int n) { printf("n is %d\\n", n); }
+        [Differentiable] float f(float x, int n) { show(n); return x * n; }"""
+    _, pullback = ombre.vjp(ombre.compile(text, device="interpreter").f, np.float32([2]), 7)
+    assert_allclose(pullback(np.float32([1]))[0], [7])
+    assert capfd.readouterr().out == "n is 7\n"

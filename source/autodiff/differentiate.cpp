@@ -122,8 +122,7 @@ class Differentiator {
     for (const Value* saved : halves.primal->body().terminator().operands(cotangents.size()))
       splitter_.log.saved(saved);
 
-    ArrayRef<Value*> saved =
-        ArrayRef<Value*>(builder.call(*halves.primal, arguments).results()).drop_front(cotangents.size());
+    ArrayRef<Value*> saved = builder.call(*halves.primal, arguments).results().drop_front(cotangents.size());
     if (call.attributes.through_memory) diagnose_rule_writes(*call.attributes.callee, backward);
     clear_tiles(builder, group_shadows_in(backward));
     Values gradients = builder.call(backward, concat(concat(arguments, saved), cotangents)).results();

@@ -258,8 +258,7 @@ class KernelBuilder {
 
     llvm::append_range(operands, read_directions(Role::Variation, &InputUse::is_varied));
     for (const Value* seed : seeds) operands.push_back(module_.zero(seed->type()));
-    const Values& duals =
-        derivative_call(builder_, Op::ForwardCall, inner, operands, types_of(concat(results, results)));
+    Values duals = derivative_call(builder_, Op::ForwardCall, inner, operands, types_of(concat(results, results)));
     return ArrayRef<Value*>(duals).drop_front(results.size()).vec();
   }
 
@@ -293,7 +292,7 @@ class KernelBuilder {
 
   Values active_gradients(Builder& builder, Function& body, const Values& operands) {
     // A result that is left unused makes its argument inactive.
-    const Values& gradients = derivative_call(builder, Op::BackwardCall, body, operands, types_of(arguments_));
+    Values gradients = derivative_call(builder, Op::BackwardCall, body, operands, types_of(arguments_));
     Values active;
     for (auto [operand, gradient] : llvm::zip(operands_, gradients)) {
       if (mapping_.inputs[operand.leaf].is_active) active.push_back(gradient);

@@ -4,6 +4,7 @@
 
 #include "analysis/cost.h"
 #include "analysis/ranges.h"
+#include "passes/guard_loop.h"
 #include "passes/rewrite.h"
 
 namespace ombre {
@@ -110,24 +111,13 @@ double cost_of(ArrayRef<Instruction*> instructions) {
   return cost;
 }
 
-/// Puts the loop under a test of its count.
-void guard(Loop loop) {
-  Instruction& instruction = loop.instruction();
-  Builder builder = Builder::before(instruction);
-  Value* zero = builder.module().i32(0);
-  Instruction& branch = builder.branch(builder.apply(Op::Gt, {loop.count(), zero}), types_of(instruction.results()));
-  for (Value* result : instruction.results()) redirect(result, branch.result(result->index()));
-  instruction.move_to_end(branch.region(0));
-  Builder(branch.region(0), builder.location).yield(instruction.results());
-  Builder(branch.region(1), builder.location).yield(concat({zero}, instruction.operands(1)));
-}
-
 bool hoist_from(Loop loop, Effects& effects) {
   std::vector<Instruction*> chosen = InvariantSearch(loop, effects).run(true);
   if (!chosen.empty() && range_of(loop.count()).least <= 0) {
     std::vector<Instruction*> always_safe = InvariantSearch(loop, effects).run(false);
     if (cost_of(chosen) - cost_of(always_safe) >= min_cost_for_guard) {
-      guard(loop);
+      Builder before = Builder::before(loop.instruction());
+      guard_loop(loop, before.apply(Op::Gt, {loop.count(), before.module().i32(0)}));
     } else {
       chosen = always_safe;
     }

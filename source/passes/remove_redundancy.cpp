@@ -52,7 +52,7 @@ class Available {
   struct Entry {
     Computation computation;
     size_t hash;
-    /// That of the `WriteLog`.
+    /// When it was computed, by the clock of the `WriteLog`.
     size_t time;
     uint32_t previous = none;
   };

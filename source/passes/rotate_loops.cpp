@@ -2,6 +2,7 @@
 
 #include "analysis/conditions.h"
 #include "ir/clone.h"
+#include "passes/guard_loop.h"
 #include "passes/rewrite.h"
 
 namespace ombre {
@@ -62,14 +63,6 @@ Value* clone_test(Builder& builder, Loop loop, const Instruction& guard, bool pa
   return passing ? condition : builder.apply(Op::Not, {condition});
 }
 
-void enter_only_if(Value* condition, Instruction& loop) {
-  Instruction& entry = Builder::before(loop).branch(condition, types_of(loop.results()));
-  for (auto [result, outside] : llvm::zip(loop.results(), entry.results())) redirect(result, outside);
-  loop.move_to_end(entry.region(0));
-  Builder(entry.region(0), loop.location).yield(loop.results());
-  Builder(entry.region(1), loop.location).yield(concat({loop.module().i32(0)}, loop.operands(1)));
-}
-
 bool rotate(Loop loop) {
   if (!loop.is_counted() || !loop.may_exit_early() || loop.trips()->has_uses()) return false;
   Instruction* guard = find_guard(loop);
@@ -88,7 +81,7 @@ bool rotate(Loop loop) {
   Value* condition = guard->operand(0);
   guard->set_operand(0, module.boolean(passing));
   if (!is_outside(condition, loop.body())) redirect(condition, module.boolean(passing));
-  enter_only_if(enters, loop.instruction());
+  guard_loop(loop, enters);
   return true;
 }
 

@@ -126,8 +126,7 @@ bool split_outer_level(const CallGraph& graph) {
 
 bool is_small_array(const Type* type) {
   if (!type->is_array() || type->length == 0 || type->length > max_length) return false;
-  return type->element->is_array_or_tape() ? is_small_array(type->element) && scalar_count(type) <= max_scalars
-                                           : scalar_count(type) <= max_scalars;
+  return scalar_count(type) <= max_scalars && (!type->element->is_array_or_tape() || is_small_array(type->element));
 }
 
 bool split_small_arrays(Module& module) {

@@ -23,8 +23,7 @@ struct InPlaceOptions {
 ///
 /// Requires: Form::Differentiated.
 /// Ensures:  Form::InPlace. Only `copy` moves arrays. An array is allocated at the top of its function, and a tape at
-/// the
-///           top of the innermost region that holds all its uses, so that it starts empty each time.
+///           the top of the innermost region that holds all its uses, so that it starts empty each time.
 bool update_in_place(ir::Module& module, const InPlaceOptions& options);
 bool update_in_place(ir::Module& module);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "analysis/cost.h"
 #include "passes/in_place/array_access.h"
 #include "passes/in_place/lifetime.h"
 
@@ -18,10 +19,6 @@ using Passing = Signature::Result::Kind;
 constexpr uint64_t min_shared_scalars = 17;
 /// Keeps the search linear where thousands of arrays are needed at once.
 constexpr size_t max_sharing_attempts = 64;
-
-uint64_t scalar_count(const Type* type) {
-  return type->is_array() ? type->length * scalar_count(type->element) : type->width();
-}
 
 bool depends_on_element_index(Values pending) {
   std::unordered_set<const Instruction*> seen;

@@ -2,16 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "analysis/cost.h"
+
 namespace ombre::runtime::interpreter {
 namespace {
-
-uint64_t scalar_count(const ir::Type* type) {
-  if (type->is_primitive()) return type->width();
-  if (!type->is_struct()) return type->length * scalar_count(type->element);
-  uint64_t count = 0;
-  for (const ir::Field& field : type->fields) count += scalar_count(field.type);
-  return count;
-}
 
 /// What a path leads to, and the number of its first scalar.
 struct Span {

@@ -84,4 +84,5 @@ def test_a_case_whose_tape_does_not_vary_shares_it_with_one_whose_tape_does():
     _, found = ombre.jvp(ombre.compile(text, device="cpu").slopes, (x, y, n, k), (np.ones_like(x), None, None, None))
 
     a, b = np.where(k % 2 == 0, 2**n, 1), np.where(k % 2 == 0, 1, 2**n)  # f is x^a y^b
-    np.testing.assert_allclose(found, a * (a - 1) * x ** (a - 2) * y**b + a * b * x ** (a - 1) * y ** (b - 1), rtol=1e-4)
+    expected = a * (a - 1) * x ** (a - 2) * y**b + a * b * x ** (a - 1) * y ** (b - 1)
+    np.testing.assert_allclose(found, expected, rtol=1e-4)

@@ -59,7 +59,7 @@ void check_hardware_op(const Activity& activity, const Instruction& instruction)
 
 void check_access(const Activity& activity, const Instruction& access) {
   const auto& memory = *cast<Global>(access.operand(0));
-  // It never has a gradient, and `find_losses_in_bits` warns if one is needed.
+  // It never has a gradient, and `find_buffer_losses` warns if one is needed.
   if (memory.space() == Space::RWBytes) return;
   if (!activity.shadow_of(access)) {
     if (!(combined(activity.of(access.operands())) & from_memory) || !is_read_back(memory)) return;

@@ -110,7 +110,7 @@ void run_pipeline(ir::Module& module, const PipelineOptions& options) {
     // Once a read has been given the value that was written, the memory between them no longer shows.
     if (options.warnings) llvm::append_range(*options.warnings, find_stored_arguments(module));
     runner.run("optimize");
-    if (options.warnings) llvm::append_range(*options.warnings, find_losses_in_bits(module));
+    if (options.warnings) llvm::append_range(*options.warnings, find_buffer_losses(module));
     runner.run("differentiate");
   }
   runner.run("optimize");

@@ -1,8 +1,15 @@
 #include "compiler/silent_losses.h"
 
+#include <fmt/core.h>
+
 #include <set>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
+
+#include "analysis/effects.h"
+#include "autodiff/activity.h"
+#include "compiler/active_globals.h"
 
 namespace ombre {
 namespace {
@@ -28,6 +35,12 @@ bool is_followed_inside(const Instruction& call) {
   return call.is(Op::Call) ? !call.attributes.callee->rules.any() : call.attributes.through_memory;
 }
 
+bool has_custom_derivative(const Instruction& call) {
+  if (!call.is(Op::Call) || call.attributes.is_passive) return false;
+  const DerivativeRules& rules = call.attributes.callee->rules;
+  return !rules.is_builtin && (rules.forward || rules.backward);
+}
+
 bool is_writable_buffer(const Global* memory) {
   return is_supplied_by_host(memory->space()) && is_writable(memory->space());
 }
@@ -45,7 +58,9 @@ class LossTracker {
       if (global->shadow) reach({global, Decay::Intact, {}});
     }
     if (!pending_.empty()) find_calls(*module.entry.function);
-    return run();
+    run();
+    for (const Instruction* call : custom_calls_) check_custom_call(*call);
+    return std::move(warnings_);
   }
 
   std::vector<Diagnostic> follow_arguments(Function& entry) {
@@ -56,11 +71,12 @@ class LossTracker {
         if (is_differentiated(call, parameter->index())) reach({parameter, Decay::Intact, {}, Origin::Argument});
       }
     });
-    return run();
+    run();
+    return std::move(warnings_);
   }
 
  private:
-  std::vector<Diagnostic> run() {
+  void run() {
     while (!pending_.empty()) {
       Trail trail = pending_.back();
       pending_.pop_back();
@@ -68,7 +84,6 @@ class LossTracker {
         if (calls_.contains(&use->user()->parent()->function())) follow(trail, *use->user(), use->index());
       }
     }
-    return std::move(warnings_);
   }
 
   void find_calls(Function& entry) {
@@ -77,6 +92,7 @@ class LossTracker {
       Function* function = functions.back();
       functions.pop_back();
       function->body().walk([&](Instruction& call) {
+        if (has_custom_derivative(call)) custom_calls_.push_back(&call);
         if (!call.has(Calls) || !is_followed_inside(call)) return;
         if (!calls_.contains(call.attributes.callee)) functions.push_back(call.attributes.callee);
         calls_[call.attributes.callee].push_back(&call);
@@ -104,6 +120,7 @@ class LossTracker {
   void follow_into_memory(Trail trail, Instruction& write) {
     auto* memory = dyn_cast<Global>(write.operand(0));
     if (!memory) return;
+    if (trail.decay == Decay::Intact) given_gradient_.insert(memory);
     if (memory->shadow && trail.origin == Origin::Buffer) report(trail, write);
     if (trail.origin == Origin::Argument && is_writable_buffer(memory)) trail.origin = Origin::StoredArgument;
     bool adds_to_bits = memory->space() == Space::RWBytes && trail.decay != Decay::Bits;
@@ -161,8 +178,31 @@ class LossTracker {
         .help("keep it in a float or a half, and not in a byte-address buffer; or write 'detach'");
   }
 
+  /// The shadow of what the callee writes stays as it was. That is right for a sum, which the callee also reads.
+  void check_custom_call(const Instruction& call) {
+    const EffectSummary& callee = effects_.of(*call.attributes.callee);
+    for (const Global* written : callee.writes) {
+      if (!can_have_derivative(*written) || !(written->shadow || autodiff::is_read_back(*written))) continue;
+      bool overwrites = given_gradient_.contains(written) && !llvm::is_contained(callee.reads, written);
+      bool stores = llvm::any_of(callee.reads, [&](const Global* read) {
+        return read != written && seen_.contains({read, Decay::Intact, Origin::Buffer});
+      });
+      if (!(overwrites || stores) || !reported_.insert(call.location.to_string()).second) continue;
+      warnings_
+          .emplace_back(Severity::Warning, call.location, "lost-derivative",
+                        fmt::format("a buffer's gradient may be wrong here: '{}' writes '{}', and its custom "
+                                    "derivative cannot follow that gradient through memory",
+                                    call.attributes.callee->name, written->name))
+          .help("return the value, and write it in the caller");
+    }
+  }
+
   /// The functions that are followed, and the calls to each.
   std::unordered_map<const Function*, std::vector<Instruction*>> calls_;
+  std::vector<const Instruction*> custom_calls_;
+  /// The memory in which followed code stores a value that has a gradient.
+  std::unordered_set<const Global*> given_gradient_;
+  Effects effects_;
   std::set<std::tuple<const Value*, Decay, Origin>> seen_;
   std::set<std::string> reported_;
   std::vector<Trail> pending_;
@@ -171,7 +211,7 @@ class LossTracker {
 
 }  // namespace
 
-std::vector<Diagnostic> find_losses_in_bits(Module& module) {
+std::vector<Diagnostic> find_buffer_losses(Module& module) {
   return module.entry.function ? LossTracker().follow_buffers(module) : std::vector<Diagnostic>();
 }
 

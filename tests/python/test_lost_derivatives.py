@@ -297,3 +297,25 @@ def test_primal_substitutes_in_a_ring_are_an_error():
             [PrimalSubstitute(g)] [Differentiable] float f(float x) { return x; }
             [PrimalSubstitute(f)] [Differentiable] float g(float x) { return x; }
             """).f(1.0)
+
+
+def gradient_past_custom_function(inside, before):
+    text = f"""
+        static float kept;
+        void passBack(inout DifferentialPair<float> x, StructuredBuffer<float> w, float d) {{ x = diffPair(x.p, d); }}
+        [BackwardDerivative(passBack)] float pass(float x, StructuredBuffer<float> w) {{ {inside}; return x; }}
+        [Differentiable] float f(float x, StructuredBuffer<float> w) {{ {before}; return pass(x, w) * kept; }}"""
+    f = ombre.compile(text, device="interpreter").f
+    return ombre.vjp(f, np.float32([2]), np.float32([3]))[1](np.float32([1]))[1]
+
+
+@pytest.mark.parametrize("inside, before", [("kept = w[0]", ""), ("kept = 1", "kept = w[0]")])
+def test_a_custom_function_that_writes_on_the_way_of_a_gradient_is_reported(inside, before):
+    with pytest.warns(Warning, match="'pass' writes 'kept'"):
+        gradient_past_custom_function(inside, before)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("inside, before", [("kept += 1", "kept = w[0]"), ("kept = 1", "x *= w[0]")])
+def test_a_custom_function_may_write_beside_the_way_of_a_gradient(inside, before):
+    assert gradient_past_custom_function(inside, before) == [2]

@@ -224,7 +224,7 @@ const Expr* Parser::parse_suffix(const Expr* base) {
 const Expr* Parser::parse_member(const Expr* base) {
   auto* member = tree_.make<MemberExpr>({});
   member->base = base;
-  member->is_scoped = advance().kind == ColonColon;
+  advance();
   member->member = at("operator") ? parse_operator_name() : expect_name("the name of a member");
   member->location = since(base->location);
   return member;

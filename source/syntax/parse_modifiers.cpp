@@ -204,7 +204,7 @@ void Parser::parse_constraint(std::vector<Constraint>& constraints) {
   } else if (at(LeftParen)) {
     constraint.relation = Relation::Converts;
     constraint.bound = parenthesized_type();
-    constraint.is_implicit = accept("implicit");
+    accept("implicit");
   } else {
     expect(Colon, "':' or '=='");
     for (constraint.bound = parse_type(); accept(Comma); constraint.bound = parse_type())
@@ -235,7 +235,7 @@ void Parser::parse_semantics(Semantics& semantics, const Expr** bit_width) {
         } while (accept(Comma));
       } else {
         semantics.pack_offset = expect_name("a register");
-        if (accept(Dot)) semantics.pack_component = expect_name("a component");
+        if (accept(Dot)) expect_name("a component");
       }
       expect_closing(RightParen, opening);
     } else {

@@ -227,7 +227,6 @@ struct ThisExpr : NodeOf<Kind::ThisExpr, Expr> {};
 struct MemberExpr : NodeOf<Kind::MemberExpr, Expr> {
   const Expr* base = nullptr;
   Name member;
-  bool is_scoped = false;
 };
 
 /// `base<arguments>`.
@@ -502,8 +501,6 @@ struct Constraint {
   const Expr* bound = nullptr;
   /// `where optional T : I`.
   bool is_optional = false;
-  /// `where T(U) implicit`.
-  bool is_implicit = false;
 };
 
 /// From `name<...>` or a leading `__generic<...>`. A declaration may have constraints and no parameter of its own.
@@ -519,9 +516,8 @@ struct Semantics {
   /// `register(t3, space1)` gives "t3" and "space1".
   Name register_slot;
   Name register_space;
-  /// `packoffset(c1.y)` gives "c1" and "y".
+  /// `packoffset(c1.y)` gives "c1".
   Name pack_offset;
-  Name pack_component;
 };
 
 /// A global, a local or a field.

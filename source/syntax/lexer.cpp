@@ -35,10 +35,29 @@ bool is_unicode_space(uint32_t c) { return c == 0xA0 || (c >= 0x2000 && c <= 0x2
 /// Dashes, curly quotes and the signs for times and minus, which would make a confusing name.
 bool is_unicode_punctuation(uint32_t c) { return (c >= 0x2010 && c <= 0x202F) || c == 0xD7 || c == 0x2212; }
 
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const size_t size = is_ascii(text[0]) ? 1 : decode_multibyte(text).size;
+    if (size == 0) return false;
+    text.remove_prefix(size);
+  }
+  return true;
+}
+
+/// In Shift JIS, Big5 and GBK, the second byte of a character may be that of a backslash.
+bool ends_in_backslash(std::string_view line) {
+  return line.ends_with('\\') && (line.size() == 1 || is_ascii(line[line.size() - 2]) || is_utf8(line));
+}
+
+bool holds_code(std::string_view line) {
+  const size_t start = line.find_first_not_of(" \t\\");
+  return start != line.npos && !line.substr(start).starts_with("//");
+}
+
 class Lexer {
  public:
-  Lexer(std::string_view text, const SourceFile* file)
-      : begin_(text.data()), cursor_(begin_), end_(begin_ + text.size()), file_(file) {}
+  Lexer(std::string_view text, const SourceFile* file, Diagnostics* diagnostics)
+      : begin_(text.data()), cursor_(begin_), end_(begin_ + text.size()), file_(file), diagnostics_(diagnostics) {}
 
   std::vector<Token> run() {
     std::vector<Token> tokens;
@@ -74,11 +93,24 @@ class Lexer {
     return true;
   }
 
+  std::string_view rest_of_line() const { return {cursor_, std::find_if(cursor_, end_, is_line_end)}; }
+
+  void skip_line_comment() {
+    while (true) {
+      const std::string_view line = rest_of_line();
+      cursor_ += line.size();
+      if (cursor_ == end_ || !ends_in_backslash(line)) return;
+      const Location backslash = {file_, static_cast<uint32_t>(--cursor_ - begin_), 1};
+      skip_line_splice();
+      if (!diagnostics_ || !holds_code(rest_of_line())) continue;
+      diagnostics_->warning(backslash, "continued-comment", "this backslash makes the next line a part of the comment")
+          .help("remove it, or start the next line with '//'");
+    }
+  }
+
   bool skip_comment() {
     if (peek(1) == '/') {
-      while (cursor_ < end_ && *cursor_ != '\n' && *cursor_ != '\r') {
-        if (*cursor_ != '\\' || !skip_line_splice()) ++cursor_;
-      }
+      skip_line_comment();
       return true;
     }
     const size_t close = peek(1) == '*' ? rest().find("*/", 2) : std::string_view::npos;
@@ -223,11 +255,14 @@ class Lexer {
   const char* cursor_;
   const char* end_;
   const SourceFile* file_;
+  Diagnostics* diagnostics_;
 };
 
 }  // namespace
 
-std::vector<Token> tokenize(std::string_view text, const SourceFile* file) { return Lexer(text, file).run(); }
+std::vector<Token> tokenize(std::string_view text, const SourceFile* file, Diagnostics* diagnostics) {
+  return Lexer(text, file, diagnostics).run();
+}
 
 void report_invalid_token(const Token& token, Diagnostics& diagnostics) {
   const char first = token.text[0];

@@ -9,7 +9,9 @@
 namespace ombre::syntax {
 
 /// Splits `text`, which is the text of `file` if there is one, into tokens. The last is TokenKind::End.
-std::vector<Token> tokenize(std::string_view text, const SourceFile* file = nullptr);
+/// `diagnostics` gets warnings only, since a token that is wrong may lie in code that is skipped.
+std::vector<Token> tokenize(std::string_view text, const SourceFile* file = nullptr,
+                            Diagnostics* diagnostics = nullptr);
 
 /// Says what is wrong with a token of kind Invalid.
 void report_invalid_token(const Token& token, Diagnostics& diagnostics);

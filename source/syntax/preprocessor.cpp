@@ -92,7 +92,7 @@ class Preprocessor {
   File& add_file(const SourceFile& source) {
     File& file = files_[source.is_prelude() ? source.path() : identity(source.path())];
     file.source = &source;
-    file.tokens = tokenize(check_encoding(source, diagnostics_) ? source.text() : "", &source);
+    file.tokens = tokenize(check_encoding(source, diagnostics_) ? source.text() : "", &source, &diagnostics_);
     return file;
   }
 

@@ -84,6 +84,11 @@ bool may_be_macro(std::string_view identifier) {
   return identifier.size() > 2 && (!has_lower || identifier.starts_with("M_"));
 }
 
+/// Those of them that look like another name with our suffix.
+bool is_numbered_macro(std::string_view identifier) {
+  return identifier == "M_PI_2" || identifier == "M_PI_4" || identifier == "M_SQRT1_2";
+}
+
 bool has_reserved_prefix(std::string_view identifier) {
   static const auto prefixes = words_of({reserved_prefixes});
   return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return identifier.starts_with(prefix); });
@@ -124,7 +129,7 @@ std::string Names::unique(std::string_view name, std::string_view fallback) {
   unsigned& suffix = next_suffix_.try_emplace(stem, name.empty() ? 0 : 1).first->second;
   while (true) {
     std::string candidate = stem + std::to_string(suffix++);
-    if (taken_.insert(candidate).second) return candidate;
+    if (!is_numbered_macro(candidate) && taken_.insert(candidate).second) return candidate;
   }
 }
 

@@ -131,6 +131,30 @@ def test_line_ends_and_marks_change_nothing(tmp_path, ending, mark, tail):
     assert ombre.load(tmp_path / "main.slang", "interpreter").f() == 24
 
 
+def load_with_comment(folder, comment, encoding):
+    (path := folder / "comment.slang").write_text(
+        f"int f() {{\n int n = 1; // {comment}\n n = 2;\n return n; }}", encoding
+    )
+    return ombre.load(path, "interpreter")
+
+
+@pytest.mark.parametrize("comment, encoding", [("機能", "shift-jis"), ("成功", "big5"), ("\\\n // more", "ascii")])
+def test_a_comment_whose_last_byte_is_that_of_a_backslash_ends_there(tmp_path, comment, encoding):
+    module = load_with_comment(tmp_path, comment, encoding)
+    assert (module.f(), module.diagnostics) == (2, [])
+
+
+@pytest.mark.parametrize("comment", ["C:\\shaders\\", "é\\"])
+def test_a_comment_that_takes_in_a_line_of_code_is_reported(tmp_path, comment):
+    with pytest.warns(RuntimeWarning, match="comment.slang:2:.*continued-comment"):
+        assert load_with_comment(tmp_path, comment, "utf-8").f() == 1
+
+
+def test_a_numbered_name_is_no_macro():
+    code = ombre.compile(f"float f(float M_PI) {{ {'M_PI += M_PI * M_PI;' * 6} return M_PI; }}").f.emit("cuda")
+    assert "M_PI_5" in code and not re.search("M_PI_[24]", code)
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("text", ['#include "wide.slang"', "import wide;", None])
 def test_a_wide_encoding_is_named(tmp_path, encoding, text):

@@ -232,7 +232,7 @@ class Call:
             return None
         label = f"the {kind} of {leaf.label}"
         is_plain = leaf.type.scalar is not None and self.inputs[index].dtype.kind == "f"  # no structs, nor raw bytes
-        if leaf.type.space is not None and not (is_plain and isinstance(value, int | float)):
+        if leaf.type.space is not None and not (is_plain and isinstance(value, int | float | np.number)):
             return to_memory_derivative(self.adopt(value), leaf, self.inputs[index], label)
         return to_derivative(self.adopt(value), leaf, self.shapes[index], label)
 

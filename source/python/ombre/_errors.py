@@ -30,10 +30,10 @@ def read_diagnostics(description: str) -> list[Diagnostic]:
     return [Diagnostic(*fields) for fields in json.loads(description)]
 
 
-def warn_of_lost_derivatives(diagnostics: Iterable[Diagnostic], stacklevel: int = 1) -> None:
+def warn_of_losses(diagnostics: Iterable[Diagnostic], stacklevel: int = 1) -> None:
     """Few people look in a list of warnings, and training on a wrong gradient shows no other sign."""
     for diagnostic in diagnostics:
-        if diagnostic.code == "lost-derivative":
+        if diagnostic.code in ("lost-derivative", "continued-comment"):
             warnings.warn(str(diagnostic), RuntimeWarning, stacklevel=stacklevel + 1)
 
 

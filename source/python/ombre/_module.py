@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._errors import read_diagnostics, require_choice, suggestion, warn_of_lost_derivatives
+from ._errors import read_diagnostics, require_choice, suggestion, warn_of_losses
 from ._function import Function
 from ._help import OfInstance, document_entry_point
 from ._kernel import Kernel
@@ -198,7 +198,7 @@ def check_source(
         bool(deterministic),
     )
     module = Module(shader, path, device)
-    warn_of_lost_derivatives(module.diagnostics, stacklevel=3)
+    warn_of_losses(module.diagnostics, stacklevel=3)
     return module
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, DeviceArray, Library
-from ._errors import read_diagnostics, require_choice, warn_of_lost_derivatives
+from ._errors import read_diagnostics, require_choice, warn_of_losses
 from ._types import Leaf
 
 Groups = tuple[int, int, int]
@@ -97,7 +97,7 @@ class Root:
     def program(self, request: Request, device: str) -> Program:
         if (program := self._programs.get((request, device))) is None:
             native = self._shader.session.build(self._key, request, device)
-            warn_of_lost_derivatives(read_diagnostics(native.warnings))
+            warn_of_losses(read_diagnostics(native.warnings))
             program = self._programs[request, device] = Program(native)
         return program
 
@@ -113,7 +113,7 @@ class Root:
 
     def emit(self, request: Request, target: str, debug: bool) -> Emitted:
         output, reflection, report, warnings = self._shader.session.emit(self._key, request, str(target), bool(debug))
-        warn_of_lost_derivatives(read_diagnostics(warnings))
+        warn_of_losses(read_diagnostics(warnings))
         return Emitted(target, output, reflection, report)
 
 

@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <set>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "analysis/effects.h"
-#include "autodiff/activity.h"
+#include "analysis/memory_use.h"
 #include "compiler/active_globals.h"
 
 namespace ombre {
@@ -59,23 +60,43 @@ class LossTracker {
     }
     if (!pending_.empty()) find_calls(*module.entry.function);
     run();
-    for (const Instruction* call : custom_calls_) check_custom_call(*call);
+    for (const Instruction* call : custom_calls_) check_custom_call(*call, Origin::Buffer);
     return std::move(warnings_);
   }
 
   std::vector<Diagnostic> follow_arguments(Function& entry) {
     find_calls(entry);
     entry.body().walk([&](Instruction& call) {
-      if (!call.attributes.through_memory || call.attributes.callee->rules.any()) return;
-      for (Value* parameter : call.attributes.callee->parameters()) {
-        if (is_differentiated(call, parameter->index())) reach({parameter, Decay::Intact, {}, Origin::Argument});
-      }
+      if (call.attributes.through_memory && !call.attributes.callee->rules.any()) start_from_arguments(call);
     });
     run();
     return std::move(warnings_);
   }
 
+  /// Under every derivative call, the source's own too. The code is optimised, so that sums and constants show.
+  std::vector<Diagnostic> follow_arguments_to_custom_calls(Module& module) {
+    for (Function* function : module.functions()) {
+      function->body().walk([&](Instruction& call) {
+        if (!call.has(Calls) || call.is(Op::Call) || call.attributes.callee->rules.any()) return;
+        find_calls(*call.attributes.callee);
+        start_from_arguments(call);
+      });
+    }
+    if (custom_calls_.empty()) return {};
+    run();
+    warnings_.clear();  // The checker and `follow_arguments` give these.
+    reported_.clear();
+    for (const Instruction* call : custom_calls_) check_custom_call(*call, Origin::Argument);
+    return std::move(warnings_);
+  }
+
  private:
+  void start_from_arguments(const Instruction& call) {
+    for (Value* parameter : call.attributes.callee->parameters()) {
+      if (is_differentiated(call, parameter->index())) reach({parameter, Decay::Intact, {}, Origin::Argument});
+    }
+  }
+
   void run() {
     while (!pending_.empty()) {
       Trail trail = pending_.back();
@@ -87,7 +108,7 @@ class LossTracker {
   }
 
   void find_calls(Function& entry) {
-    calls_.try_emplace(&entry);
+    if (!calls_.try_emplace(&entry).second) return;
     for (std::vector<Function*> functions = {&entry}; !functions.empty();) {
       Function* function = functions.back();
       functions.pop_back();
@@ -178,23 +199,44 @@ class LossTracker {
         .help("keep it in a float or a half, and not in a byte-address buffer; or write 'detach'");
   }
 
-  /// The shadow of what the callee writes stays as it was. That is right for a sum, which the callee also reads.
-  void check_custom_call(const Instruction& call) {
-    const EffectSummary& callee = effects_.of(*call.attributes.callee);
-    for (const Global* written : callee.writes) {
-      if (!can_have_derivative(*written) || !(written->shadow || autodiff::is_read_back(*written))) continue;
-      bool overwrites = given_gradient_.contains(written) && !llvm::is_contained(callee.reads, written);
-      bool stores = llvm::any_of(callee.reads, [&](const Global* read) {
-        return read != written && seen_.contains({read, Decay::Intact, Origin::Buffer});
-      });
-      if (!(overwrites || stores) || !reported_.insert(call.location.to_string()).second) continue;
-      warnings_
-          .emplace_back(Severity::Warning, call.location, "lost-derivative",
-                        fmt::format("a buffer's gradient may be wrong here: '{}' writes '{}', and its custom "
-                                    "derivative cannot follow that gradient through memory",
-                                    call.attributes.callee->name, written->name))
-          .help("return the value, and write it in the caller");
+  bool is_read_in_followed_code(const Global& memory) const {
+    return llvm::any_of(memory.uses(), [&](const Use* use) {
+      const Instruction& user = *use->user();
+      return user.has(Reads) && user.has_uses() && calls_.contains(&user.parent()->function());
+    });
+  }
+
+  /// The shadow of what the callee writes stays as it was. That is right only where it adds what has no gradient.
+  void check_custom_call(const Instruction& call, Origin origin) {
+    Function& callee = *call.attributes.callee;
+    const MemoryUse& use = memory_uses_.try_emplace(&callee, callee).first->second;
+    auto has_gradient = [&](const Value* value) { return seen_.contains({value, Decay::Intact, origin}); };
+    bool is_given_one = llvm::any_of(
+        call.operands(), [&](const Value* each) { return !each->type()->is_memory() && has_gradient(each); });
+    for (const auto& [written, write] : use.writes) {
+      bool is_read = is_read_in_followed_code(*written);
+      if (!can_have_derivative(*written) || !(is_read || (written->shadow && origin == Origin::Buffer))) continue;
+      bool holds_one = origin == Origin::Buffer && (given_gradient_.contains(written) || (written->shadow && is_read));
+      // A rule may fetch the gradient of what was stored from a buffer of the user's own.
+      bool stores_argument = is_given_one && (is_read || !rule_reads_memory(callee));
+      bool stores_one = write.varies && (stores_argument || llvm::any_of(use.reads, has_gradient));
+      if (stores_one || (holds_one && write.overwrites)) return report_custom_call(call, *written);
     }
+  }
+
+  bool rule_reads_memory(const Function& function) {
+    return llvm::any_of(std::array{function.rules.forward, function.rules.backward},
+                        [&](Function* rule) { return rule && !effects_.of(*rule).reads.empty(); });
+  }
+
+  void report_custom_call(const Instruction& call, const Global& written) {
+    if (!reported_.insert(call.location.to_string()).second) return;
+    warnings_
+        .emplace_back(Severity::Warning, call.location, "lost-derivative",
+                      fmt::format("a gradient may be wrong here: '{}' writes '{}', and its custom derivative cannot "
+                                  "follow a gradient through memory",
+                                  call.attributes.callee->name, written.name))
+        .help("return the value, and write it in the caller");
   }
 
   /// The functions that are followed, and the calls to each.
@@ -202,6 +244,7 @@ class LossTracker {
   std::vector<const Instruction*> custom_calls_;
   /// The memory in which followed code stores a value that has a gradient.
   std::unordered_set<const Global*> given_gradient_;
+  std::unordered_map<const Function*, MemoryUse> memory_uses_;
   Effects effects_;
   std::set<std::tuple<const Value*, Decay, Origin>> seen_;
   std::set<std::string> reported_;
@@ -212,7 +255,13 @@ class LossTracker {
 }  // namespace
 
 std::vector<Diagnostic> find_buffer_losses(Module& module) {
-  return module.entry.function ? LossTracker().follow_buffers(module) : std::vector<Diagnostic>();
+  if (!module.entry.function) return {};
+  std::vector<Diagnostic> warnings = LossTracker().follow_buffers(module);
+  for (Diagnostic& warning : LossTracker().follow_arguments_to_custom_calls(module)) {
+    auto is_same = [&](const Diagnostic& other) { return other.to_string() == warning.to_string(); };
+    if (llvm::none_of(warnings, is_same)) warnings.push_back(std::move(warning));
+  }
+  return warnings;
 }
 
 std::vector<Diagnostic> find_stored_arguments(Module& module) {

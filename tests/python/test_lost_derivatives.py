@@ -142,6 +142,106 @@ def test_nothing_is_said_where_nothing_is_lost(body):
         assert load(source(body)).diagnostics == []
 
 
+LOSSY_LAMBDA_BODIES = [
+    "Ray ray = {t}; return ray.t;",
+    "Total total = {0}; total.add(t); return total.sum;",
+    "return makeTuple(t, 1)._0;",
+    "float a = 1; exchangePlainly(a, t); return a;",
+    "return asfloat(asuint(t));",
+    "keep(t); return kept;",
+    "static float first = t; return first;",
+]
+APPLY = "[Differentiable] float apply<F : IDifferentiableFunc<float, float>>(F g, float v) { return g(v); }"
+
+
+@pytest.mark.parametrize("body", LOSSY_LAMBDA_BODIES)
+@pytest.mark.parametrize(
+    "use",
+    [
+        "[Differentiable] float f(float x) { LAMBDA return g(x); }",
+        "[Differentiable] float f(float x) { LAMBDA let outer = (float v) => g(v); return outer(x); }",
+        APPLY + "[Differentiable] float f(float x) { LAMBDA return apply(g, x); }",
+        APPLY + "float f(float x) { LAMBDA return fwd_diff(apply)(g, diffPair(x, 1.0)).d; }",
+    ],
+)
+def test_a_lambda_that_loses_a_derivative_is_a_warning_once_it_gets_one(body, use):
+    with pytest.warns(RuntimeWarning, match="lost-derivative"):
+        load(COMMON + use.replace("LAMBDA", f"let g = (float t) => {{ {body} }};"))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("body", LOSSY_LAMBDA_BODIES)
+@pytest.mark.parametrize(
+    "use",
+    [
+        "float f(float x) { LAMBDA let outer = (float v) => g(v); return outer(x); }",
+        "[Differentiable] float f(float x) { LAMBDA return x * g(detach(x)) * no_diff g(x); }",
+    ],
+)
+def test_a_lambda_that_gets_no_derivative_loses_none(body, use):
+    assert load(COMMON + use.replace("LAMBDA", f"let g = (float t) => {{ {body} }};")).diagnostics == []
+
+
+def test_a_derivative_that_a_lambda_asks_for_is_searched_too():
+    with pytest.warns(RuntimeWarning, match="this store loses a derivative"):
+        load("""RWStructuredBuffer<float> b;
+            [Differentiable] float echo(float v) { b[0] = v; return b[0]; }
+            float f(float x) { let slope = (float v) => fwd_diff(echo)(diffPair(v, 1.0)).d; return slope(x); }""")
+
+
+INDIRECT = """RWStructuredBuffer<float> b; static float k;
+    interface I { [Differentiable] float echo(float v); void keep(float v); uint encode(float v); }
+    struct S : I { ECHO void keep(float v) { k = v; } uint encode(float v) { return asuint(v); } }
+    struct Cell { property float held { [Differentiable] get { return 1; } [Differentiable] set { b[0] = newValue; } } }
+    [Differentiable] float through<T : I>(T t, float v) { return t.echo(v); }
+    void passBack(inout DifferentialPair<float> v, float d) { v = diffPair(v.p, d); }
+    [BackwardDerivative(passBack)] float pass(float v) { k = v; return v; }
+    [Differentiable] float g(float x) { S s; I any = s; BODY }
+    float f(float x) { var pair = diffPair(x, 1.0); REQUEST; b[0] = 0; return pair.d; }"""
+STORING_ECHO = "[Differentiable] float echo(float v) { b[0] = v; return b[0]; }"
+PLAIN_ECHO = "[Differentiable] float echo(float v) { return v; }"
+
+
+def slope_of_indirect(echo, body, request="bwd_diff(g)(pair, 1.0)"):
+    text = APPLY + INDIRECT.replace("ECHO", echo).replace("BODY", body).replace("REQUEST", request)
+    return load(text).f(3.0, b=np.zeros(1, np.float32))
+
+
+@pytest.mark.parametrize(
+    "echo, body, message",
+    [
+        (STORING_ECHO, "return through(s, x);", "this store"),
+        (STORING_ECHO, "return any.echo(x);", "this store"),
+        (PLAIN_ECHO, "Cell cell; cell.held = x; return b[0];", "this store"),
+        (PLAIN_ECHO, "return apply((float t) => { b[0] = t; return b[0]; }, x);", "this store"),
+        (PLAIN_ECHO, "any.keep(x); return k;", "global variable 'k'"),
+        (PLAIN_ECHO, "return asfloat(any.encode(x));", "turns into bits"),
+        (PLAIN_ECHO, "float y = pass(x); return k + 0 * y;", "'pass' writes 'k'"),
+    ],
+)
+def test_a_loss_behind_an_indirect_call_is_a_warning(echo, body, message):
+    with pytest.warns(RuntimeWarning, match=message):
+        assert slope_of_indirect(echo, body) == 0
+
+
+def test_a_witness_with_only_a_backward_rule_is_a_warning_in_forward_mode():
+    echo = "[BackwardDerivative(passBack)] static float echo(float v) { return v; }"
+    with pytest.warns(RuntimeWarning, match="a zero from 'S.echo'"):
+        assert slope_of_indirect(echo, "return through(s, x);", "pair = fwd_diff(g)(pair)") == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_indirect_call_that_loses_nothing_is_quiet():
+    assert slope_of_indirect(PLAIN_ECHO, "return through(s, x) + any.echo(x) + pass(x);") == 3
+
+
+@pytest.mark.parametrize("declaration", ["float k = x * x", "float k = plain(x)", "float2 k = {x, 1}"])
+def test_the_initializer_of_a_static_that_loses_a_derivative_is_a_warning(declaration):
+    with pytest.warns(RuntimeWarning, match="'k' cannot hold a derivative"):
+        load(source(f"static {declaration}; return x;"))
+    assert load(source(f"static {declaration.replace('x', 'detach(x)')}; return x;")).diagnostics == []
+
+
 def test_forward_mode_over_a_function_with_only_a_backward_rule_is_a_warning():
     rule = """[BackwardDerivative(back)] float square(float v) { return v * v; }
         void back(inout DifferentialPair<float> v, float d) { v = diffPair(v.p, 2 * v.p * d); }
@@ -309,13 +409,49 @@ def gradient_past_custom_function(inside, before):
     return ombre.vjp(f, np.float32([2]), np.float32([3]))[1](np.float32([1]))[1]
 
 
-@pytest.mark.parametrize("inside, before", [("kept = w[0]", ""), ("kept = 1", "kept = w[0]")])
+@pytest.mark.parametrize(
+    "inside, before",
+    [
+        ("kept = w[0]", ""),
+        ("kept += w[0]", ""),
+        ("kept = 1", "kept = w[0]"),
+        ("kept *= 3", "kept = w[0]"),
+        ("kept += kept", "kept = w[0]"),
+        ("kept = 1 - kept", "kept = w[0]"),
+        ("if (kept > 0) kept = 3", "kept = w[0]"),
+        ("kept = x", "x *= w[0]"),
+        ("kept = x", ""),
+    ],
+)
 def test_a_custom_function_that_writes_on_the_way_of_a_gradient_is_reported(inside, before):
     with pytest.warns(Warning, match="'pass' writes 'kept'"):
         gradient_past_custom_function(inside, before)
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("inside, before", [("kept += 1", "kept = w[0]"), ("kept = 1", "x *= w[0]")])
+@pytest.mark.parametrize(
+    "inside, before", [("kept += 1", "kept = w[0]"), ("kept -= 1", "kept = w[0]"), ("kept = 1", "x *= w[0]")]
+)
 def test_a_custom_function_may_write_beside_the_way_of_a_gradient(inside, before):
     assert gradient_past_custom_function(inside, before) == [2]
+
+
+def gradient_past_custom_store(inside, result):
+    text = f"""
+        typealias Buffer = RWStructuredBuffer<float>;
+        void passBack(inout DifferentialPair<float> x, Buffer w, float d) {{ x = diffPair(x.p, d); }}
+        [BackwardDerivative(passBack)] float pass(float x, Buffer w) {{ {inside}; return x; }}
+        [Differentiable] float f(float x, Buffer w) {{ float y = pass(x, w); return {result}; }}"""
+    return ombre.vjp(load(text).f, 2.0, np.float32([5, 7]))[1](1.0)
+
+
+@pytest.mark.parametrize("inside", ["w[0] = 3", "w[0] = w[1] * w[1]", "w[0] += w[1]", "w[0] += x"])
+def test_a_custom_function_that_changes_a_buffer_before_it_is_read_is_reported(inside):
+    with pytest.warns(RuntimeWarning, match="'pass' writes 'w'"):
+        gradient_past_custom_store(inside, "w[0] * y")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_custom_function_may_count_in_a_buffer():
+    d_x, d_w = gradient_past_custom_store("w[0] += 1", "w[0] * y")
+    assert (d_x, d_w.tolist()) == (6, [2, 0])

@@ -217,6 +217,7 @@ def test_a_declaration_that_drops_a_derivative_is_named(g):
         ("fmod(x, 2)", 4.0, "jump"),
         ("step(0, x)", 0.0, "jump"),
         ("log(x)", 0.0, "non-finite"),
+        ("sqrt(max(x, 0))", 0.0, "kink"),
         ("acos(x)", 1.0, "non-finite"),
     ],
 )
@@ -242,6 +243,17 @@ def test_a_kink_or_a_jump_is_told_from_a_fault(expression, x, kind):
         ("return cube(x);", np.linspace(-2, 2, 101)),
         ("return root(x);", 2.0),
         ("return x * detach(x > 0 ? 2.0 : 3.0);", 1.0),
+        ("return (x * x - 16) * (x * x - 16);", 4.0),
+        ("return smoothstep(0, 1, x);", [0.0, 1.0]),
+        ("return 1e9 * x * abs(x);", 0.0),
+        ("return pow(max(x, 0), 1.5);", 0.0),
+        ("return 1 / x;", [1e-10, 1e-20, 1.0, 1e20]),
+        ("return sin(x);", 1e7),
+        ("return (1 - cos(x)) / (x * x);", [1e-3, 1e-4]),
+        ("return log(1 + x);", np.geomspace(1e-18, 1, 50)),
+        ("return log(1 + exp(x));", np.linspace(-40, 40, 50)),
+        ("return (x * x + 1e9) - 1e9;", 1.5),
+        ("return min(x, 2) + exp(-x);", [1.0, np.inf]),
     ],
 )
 def test_right_derivatives_pass_in_hard_places(body, x):
@@ -289,3 +301,112 @@ def test_wrt_and_tolerance_narrow_the_check():
     assert ombre.gradcheck(f, 1.0, 2.0, wrt="x") and ombre.gradcheck(f, 1.0, 2.0, tolerance=0.01)
     with pytest.raises(ombre.GradientError, match="gives 1, and central differences 1.001"):
         ombre.gradcheck(f, 1.0, 2.0)
+
+
+def with_rule(rule, body="x * x", rest="[Differentiable] float f(float x) { return g(x); }"):
+    """`g` has only a backward rule, which gives `rule` for the cotangent `d`."""
+    return f"""[BackwardDerivative(back)] float g(float x) {{ return {body}; }}
+        void back(inout DifferentialPair<float> p, float d) {{ float x = p.p; p = diffPair(x, {rule}); }} // here
+        {rest}"""
+
+
+def returning(expression, type="float"):
+    return f"[Differentiable] {type} f(float x) {{ return {expression}; }}"
+
+
+SRGB = "x <= 0.04045 ? x / 12.92 : pow((x + 0.055) / 1.055, 2.4)"
+SRGB_RULE = "(x <= 0.04045 ? 1 / 12.0 : 2.4 / 1.055 * pow((x + 0.055) / 1.055, 1.4)) * d"
+WRONG_BELOW_ONE = "(x < 1 ? 2.1 : 2) * x * d"
+
+HIDDEN = {
+    "beside a large element": (with_rule("-2 * x * d", rest=returning("x < 0 ? 1e30 : g(x)")), [-1.0, 2.0]),
+    "beside a steep output": (with_rule("3 * x * d", rest=returning("float2(g(x), 1e9 * x)", "float2")), 1.5),
+    "under a large constant": (with_rule("3 * x * d", rest=returning("g(x) + 1e9")), 1.5),
+    "a small slope among many": (with_rule("x > 0 ? d : 0", "max(x, 0.01 * x)"), np.r_[-1.0, np.full(32, 50.0)]),
+    "the toe of a curve": (with_rule(SRGB_RULE, SRGB), np.linspace(0.01, 1, 100)),
+    "the smallest of a thousand": (with_rule(WRONG_BELOW_ONE), np.arange(1001) + 0.5),
+    "at a tiny input": (with_rule("0", "1 / x"), 1e-20),
+    "where small steps round away": (with_rule("0", "log(1 + exp(x))"), -18.0),
+    "the size of a cotangent": (with_rule("2 * x * abs(d)"), 1.5),
+    "positive cotangents": (with_rule("d > 0 ? 2 * x * d : 0"), 1.5),
+    "positive cotangents, negated": (with_rule("d > 0 ? 2 * x * d : 0", rest=returning("-g(x)")), 1.5),
+    "clipped cotangents": (with_rule("2 * x * clamp(d, -2, 2)", rest=returning("10 * g(x)")), 1.5),
+}
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_a_wrong_rule_is_not_hidden(name):
+    error = failure(*HIDDEN[name])
+    assert (error.kind, error.function) == ("custom derivative", "g")
+
+
+def test_a_forward_rule_is_tried_with_both_signs():
+    source = """[ForwardDerivative(fwd)] [BackwardDerivative(back)] float f(float x) { return 2 * x; }
+        void back(inout DifferentialPair<float> x, float d) { x = diffPair(x.p, 2 * d); }
+        DifferentialPair<float> fwd(DifferentialPair<float> x) { return diffPair(2 * x.p, 2 * abs(x.d)); } // here"""
+    assert "a tangent of -0.75" in str(failure(source, 1.5))
+
+
+def test_a_rule_that_clips_is_not_blamed_for_a_drop():
+    source = with_rule("2 * x * clamp(d, -100, 100)", rest=returning("g(x) + detach(x)"))
+    assert failure(source.replace("// here", "") + " // here", 1.5).kind == "dropped"
+
+
+@pytest.mark.parametrize(
+    "f, args, name",
+    [
+        ("float f(float x, no_diff float k) { return g(x * k); }", [1.0], "x"),
+        ("float f(float x, no_diff float k) { return g(x * k); }", [[[2.0], [1.0]]], r"x\[1, 0\]"),
+        ("float f(StructuredBuffer<float> b, int i) { return g(b[i]); }", [np.arange(400) + 0.5], r"b\[0\]"),
+    ],
+)
+def test_one_wrong_output_is_found_among_many_that_share_an_argument(f, args, name):
+    last = np.arange(400) if "int i" in f else np.arange(400) + 0.5
+    error = failure(with_rule(WRONG_BELOW_ONE, rest=f"[Differentiable] {f}"), *args, last)
+    assert re.search(f"(?s)by {name} is wrong.*the output is result\\[(1, )?0\\]", str(error)), error
+
+
+def test_one_wrong_term_is_found_in_a_long_sum():
+    f = """[Differentiable] float f(StructuredBuffer<float> b)
+        { float sum = 0; for (int i = 0; i < 400; i++) sum += g(b[i]); return sum; }"""
+    assert "by b[0] is wrong" in str(failure(with_rule(WRONG_BELOW_ONE, rest=f), np.arange(400) + 0.5))
+
+
+POINTS = np.random.default_rng(0).uniform(0, 100, (2, 50, 3))
+
+
+@pytest.mark.parametrize(
+    "f, args",
+    [
+        ("float f(float x, float y) { return (1 - x) * (1 - x) + 100 * (y - x * x) * (y - x * x); }", [1.0, 1.0]),
+        ("float f(float3 x, float3 y) { return dot(cross(x, y), x); }", [[71.3, 22.1, 13.7], [30.3, 11.1, 93.9]]),
+        ("float f(float3 x, float3 y) { return dot(cross(x, y), x); }", POINTS),
+        ("float f(float x, float t) { return min(x, t); }", [2.0, np.inf]),
+        ("float f(StructuredBuffer<float> b, float w) { return g(b[0] * w); }", [[1.0, 2.0], 3.0]),
+    ],
+)
+def test_right_derivatives_pass_with_several_arguments(f, args):
+    assert ombre.gradcheck(load(with_rule("2 * x * d", rest=f"[Differentiable] {f}")).f, *args)
+
+
+def test_a_jump_among_many_is_not_taken_for_rounding():
+    assert failure(returning("floor(x) * x") + " // here", 3710.0).kind == "jump"
+
+
+def test_an_infinite_constant_is_not_a_kink():
+    error = failure(returning("x < 0 ? 1.0 / 0.0 : x * x") + " // here", [-1.0, 2.0])
+    assert error.kind == "non-finite" and "result[0] is inf, which is a constant" in str(error)
+
+
+def test_a_message_has_the_names_of_the_source():
+    source = """interface ILens : IDifferentiable { [Differentiable] float bend(inout float2 ray_dir); }
+        struct Lens : ILens {
+            float focal_length;
+            [BackwardDerivative(back)] float bend(inout float2 ray_dir) { return focal_length * ray_dir.y; }
+            static void back(inout DifferentialPair<Lens> l, inout DifferentialPair<float2> v, float d) {} // here
+        }
+        [Differentiable] float through<L : ILens>(L lens) { float2 v = {1, 3}; return lens.bend(v); }
+        [Differentiable] float f(Lens lens) { return through(lens); }"""
+    text = str(failure(source, {"focal_length": 2.0}))
+    assert "the slope of its output of value 6 in this.focal_length" in text and "ray_dir[1] = 3" in text, text
+    assert re.findall("called from .*, in (.*)", text) == ["through", "f"]

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ._arrays import Array
+from ._directions import Independence
 from ._errors import CompileError
 from ._program import Mode, Program
+from ._slopes import FIRST_STEP, Ladder, Shape, Slopes, estimate_quickly
 from ._subject import Arrays, Reals, Subject, in_a_row
 
-#: A difference may straddle a kink, miss a fast change or drown in rounding, so where one step fails the next is tried.
-_STEPS = (1e-5, 1e-7, 1e-9, 1e-3)
-_ROUNDING = 1e-14
-#: Steps are relative to the size of an input, or to this if it is smaller.
-_LEAST_SIZE = 0.1
-#: An array of more numbers than this is checked along a few random directions, not along each axis.
-_MAX_AXES = 32
-_RANDOM_DIRECTIONS = 3
-_MAX_OUTPUTS_TRIED = 64
+#: Tangents and cotangents are tried with both, since a rule may be right for only one.
+_SIGNS = (1, -1)
+#: Where rounding hides a slope, an error passes if it is below this times the tolerance.
+_LEAST_SLOPE = 1e-8
+#: Reverse mode is run for each output of an owner that has no more than these. Else it is run for sums of the outputs
+#: whose slack is within a factor of `_BAND`, so that a large one does not hide the error of a small one.
+_MOST_OUTPUTS_APART = 32
+_BAND = 16
 
 
 class Mismatch(NamedTuple):
@@ -28,16 +30,19 @@ class Mismatch(NamedTuple):
     #: How far each of them moves in a step of 1.
     direction: Array
     mode: Mode
-    #: The output's position in a row of all; None for a weighted sum of them.
+    #: The tangents of `reals`, or the cotangents of all outputs, that show it.
+    seeds: Array
+    #: The output's position in a row of all; None for a weighted sum of several.
     output: int | None
     derivative: float
     differences: float
-    #: "smooth", "kink", "jump" or "edge"; or "doubtful", if only the first step disagreed.
-    shape: str
+    shape: Shape
+    #: Whether only the first step disagrees, and a closer look does not.
+    is_doubtful: bool = False
 
     @property
     def step(self) -> float:
-        return _STEPS[0] * float(np.abs(self.direction).max())
+        return FIRST_STEP * float(np.abs(self.direction).max())
 
 
 class Programs:
@@ -49,139 +54,198 @@ class Programs:
         self.forward: Program | None = None
         try:
             self.forward = build(Mode.FORWARD)
-        except CompileError as error:  # a function may have only a backward rule
-            if error.diagnostics[0].code != "no-derivative":
+        except CompileError as error:  # reverse mode has compiled, so some function has only a backward rule
+            if error.diagnostics[0].code not in ("no-derivative", "lost-derivative"):
                 raise
 
 
 class Comparison:
-    """In its rows of numbers, the first is the weighted sum of the outputs, which reverse mode differentiates."""
+    """Runs the programs at one set of arguments. Outputs and their derivatives come in a row."""
 
     def __init__(self, subject: Subject, programs: Programs, tolerance: float) -> None:
         self.subject = subject
+        self.programs = programs
+        self.tolerance = tolerance
         self.weights = subject.random_weights()
-        self._programs = programs
-        self._tolerance = tolerance
-        self._values = self._evaluate(subject)
-        self._gradients = self._backward(self.weights)
+        self.values = self._evaluate(subject)
+        self._cached_backward = lru_cache(len(_SIGNS) * _MOST_OUTPUTS_APART)(self._backward)
 
     def find_mismatches(self, reals: Reals) -> Iterator[Mismatch]:
-        """Each is in one number, unless it takes several to show."""
-        values = reals.within(self.subject.arrays[reals.leaf])
-        # A tangent of 1 would hide a rule that forgets to scale by it.
-        sizes = 0.75 * np.maximum(np.abs(values), _LEAST_SIZE)
-        if values.size <= _MAX_AXES:
-            directions = [np.reshape(axis, values.shape) for axis in np.eye(values.size)]
-        else:
-            directions = list(np.random.default_rng(0).uniform(-1, 1, (_RANDOM_DIRECTIONS, *values.shape)))
-        for direction in directions:
-            if mismatch := self._check(reals, np.where(direction, direction * sizes, 0)):
-                yield mismatch if mismatch.shape == "doubtful" else self._name_output(self._narrow(mismatch))
+        """The first of each shape. Each is in one input and one output, unless it takes several to show."""
+        if not self.values.size or not reals.within(self.subject.arrays[reals.leaf]).size:
+            return
+        independence, seen = Independence(self.subject, reals), set()
+        for direction in independence.directions(self.gradient(reals, self.weights)):
+            for mismatch in _Probe(self, reals, independence, direction).find_mismatches():
+                if (key := (mismatch.shape, mismatch.is_doubtful)) not in seen:
+                    seen.add(key)
+                    yield mismatch if mismatch.is_doubtful else self._narrow(mismatch, independence)
 
-    def start_forward(self, reals: Reals, direction: Array) -> Arrays:
+    def start(self, mode: Mode, reals: Reals, seeds: Array) -> Arrays:
+        if mode == Mode.BACKWARD:
+            return self.subject.start_backward(seeds)
         arrays = self.subject.start(Mode.FORWARD)
-        reals.derivatives(arrays)[...] = direction
+        reals.derivatives(arrays)[...] = seeds
         return arrays
 
-    def _check(self, reals: Reals, direction: Array) -> Mismatch | None:
-        mismatch = self._compare(reals, direction)
-        sizes = np.abs(reals.within(self.subject.arrays[reals.leaf]))
-        is_tiny = (sizes > 0) & (sizes < _LEAST_SIZE) & (direction != 0)
-        if mismatch and mismatch.shape not in ("smooth", "doubtful") and is_tiny.any():
-            # The function may change on the scale of a tiny input, as a logarithm does.
-            closer = self._compare(reals, np.where(is_tiny, direction * sizes / _LEAST_SIZE, direction))
-            if not closer or closer.shape in ("smooth", "doubtful"):
-                return closer
-        return mismatch
+    def tangents(self, reals: Reals, direction: Array) -> Array:
+        assert self.programs.forward
+        arrays = self.subject.run(self.programs.forward, self.start(Mode.FORWARD, reals, direction))
+        return in_a_row(each.derivatives(arrays) for each in self.subject.outputs)
 
-    def _compare(self, reals: Reals, direction: Array) -> Mismatch | None:
-        derivatives = self._derivatives(reals, direction)
-        is_wrong = np.arange(self._values.size) < (self._values.size if self._programs.forward else 1)
-        slopes: list[tuple[Array, Array]] = []
-        first = None
-        for step in _STEPS:
-            left, right, slack = self._slopes(reals, direction, step)
-            slopes.append((left, right))
-            error = np.abs(derivatives - (left + right) / 2)
-            if len(slopes) == 2:
-                # A smaller step has more slack, so it clears nothing if it only repeats the first.
-                repeats = np.abs(left + right - sum(slopes[0])) < 0.2 * np.abs(derivatives - sum(slopes[0]) / 2)
-                if (is_wrong & repeats).any():
-                    is_wrong &= repeats
-                    break
-            is_wrong &= ~(error <= slack)
-            if not is_wrong.any():
-                break
-            first = int(is_wrong.argmax()) if first is None else first
-        if first is None:
-            return None
-        at = int(is_wrong.argmax()) if is_wrong.any() else first
-        wide, narrow = ((left[at], right[at]) for left, right in slopes[:2])
-        shape = _shape(wide, narrow, derivatives[at]) if is_wrong.any() else "doubtful"
-        mode, output = (Mode.FORWARD, at - 1) if at else (Mode.BACKWARD, None)
-        return Mismatch(reals, direction, mode, output, derivatives[at], sum(wide) / 2, shape)
+    def gradient(self, reals: Reals, cotangents: Array) -> Array:
+        return reals.derivatives(self._cached_backward(cotangents.tobytes()))
 
-    def _slopes(self, reals: Reals, direction: Array, step: float) -> tuple[Array, Array, Array]:
-        """To the left, to the right, and how far a right derivative may be from their mean."""
-        above, below = (self._evaluate(self.subject.moved(reals, by * direction)) for by in (step, -step))
-        sizes, values = np.abs(above - below) / (2 * step), np.abs(self._values)
-        slack = self._tolerance * (sizes + 1e-3 * (sizes[1:].mean() + step * np.abs(direction).max()))
-        slack += _ROUNDING * (values + values[1:].mean()) / step
-        slack[0] = self._tolerance * sizes[0] + np.linalg.norm(self.weights * slack[1:])
-        return (self._values - below) / step, (above - self._values) / step, slack
+    def values_along(self, reals: Reals, direction: Array, step: float) -> Array:
+        return self._evaluate(self.subject.moved(reals, step * direction))
 
-    def _narrow(self, mismatch: Mismatch) -> Mismatch:
+    def _narrow(self, mismatch: Mismatch, independence: Independence) -> Mismatch:
         """Halves the inputs that move, for as long as one half shows a mismatch."""
         while (moving := np.flatnonzero(mismatch.direction)).size > 1:
             for half in np.array_split(moving, 2):
                 direction = np.zeros_like(mismatch.direction)
                 direction.flat[half] = mismatch.direction.flat[half]
-                if (narrower := self._check(mismatch.reals, direction)) and narrower.shape != "doubtful":
+                found = _Probe(self, mismatch.reals, independence, direction).find_mismatches()
+                if narrower := next((each for each in found if not each.is_doubtful), None):
                     mismatch = narrower
                     break
             else:
                 break
         return mismatch
 
-    def _name_output(self, mismatch: Mismatch) -> Mismatch:
-        """For reverse mode, looks for the one output that is most wrong."""
-        if mismatch.output is not None:
-            return mismatch
-        left, right, slack = (row[1:] for row in self._slopes(mismatch.reals, mismatch.direction, _STEPS[0]))
-        expected = (left + right) / 2
-        for at in np.argsort(-np.nan_to_num(np.abs(expected), nan=np.inf), kind="stable")[:_MAX_OUTPUTS_TRIED]:
-            gradients = self._backward(np.where(np.arange(expected.size) == at, self.weights, 0))
-            derivative = _along(mismatch.reals.derivatives(gradients), mismatch.direction) / self.weights[at]
-            if not abs(derivative - expected[at]) <= slack[at]:
-                return mismatch._replace(output=int(at), derivative=derivative, differences=expected[at])
-        return mismatch
-
-    def _derivatives(self, reals: Reals, direction: Array) -> Array:
-        derivatives = np.zeros_like(self._values)
-        derivatives[0] = _along(reals.derivatives(self._gradients), direction)
-        if self._programs.forward:
-            arrays = self.subject.run(self._programs.forward, self.start_forward(reals, direction))
-            derivatives[1:] = in_a_row(each.derivatives(arrays) for each in self.subject.outputs)
-        return derivatives
-
-    def _backward(self, weights: Array) -> Arrays:
-        return self.subject.run(self._programs.backward, self.subject.start_backward(weights))
+    def _backward(self, cotangents: bytes) -> Arrays:
+        return self.subject.run(self.programs.backward, self.subject.start_backward(np.frombuffer(cotangents)))
 
     def _evaluate(self, subject: Subject) -> Array:
-        arrays = subject.run(self._programs.primal, subject.start(Mode.PRIMAL))
-        outputs = in_a_row(each.values(arrays) for each in subject.outputs)
-        return np.append(self.weights @ outputs, outputs)
+        arrays = subject.run(self.programs.primal, subject.start(Mode.PRIMAL))
+        return in_a_row(each.values(arrays) for each in subject.outputs)
 
 
-def _along(gradient: Array, direction: Array) -> float:
-    return float(np.sum(gradient * direction, where=direction != 0))
+class _Trial(NamedTuple):
+    mode: Mode
+    sign: int
 
 
-def _shape(wide: tuple[float, float], narrow: tuple[float, float], derivative: float) -> str:
-    """From the slopes to the left and to the right, over two steps."""
-    if not np.isfinite([*wide, *narrow]).all():
-        return "edge"
-    error, bend = abs(sum(wide) / 2 - derivative), abs(wide[1] - wide[0])
-    if abs(sum(narrow) - sum(wide)) > 20 * error:
-        return "jump"
-    return "kink" if bend > 0.1 * error and abs(narrow[1] - narrow[0]) > 0.3 * bend else "smooth"
+class _Probe:
+    """Compares along one direction. Its tables have a row for each owner, and a column for each output of that."""
+
+    def __init__(self, comparison: Comparison, reals: Reals, independence: Independence, direction: Array) -> None:
+        self._comparison = comparison
+        self._reals = reals
+        self._independence = independence
+        self._direction = direction
+        self._outputs = independence.outputs
+        self._weights = comparison.weights[self._outputs]
+        self._moves = np.abs(independence.by_owner(direction)).max(axis=1, keepdims=True)
+        modes = [Mode.BACKWARD, Mode.FORWARD] if comparison.programs.forward else [Mode.BACKWARD]
+        self._trials = [_Trial(mode, sign) for mode in modes for sign in _SIGNS]
+        self._tangents = {
+            sign: sign * comparison.tangents(reals, sign * direction)[self._outputs]
+            for mode, sign in self._trials
+            if mode == Mode.FORWARD
+        }
+
+    def find_mismatches(self) -> Iterator[Mismatch]:
+        """Most directions need one step. Where that disagrees, many steps tell what the slope really is."""
+        evaluate = partial(self._comparison.values_along, self._reals, self._direction)
+        here, scale = self._comparison.values, self._independence.scale_of(self._direction)
+        quick = [self._table(estimate_quickly(evaluate, here, FIRST_STEP * by)) for by in sorted({1, scale})[::-1]]
+        at_first = np.array([self._find_wrong(slopes) for slopes in quick])
+        if not (is_suspect := at_first.any(axis=0)).any():
+            return
+        close, across = map(self._table, Ladder(evaluate, here, scale).estimate())
+        is_wrong = is_suspect & self._find_wrong(across)
+        is_certain = is_wrong & self._find_wrong(close)
+        yield from self._first_of_each_shape(is_certain, across._replace(shapes=close.shapes))
+        yield from self._first_of_each_shape(is_wrong & ~is_certain & (across.shapes == Shape.STAIRS), across)
+        for mismatch in self._first_of_each_shape(at_first[0] & ~is_wrong, quick[0]):
+            yield mismatch._replace(is_doubtful=True)
+
+    def _table(self, slopes: Slopes) -> Slopes:
+        """With the tolerance among its errors."""
+        values, errors, shapes = (each[self._outputs] for each in slopes)
+        is_hidden = (np.abs(values) <= errors) | (shapes == Shape.STAIRS)
+        allowed = self._comparison.tolerance * (np.abs(values) + is_hidden * _LEAST_SLOPE * self._moves)
+        return Slopes(values, errors + allowed, shapes)
+
+    def _find_wrong(self, slopes: Slopes) -> Array:
+        """A table for each trial. In reverse mode, all outputs of a sum that is off count as wrong."""
+        is_wrong, bands = np.zeros((len(self._trials), *self._outputs.shape), bool), _bands(slopes)
+        for table, trial in zip(is_wrong, self._trials, strict=True):
+            if trial.mode == Mode.FORWARD:
+                table[...] = _is_off(self._tangents[trial.sign], slopes.values, slopes.errors)
+                continue
+            for band in np.unique(bands):
+                table |= (bands == band) & self._is_sum_off(bands == band, trial.sign, slopes)[:, None]
+        return is_wrong & (self._moves > 0)
+
+    def _is_sum_off(self, is_summed: Array, sign: int, slopes: Slopes) -> Array:
+        """For each owner."""
+        expected = np.sum(self._weights * slopes.values, axis=1, where=is_summed)
+        slack = np.hypot.reduce(np.where(is_summed, self._weights * slopes.errors, 0), axis=1)
+        slack = np.maximum(slack, self._comparison.tolerance * np.abs(expected))
+        return _is_off(self._reverse(is_summed, sign), expected, slack)
+
+    def _reverse(self, is_summed: Array, sign: int) -> Array:
+        """For each owner, the derivative of a weighted sum of its outputs."""
+        gradient = sign * self._comparison.gradient(self._reals, self._cotangents(is_summed, sign))
+        return self._independence.by_owner(np.where(self._direction, gradient * self._direction, 0)).sum(axis=1)
+
+    def _cotangents(self, is_summed: Array, sign: int) -> Array:
+        cotangents = np.zeros(self._outputs.size)
+        cotangents[self._outputs] = np.where(is_summed, sign * self._weights, 0)
+        return cotangents
+
+    def _first_of_each_shape(self, is_wrong: Array, slopes: Slopes) -> Iterator[Mismatch]:
+        for shape in Shape:
+            if len(found := np.argwhere(is_wrong & (slopes.shapes == shape))):
+                trial, owner, _ = found[0]
+                columns = found[(found[:, 0] == trial) & (found[:, 1] == owner), 2]
+                column = columns[np.abs(slopes.values[owner, columns]).argmax()]
+                describe = self._in_forward_mode if self._trials[trial].mode == Mode.FORWARD else self._in_reverse_mode
+                yield describe(self._trials[trial].sign, owner, column, slopes)
+
+    def _in_forward_mode(self, sign: int, owner: int, column: int, slopes: Slopes) -> Mismatch:
+        direction, at = self._independence.only(owner, self._direction), (owner, column)
+        found = int(self._outputs[at]), self._tangents[sign][at], slopes.values[at], Shape(slopes.shapes[at])
+        return Mismatch(self._reals, direction, Mode.FORWARD, sign * direction, *found)
+
+    def _in_reverse_mode(self, sign: int, owner: int, column: int, slopes: Slopes) -> Mismatch:
+        bands = _bands(slopes)[owner]
+        columns = self._fewest_off(np.flatnonzero(bands == bands[column]), sign, owner, slopes)
+        is_summed, weights = self._marking(owner, columns), self._weights[owner, columns]
+        return Mismatch(
+            self._reals,
+            self._independence.only(owner, self._direction),
+            Mode.BACKWARD,
+            self._cotangents(is_summed, sign),
+            int(self._outputs[owner, columns[0]]) if columns.size == 1 else None,
+            self._reverse(is_summed, sign)[owner] / weights.mean(),
+            weights @ slopes.values[owner, columns] / weights.mean(),
+            Shape(slopes.shapes[owner, column]),
+        )
+
+    def _fewest_off(self, columns: Array, sign: int, owner: int, slopes: Slopes) -> Array:
+        """Halves the outputs of a sum, for as long as one half is off."""
+        for half in np.array_split(columns, 2) if columns.size > 1 else ():
+            if self._is_sum_off(self._marking(owner, half), sign, slopes)[owner]:
+                return self._fewest_off(half, sign, owner, slopes)
+        return columns
+
+    def _marking(self, owner: int, columns: Array) -> Array:
+        marks = np.zeros(self._outputs.shape, bool)
+        marks[owner, columns] = True
+        return marks
+
+
+def _is_off(derivatives: Array, expected: Array, slack: Array) -> Array:
+    return ~(np.abs(derivatives - expected) <= slack) | ~np.isfinite(expected)
+
+
+def _bands(slopes: Slopes) -> Array:
+    """Numbers the sums that reverse mode differentiates. The outputs of one have the same shape."""
+    count = slopes.errors.shape[1]
+    if count <= _MOST_OUTPUTS_APART:
+        return np.broadcast_to(np.arange(count), slopes.errors.shape)
+    sizes = np.nan_to_num(np.log(slopes.errors) // np.log(_BAND), nan=1000)
+    return sizes.astype(int) * len(Shape) + slopes.shapes

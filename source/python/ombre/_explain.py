@@ -15,7 +15,7 @@ from ._callee import Callee
 from ._function import Selection
 from ._program import Mode
 from ._subject import Arrays, Reals, Subject, find_subject
-from ._trace import Clue, Tracer, describe_non_finite, element_of, spell_element
+from ._trace import Clue, Tracer, describe_non_finite, describe_untraced, element_of, spell_element
 
 #: With no device asked for, a call of more threads than this runs on the CPU, and only a few of them are traced.
 _MOST_INTERPRETED = 4096
@@ -108,8 +108,11 @@ class _Explainer:
             if self._is_finite(subject, mode):
                 continue
             tracer = self._tracer if mode == Mode.PRIMAL else Tracer(subject, mode)
-            if clues := tracer.find_non_finite(subject, self._start(subject, mode), self._groups_to_trace(mode)):
+            arrays = self._start(subject, mode)
+            if clues := tracer.find_non_finite(subject, arrays, self._groups_to_trace(mode)):
                 return self._finding(kind, "\n  ".join(describe_non_finite(subject, clues)), clues[0])
+            if cause := describe_untraced(subject, mode, arrays):
+                return self._finding(kind, cause)
             text = f"the {kind} is not finite on the device '{self._device}', but no traced operation gives that"
             return self._finding(
                 kind, f"{text}: a sum over threads may overflow, or rounding cross the edge of a domain"

@@ -9,22 +9,27 @@ import numpy as np
 
 from ._callee import Callee
 from ._differences import Comparison, Mismatch, Programs
+from ._directions import step_sizes
 from ._errors import GradientError
 from ._function import Selection
 from ._program import Mode
+from ._slopes import Shape
 from ._subject import Subject, find_subject
-from ._trace import Clue, Tracer, describe_non_finite, number, spell_element
+from ._trace import Clue, Tracer, describe_non_finite, describe_untraced, number, spell_element
 
 _RULES = ("forward derivative", "backward derivative", "primal substitute")
+_NONLINEAR_RULES = ("nonlinear forward derivative", "nonlinear backward derivative")
 _DROPS = {
     "detach": "by 'detach'",
     "no_diff": "by 'no_diff' or [TreatAsDifferentiable]",
     "not differentiable": "by a function, a type or a variable that is not differentiable",
     "bit cast": "by a bit cast",
 }
-_BREAKS = {"kink": "a kink", "jump": "a jump", "edge": "the edge of the function's domain"}
+_BREAKS = {Shape.KINK: "a kink", Shape.JUMP: "a jump", Shape.EDGE: "the edge of the function's domain"}
 #: How far the inputs move, relative to their size, to get off a kink or a jump.
 _NUDGE = 1e-3
+#: Finite, so that its product with a slope of zero is zero.
+_LARGEST_TOLERANCE = 1e100
 
 
 def gradcheck(
@@ -41,7 +46,7 @@ def gradcheck(
     if not tolerance >= 0:
         raise ValueError(f"tolerance expects a number that is not negative, got {tolerance!r}")
     with np.errstate(all="ignore"):
-        error = _Checker(subject, tolerance).find_error()
+        error = _Checker(subject, min(tolerance, _LARGEST_TOLERANCE)).find_error()
     if error is not None:
         raise error
     return True
@@ -60,7 +65,7 @@ class _Checker:
             return error
         nearby, random = self._subject, np.random.default_rng(0)
         for reals in nearby.inputs:
-            sizes = np.maximum(np.abs(reals.within(nearby.arrays[reals.leaf])), 0.1)
+            sizes = step_sizes(reals.within(nearby.arrays[reals.leaf]))
             nearby = nearby.moved(reals, _NUDGE * sizes * random.uniform(0.5, 1, sizes.shape))
         other = self._find_error_at(nearby)
         return other if other and other.kind in ("custom derivative", "dropped") else error
@@ -68,12 +73,8 @@ class _Checker:
     def _find_error_at(self, subject: Subject) -> GradientError | None:
         """The first fault, or else the first kink or jump."""
         comparison, harmless = Comparison(subject, self._programs, self._tolerance), None
-        for reals in subject.inputs if comparison.weights.size else ():
-            seen = set()
+        for reals in subject.inputs:
             for mismatch in comparison.find_mismatches(reals):
-                if mismatch.shape in seen:
-                    continue
-                seen.add(mismatch.shape)
                 error = self._diagnose(comparison, mismatch)
                 if error and error.kind not in ("kink", "jump"):
                     return error
@@ -86,36 +87,31 @@ class _Checker:
 
     def _diagnose(self, comparison: Comparison, mismatch: Mismatch) -> GradientError | None:
         subject, report = comparison.subject, _Report(comparison.subject, mismatch)
-        is_finite = np.isfinite(mismatch.derivative) and mismatch.shape != "edge"
-        if not is_finite and (clues := self._find_non_finite(comparison, mismatch)):
-            return report.non_finite(clues)
+        if not mismatch.is_doubtful and (found := self._find_non_finite(comparison, mismatch)):
+            return report.non_finite(*found)
         question: dict[str, Any] = {"search": "faults", "step": mismatch.step, "tolerance": self._tolerance}
         try:
             clues = self._tracer.follow(subject, mismatch.reals, mismatch.direction != 0, **question)
         except RuntimeError as refusal:
-            return None if mismatch.shape == "doubtful" else report.unknown(f"the cause is not known, as {refusal}")
-        missing = abs(mismatch.derivative - mismatch.differences) / np.abs(mismatch.direction).max()
-        drops = [clue for clue in clues if clue.kind in _DROPS and abs(clue.results[0][1]) > 1e-3 * missing]
-        if mismatch.shape != "smooth":  # bits are rounded to float32, so what is made from them has steps
-            drops = [clue for clue in drops if clue.kind == "bit cast"]
-        if mismatch.shape != "doubtful" and (rules := [clue for clue in clues if clue.kind in _RULES]):
-            return report.wrong_rules(rules)
-        if drops:
-            return report.dropped(drops[0])
-        if mismatch.shape == "smooth":
-            return report.by_elimination([clue for clue in clues if clue.kind == "unchecked rule"])
-        return None if mismatch.shape == "doubtful" else report.not_smooth(clues)
+            is_certain = not mismatch.is_doubtful and mismatch.shape != Shape.STAIRS
+            return report.unknown(f"the cause is not known, as {refusal}") if is_certain else None
+        return report.from_clues(clues)
 
-    def _find_non_finite(self, comparison: Comparison, mismatch: Mismatch) -> list[Clue]:
-        subject = comparison.subject
-        clues = self._tracer.find_non_finite(subject, subject.start(Mode.PRIMAL))
-        if clues or np.isfinite(mismatch.derivative):
-            return clues
-        if mismatch.mode == Mode.FORWARD:
-            arrays = comparison.start_forward(mismatch.reals, mismatch.direction)
-        else:
-            arrays = subject.start_backward(comparison.weights)
-        return Tracer(subject, mismatch.mode).find_non_finite(subject, arrays)
+    def _find_non_finite(self, comparison: Comparison, mismatch: Mismatch) -> tuple[list[str], Clue | None] | None:
+        """Lines that tell of a value or a derivative that is not finite, and where it starts."""
+        subject, has_derivative = comparison.subject, np.isfinite(mismatch.derivative)
+        if has_derivative and mismatch.shape != Shape.EDGE:
+            return None
+        for mode in [Mode.PRIMAL] if has_derivative else [Mode.PRIMAL, mismatch.mode]:
+            if mode == Mode.PRIMAL:
+                tracer, arrays = self._tracer, subject.start(mode)
+            else:
+                tracer, arrays = Tracer(subject, mode), comparison.start(mode, mismatch.reals, mismatch.seeds)
+            if clues := tracer.find_non_finite(subject, arrays):
+                return describe_non_finite(subject, clues), clues[0]
+            if cause := describe_untraced(subject, mode, arrays):
+                return [cause], None
+        return None
 
 
 class _Report:
@@ -126,11 +122,38 @@ class _Report:
         self._signature = subject.call.signature
         self._mismatch = mismatch
 
+    def from_clues(self, clues: list[Clue]) -> GradientError | None:
+        """None if the differences alone are not to be trusted, and no clue bears them out."""
+        mismatch = self._mismatch
+        if not mismatch.is_doubtful and (rules := [clue for clue in clues if clue.kind in _RULES]):
+            return self.wrong_rules(rules)
+        if drops := [clue for clue in clues if self._is_to_blame(clue)]:
+            return self.dropped(drops[0])
+        if mismatch.is_doubtful or mismatch.shape == Shape.STAIRS:
+            return None
+        if mismatch.shape != Shape.SMOOTH:
+            return self.not_smooth(clues)
+        if rules := [clue for clue in clues if clue.kind in _NONLINEAR_RULES]:
+            return self.wrong_rules(rules)
+        return self.by_elimination([clue for clue in clues if clue.kind == "unchecked rule"])
+
+    def _is_to_blame(self, drop: Clue) -> bool:
+        mismatch = self._mismatch
+        missing = abs(mismatch.derivative - mismatch.differences) / np.abs(mismatch.direction).max()
+        is_smooth = mismatch.shape in (Shape.SMOOTH, Shape.STAIRS) and not mismatch.is_doubtful
+        # Bits are rounded to float32, so what is made from them has steps.
+        kinds = list(_DROPS) if is_smooth else ["bit cast"]
+        return drop.kind in kinds and abs(drop.results[0][1]) > 1e-3 * missing
+
     def wrong_rules(self, rules: list[Clue]) -> GradientError:
-        rule, (what, given), (_, right) = rules[0], *rules[0].results
+        rule, (what, given), (_, right), (_, seed) = rules[0], *rules[0].results
         cause = f"the {'primal substitute' if rule.kind == _RULES[2] else 'custom derivative'} of '{rule.op}'"
-        details = [f"its {rule.kind} gives {number(given)} for {what}, which should be {number(right)}"]
+        kind = rule.kind.removeprefix("nonlinear ")
+        details = [f"its {kind} gives {number(given)} for {what}, which should be {number(right)}"]
         details += [f"when it is called with {rule.named_operands()}{spell_element(self._subject, rule)}"]
+        if seed < 0 or rule.kind in _NONLINEAR_RULES:
+            noun = "tangent" if kind == _RULES[0] else "cotangent"
+            details += [f"and a {noun} of {number(seed)}; a derivative must be linear in its {noun}"]
         details += rule.whereabouts()
         details += [f"the {each.kind} of '{each.op}' is wrong too, at {each.chain[0]}" for each in rules[1:]]
         return self._error("custom derivative", "is wrong", f"the cause is {cause}", details, rule, rule.op)
@@ -141,16 +164,15 @@ class _Report:
 
     def not_smooth(self, clues: list[Clue]) -> GradientError:
         shape = self._mismatch.shape
-        likely = ("jump", "condition", "kink") if shape == "jump" else ("kink", "condition", "jump")
+        likely = ("jump", "condition", "kink") if shape == Shape.JUMP else ("kink", "condition", "jump")
         clue = next((clue for kind in likely for clue in clues if clue.kind == kind), None)
         details = [f"it comes from {clue.computation()}{spell_element(self._subject, clue)}"] if clue else []
         details += clue.whereabouts() if clue else []
         cause = f"this is {_BREAKS[shape]}, not a fault; check at other arguments"
-        return self._error("jump" if shape == "jump" else "kink", "does not exist here", cause, details, clue)
+        return self._error("jump" if shape == Shape.JUMP else "kink", "does not exist here", cause, details, clue)
 
-    def non_finite(self, clues: list[Clue]) -> GradientError:
-        cause, *details = describe_non_finite(self._subject, clues)
-        return self._error("non-finite", "cannot be checked", cause, details, clues[0])
+    def non_finite(self, lines: list[str], origin: Clue | None) -> GradientError:
+        return self._error("non-finite", "cannot be checked", lines[0], lines[1:], origin)
 
     def by_elimination(self, rules: list[Clue]) -> GradientError:
         if not rules:
@@ -203,4 +225,4 @@ class _Report:
             if position < values.size:
                 return output.spell(np.unravel_index(position, values.shape))
             position -= values.size
-        return "a weighted sum of all"
+        return "a weighted sum of several"

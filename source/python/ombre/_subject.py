@@ -71,6 +71,10 @@ class Subject:
     def leaf(self, reals: Reals) -> Leaf:
         return (self.call.binding.leaves if reals.role == Role.INPUT else self.call.signature.outputs)[reals.leaf]
 
+    def products(self, mode: Mode) -> list[Reals]:
+        """Those whose values, or else whose derivatives, a run in that mode gives."""
+        return {Mode.PRIMAL: self.results, Mode.FORWARD: self.outputs, Mode.BACKWARD: self.inputs}[mode]
+
     def request(self, mode: Mode) -> Request:
         if mode == Mode.PRIMAL:
             return self.call.binding.primal_request(self.call.batch.pattern)

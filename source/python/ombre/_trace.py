@@ -93,8 +93,7 @@ class Tracer(Program):
         self._clues = [Clue(each, self.slots) for each in json.loads(answer)]
 
     def find_non_finite(self, subject: Subject, arrays: Arrays, groups: range = _EVERY_GROUP) -> list[Clue]:
-        watched = {Mode.PRIMAL: subject.results, Mode.FORWARD: subject.outputs, Mode.BACKWARD: subject.inputs}
-        return self._ask(subject, arrays, watched[self._mode], groups, search="non_finite")
+        return self._ask(subject, arrays, subject.products(self._mode), groups, search="non_finite")
 
     def follow(
         self, subject: Subject, reals: Reals, chosen: Array, groups: range = _EVERY_GROUP, **question: Any
@@ -171,3 +170,17 @@ def describe_non_finite(subject: Subject, clues: list[Clue]) -> list[str]:
     for turn in turns:
         lines += [f"that becomes a NaN with {turn.computation()}", *turn.whereabouts() * (turn.chain != origin.chain)]
     return lines
+
+
+def describe_untraced(subject: Subject, mode: Mode, arrays: Arrays) -> str:
+    """Tells of any NaN or infinity that a run left in `arrays`, given that no operation made it."""
+    for reals in subject.products(mode):
+        numbers = reals.values(arrays) if mode == Mode.PRIMAL else reals.derivatives(arrays)
+        for index in map(tuple, np.argwhere(~np.isfinite(numbers))[:1]):
+            name, value = reals.spell(index), number(numbers[index])
+            if mode != Mode.PRIMAL:
+                name = f"the derivative for {name}"
+            elif reals.role == Role.INPUT and number(reals.within(subject.arrays[reals.leaf])[index]) == value:
+                return f"{name} is {value} on entry, and stays so"
+            return f"{name} is {value}, which is a constant in the source"
+    return ""

@@ -77,7 +77,10 @@ std::vector<Finding> find_cuts(const Run& run, const Inputs& inputs);
 /// What may make the derivative by `inputs` differ from central differences of size `step`:
 ///
 /// - a "forward derivative", "backward derivative" or "primal substitute" that is off by more than `tolerance` for the
-///   operands of some call, innermost first. Its results are what it gives and what it should give;
+///   operands of some call, innermost first. Its results are what it gives, what it should give, and the tangent or
+///   cotangent that shows it;
+/// - likewise a "nonlinear forward derivative" or "nonlinear backward derivative", which is off only if that is very
+///   large or very small;
 /// - an "unchecked rule", whose function writes memory or works across threads, or is too large or called too often;
 /// - a "detach", "no_diff", "not differentiable" or "bit cast", whose result is about how much of the derivative it
 ///   drops, largest first;

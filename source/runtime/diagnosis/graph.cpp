@@ -1,6 +1,7 @@
 #include "runtime/diagnosis/graph.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 namespace ombre::runtime::diagnosis {
@@ -35,6 +36,36 @@ double slope_by_differences(const Node& node, size_t operand) {
     return evaluate(node.op, node.result.kind, values, ir::Precision::Float64).real;
   };
   return (moved_by(step) - moved_by(-step)) / (2 * step);
+}
+
+bool has_word(std::string_view text, std::string_view word) {
+  auto is_letter = [&](size_t at) { return at < text.size() && (std::isalnum(uint8_t(text[at])) || text[at] == '_'); };
+  for (size_t at = text.find(word); at != text.npos; at = text.find(word, at + 1)) {
+    if (!is_letter(at - 1) && !is_letter(at + word.size())) return true;
+  }
+  return false;
+}
+
+/// Passes join the names of a struct and its field with '_', which those may hold too. Only the source tells which.
+std::string with_dots(std::string_view name, std::string_view source) {
+  for (size_t end = name.size(); end != 0 && end != name.npos; end = name.rfind('_', end - 1)) {
+    std::string head(name.substr(0, end));
+    if (head != "this" && !has_word(source, head)) continue;
+    if (end == name.size()) return head;
+    std::string_view rest = name.substr(end + 1);
+    std::string fields = with_dots(rest, source);
+    return head + "." + (fields.empty() ? std::string(rest) : fields);
+  }
+  return {};
+}
+
+/// The compiler's own wrappers make their calls at a declaration: the function's, or that of the type whose method
+/// meets an interface's requirement.
+bool is_wrappers_call(const ir::Instruction& at) {
+  if (!at.is(Op::Call)) return false;
+  return at.location == at.parent()->function().location ||
+         at.attributes.callee->name.starts_with(std::string(at.location.text()) + ".") ||
+         at.attributes.callee->name.starts_with(std::string(at.location.text()) + "<");
 }
 
 }  // namespace
@@ -106,17 +137,24 @@ std::string source_name(const ir::Function& function) {
   return member == std::string::npos ? std::string(declared) : function.name.substr(0, member + 1 + declared.size());
 }
 
+std::string source_name(const ir::Value& value, const ir::Function& function) {
+  if (!value.region()) return {};
+  if (!function.location) return value.name;
+  std::string_view source = function.location.file->text();
+  std::string name = with_dots(value.name, source);
+  bool is_tangent = name.starts_with("d.") && source.find(name) == source.npos;  // autodiff's "d_x"
+  return is_tangent ? "" : name;
+}
+
 Finding finding_at(const Trace& trace, Site site, std::string_view kind) {
   Finding finding = {.kind = std::string(kind), .group = site.group, .thread = site.thread};
   uint32_t frame = site.frame;
   for (const ir::Instruction* at = site.source; at; at = trace.frame(frame).call, frame = trace.frame(frame).caller) {
     const ir::Function& function = at->parent()->function();
-    // The compiler's own wrappers make their calls at the place of a declaration.
-    bool is_wrapper = at->is(Op::Call) && at->location == function.location;
-    if (at->location.is_in_user_code() && function.location.is_in_user_code() && !is_wrapper) {
+    if (at->location.is_in_user_code() && function.location.is_in_user_code() && !is_wrappers_call(*at)) {
       finding.chain.push_back({source_name(function), at->location});
     } else if (finding.chain.empty() && !function.location.is_in_user_code()) {
-      finding.library_function = source_name(function);
+      finding.library_function = function.location ? std::string(function.location.text()) : function.name;
     }
   }
   return finding;
@@ -128,8 +166,9 @@ Finding finding_at(const Trace& trace, const Node& node, std::string_view kind) 
   finding.results = {{"", number_in(node.result)}};
   for (size_t index = 0; index < node.operand_count; ++index) {
     const ir::Instruction& source = *node.site.source;
-    bool has_name = source.is(node.op) && source.location.is_in_user_code() && source.operand(index)->region();
-    finding.operands.push_back({has_name ? source.operand(index)->name : "", number_in(node.values[index])});
+    bool has_name = source.is(node.op) && source.location.is_in_user_code();
+    std::string name = has_name ? source_name(*source.operand(index), source.parent()->function()) : "";
+    finding.operands.push_back({name, number_in(node.values[index])});
   }
   return finding;
 }

@@ -34,6 +34,9 @@ uint32_t frame_under_rule(const Trace& trace, uint32_t frame);
 
 /// The name that the source gives it, which passes add to.
 std::string source_name(const ir::Function& function);
+/// Likewise of a value in `function`, such as "ray.origin" for a part of a struct. Empty if the source has no name for
+/// it.
+std::string source_name(const ir::Value& value, const ir::Function& function);
 Finding finding_at(const Trace& trace, Site site, std::string_view kind);
 Finding finding_at(const Trace& trace, const Node& node, std::string_view kind);
 /// Keeps one finding of a kind for each place, and few enough to read.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <optional>
 
 #include "analysis/effects.h"
@@ -17,8 +18,10 @@ using Data = std::vector<Datum>;
 
 constexpr uint32_t most_calls_of_a_function = 2048;
 constexpr size_t most_scalars = 256;
-/// Not 1, which would hide a rule that forgets to scale by its tangent or its cotangent.
-constexpr double probe_size = 0.75;
+/// Tangents and cotangents to try. Not 1, which would hide a rule that forgets to scale by them.
+constexpr double usual_seeds[] = {0.75, -0.75};
+/// These show a rule that clips its seed, or skips a small one.
+constexpr double extreme_seeds[] = {1e3, -1e3, 1e12, -1e12, 1e-12, -1e-12};
 
 /// One real number among the parameters or the results of a function.
 struct Component {
@@ -50,6 +53,35 @@ void add_components(const Component& whole, const ir::Type* type, std::vector<Co
   }
 }
 
+/// A central difference, and how far from it a right slope may be.
+struct Slope {
+  double value;
+  double slack;
+
+  double relative_slack() const { return slack / std::abs(value); }
+  bool is_off(double slope) const { return !(std::abs(slope - value) <= slack); }
+};
+
+/// The results of a function a step to each side of an input, and half a step.
+struct Neighbours {
+  double step;
+  Data below;
+  Data above;
+  Data half_below;
+  Data half_above;
+
+  double difference(const Component& output) const { return (output.get(above) - output.get(below)) / (2 * step); }
+
+  Slope slope(const Component& output, double value, double tolerance) const {
+    double expected = difference(output);
+    // At a kink or a jump of the function, no slope is wrong.
+    double bend = std::abs(output.get(above) - 2 * value + output.get(below)) / step;
+    double drift = std::abs((output.get(half_above) - output.get(half_below)) / step - expected);
+    double rounding = 1e-14 * std::abs(value) / step + (expected == 0 ? 1e-12 : 0);
+    return {expected, tolerance * std::abs(expected) + rounding + 5 * (bend + drift)};
+  }
+};
+
 /// One call of a function that has rules.
 class CallProbe {
  public:
@@ -59,12 +91,13 @@ class CallProbe {
         tolerance_(tolerance),
         arguments_(invocation.arguments_of(function)) {
     for (const ir::Value* parameter : function.parameters()) {
-      add_components({parameter->index(), parameter->type(), {}, parameter->name}, parameter->type(), inputs_);
+      std::string name = source_name(*parameter, function);
+      if (name.empty()) name = "an operand";
+      add_components({parameter->index(), parameter->type(), {}, name}, parameter->type(), inputs_);
     }
     const ir::TypeList& results = function.result_types;
     for (size_t at = 0; at < results.size(); ++at) {
-      std::string name = results.size() == 1 ? "its result" : fmt::format("its output {}", at);
-      add_components({at, results[at], {}, name}, results[at], outputs_);
+      add_components({at, results[at], {}, "its result"}, results[at], outputs_);
     }
   }
 
@@ -79,9 +112,11 @@ class CallProbe {
 
   bool is_partial() const { return std::max(inputs_.size(), outputs_.size()) >= most_scalars; }
 
-  std::optional<Finding> find_fault() {
+  std::optional<Finding> find_fault(ir::ArrayRef<double> seeds) {
     for (const Component& input : followed_) {
-      if (std::optional<Finding> fault = check_slopes(input)) return fault;
+      for (double seed : seeds) {
+        if (std::optional<Finding> fault = check_slopes(input, seed)) return fault;
+      }
     }
     return std::nullopt;
   }
@@ -98,45 +133,76 @@ class CallProbe {
     return invocation_.call_aside(function, arguments);
   }
 
-  std::optional<Finding> check_slopes(const Component& input) {
-    const ir::DerivativeRules& rules = function_.rules;
+  Neighbours neighbours(const ir::Function& function, const Component& input, double step) const {
     double at = input.get(arguments_);
-    double step = 1e-6 * std::max(std::abs(at), 1e-3);
-    auto moved = [&](const ir::Function* function, double by) {
-      return function ? call(*function, input.set(arguments_, at + by)) : Data();
-    };
-    Data below = moved(&function_, -step), here = moved(&function_, 0), above = moved(&function_, step);
-    Data substitute_below = moved(rules.substitute, -step), substitute_above = moved(rules.substitute, step);
-    Data forward = rules.forward
-                       ? call(*rules.forward, input.set(padded(arguments_.size()), probe_size, arguments_.size()))
-                       : Data();
+    auto moved = [&](double by) { return call(function, input.set(arguments_, at + by)); };
+    return {step, moved(-step), moved(step), moved(-step / 2), moved(step / 2)};
+  }
 
+  /// Of each output. Where the usual step misses a fast change, a closer one counts.
+  const std::vector<Slope>& slopes_in(const Component& input) {
+    auto [entry, is_new] = slopes_.try_emplace(&input);
+    if (!is_new) return entry->second;
+    double size = std::abs(input.get(arguments_));
+    Neighbours wide = neighbours(function_, input, step_for(input));
+    Neighbours close = size > 0 ? neighbours(function_, input, 1e-10 * size) : wide;
     for (const Component& output : outputs_) {
-      double value = output.get(here);
-      double left = (value - output.get(below)) / step, right = (output.get(above) - value) / step;
-      double expected = (left + right) / 2;
-      // At a kink or a jump of the function, no slope is wrong.
-      double slack =
-          tolerance_ * std::abs(expected) + 1e-14 * std::abs(value) / step + 5 * std::abs(right - left) + 1e-12;
-      if (!std::isfinite(slack)) continue;
-      auto is_off = [&](double slope) { return !(std::abs(slope - expected) <= slack); };
-      std::string what = fmt::format("the slope of {} in {}", output.name, input.name);
+      double value = output.get(results());
+      Slope first = wide.slope(output, value, tolerance_), second = close.slope(output, value, tolerance_);
+      bool is_sharper = second.relative_slack() < 1e-2 && !(first.relative_slack() < 1e-2);
+      entry->second.push_back(is_sharper ? second : first);
+    }
+    return entry->second;
+  }
+
+  double step_for(const Component& input) const { return 1e-6 * std::max(std::abs(input.get(arguments_)), 1e-3); }
+
+  const Data& results() {
+    if (results_.empty()) results_ = call(function_, arguments_);
+    return results_;
+  }
+
+  /// The fields of a result and the `out` parameters have no names here, so their values tell them apart.
+  std::string name_of(const Component& output) {
+    if (function_.result_types.size() == 1) return output.name;
+    return fmt::format("its output of value {:.6g}", output.get(results()));
+  }
+
+  std::optional<Finding> check_slopes(const Component& input, double seed) {
+    const ir::DerivativeRules& rules = function_.rules;
+    size_t count = arguments_.size();
+    Data forward = rules.forward ? call(*rules.forward, input.set(padded(count), seed, count)) : Data();
+    std::optional<Neighbours> substitute;
+    if (rules.substitute && !rules.forward) substitute = neighbours(*rules.substitute, input, step_for(input));
+
+    for (auto [output, right] : llvm::zip(outputs_, slopes_in(input))) {
+      if (!std::isfinite(right.slack)) continue;
+      auto wrong_slope = [&, &output = output, &right = right](const char* kind, const ir::Function* rule,
+                                                               double slope) {
+        std::string what = fmt::format("the slope of {} in {}", name_of(output), input.name);
+        return fault(kind, *rule, {what, slope}, right.value, seed);
+      };
       if (rules.backward) {
-        double slope = input.get(gradients_of(output)) / probe_size;
-        if (is_off(slope)) return fault("backward derivative", *rules.backward, what, slope, expected);
+        double slope = input.get(gradients_of(output, seed)) / seed;
+        if (right.is_off(slope)) return wrong_slope("backward derivative", rules.backward, slope);
       }
       if (rules.forward) {
-        double slope = output.get(forward, here.size()) / probe_size;
-        if (is_off(slope)) return fault("forward derivative", *rules.forward, what, slope, expected);
-        if (std::abs(output.get(forward) - value) > tolerance_ * std::abs(value) + 1e-12) {
-          return fault("forward derivative", *rules.forward, "the value of " + output.name, output.get(forward), value);
-        }
-      } else if (rules.substitute) {
-        double slope = (output.get(substitute_above) - output.get(substitute_below)) / (2 * step);
-        if (is_off(slope)) return fault("primal substitute", *rules.substitute, what, slope, expected);
+        double slope = output.get(forward, results().size()) / seed;
+        if (right.is_off(slope)) return wrong_slope("forward derivative", rules.forward, slope);
+        if (std::optional<Finding> fault = check_value(output, forward, seed)) return fault;
+      }
+      if (substitute && right.is_off(substitute->difference(output))) {
+        return wrong_slope("primal substitute", rules.substitute, substitute->difference(output));
       }
     }
     return std::nullopt;
+  }
+
+  std::optional<Finding> check_value(const Component& output, const Data& forward, double seed) {
+    double given = output.get(forward), right = output.get(results());
+    if (!(std::abs(given - right) > tolerance_ * std::abs(right) + 1e-12)) return std::nullopt;
+    std::string name_of_value = function_.result_types.size() == 1 ? "the value of " + output.name : "an output";
+    return fault("forward derivative", *function_.rules.forward, {name_of_value, given}, right, seed);
   }
 
   /// The arguments, then `count` zeros.
@@ -146,18 +212,18 @@ class CallProbe {
     return data;
   }
 
-  const Data& gradients_of(const Component& output) {
-    auto [entry, is_new] = gradients_.try_emplace(&output);
+  const Data& gradients_of(const Component& output, double seed) {
+    auto [entry, is_new] = gradients_.try_emplace({&output, seed});
     if (is_new) {
-      Data arguments = output.set(padded(function_.result_types.size()), probe_size, arguments_.size());
+      Data arguments = output.set(padded(function_.result_types.size()), seed, arguments_.size());
       entry->second = call(*function_.rules.backward, arguments);
     }
     return entry->second;
   }
 
-  Finding fault(const char* kind, const ir::Function& rule, const std::string& what, double given, double right) const {
+  Finding fault(const char* kind, const ir::Function& rule, const NamedNumber& given, double right, double seed) const {
     Finding fault = finding(kind, rule);
-    fault.results = {{what, given}, {what, right}};
+    fault.results = {given, {given.name, right}, {"seed", seed}};
     return fault;
   }
 
@@ -168,7 +234,9 @@ class CallProbe {
   std::vector<Component> inputs_;
   std::vector<Component> followed_;
   std::vector<Component> outputs_;
-  std::unordered_map<const Component*, Data> gradients_;
+  Data results_;
+  std::unordered_map<const Component*, std::vector<Slope>> slopes_;
+  std::map<std::pair<const Component*, double>, Data> gradients_;
 };
 
 /// Only the invocation's own variables are put back after a call on the side.
@@ -193,18 +261,26 @@ void RuleCheck::check(const interpreter::Invocation& invocation, Site call) {
   CallProbe probe(invocation, function, tolerance_);
   if (!probe.follow(trace_)) return;
   bool may_run = count->second++ < most_calls_of_a_function;
-  std::optional<Finding> finding = may_run ? probe.find_fault() : std::nullopt;
-  if (finding) {
+  if (std::optional<Finding> fault = may_run ? probe.find_fault(usual_seeds) : std::nullopt) {
     wrong_.insert(&function);
-  } else if ((!may_run || probe.is_partial()) && unchecked_.insert(&function).second) {
-    finding = probe.finding("unchecked rule", *users_rule_of(function));
-  } else {
-    return;
+    return add(std::move(*fault), call);
   }
-  finding->group = call.group;
-  finding->thread = call.thread;
-  llvm::append_range(finding->chain, finding_at(trace_, call, "").chain);
-  findings_.push_back(std::move(*finding));
+  if ((!may_run || probe.is_partial()) && unchecked_.insert(&function).second) {
+    add(probe.finding("unchecked rule", *users_rule_of(function)), call);
+  }
+  if (!may_run || nonlinear_.contains(&function)) return;
+  if (std::optional<Finding> fault = probe.find_fault(extreme_seeds)) {
+    nonlinear_.insert(&function);
+    fault->kind = "nonlinear " + fault->kind;
+    add(std::move(*fault), call);
+  }
+}
+
+void RuleCheck::add(Finding finding, Site call) {
+  finding.group = call.group;
+  finding.thread = call.thread;
+  llvm::append_range(finding.chain, finding_at(trace_, call, "").chain);
+  findings_.push_back(std::move(finding));
 }
 
 std::vector<Finding> RuleCheck::findings() const {

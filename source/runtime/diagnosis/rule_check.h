@@ -18,10 +18,13 @@ class RuleCheck {
   std::vector<Finding> findings() const;
 
  private:
+  void add(Finding finding, Site call);
+
   const Trace& trace_;
   double tolerance_;
   std::unordered_map<const ir::Function*, uint32_t> checked_calls_;
   std::set<const ir::Function*> wrong_;
+  std::set<const ir::Function*> nonlinear_;
   std::set<const ir::Function*> unchecked_;
   std::vector<Finding> findings_;
 };

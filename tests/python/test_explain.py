@@ -89,6 +89,8 @@ DECLARATIONS = (
         ("sin(x) * (y - 1)", "zero factor", "multiplied by zero"),
         ("cos(x - 2.5)", "stationary", r"cos\(0\)"),
         ("stuck(x)", "custom derivative", "'stuck'"),
+        ("floor(stuck(x))", "stepwise", "floor"),
+        ("stuck(x) > 1 ? 3.0 : 4.0", "condition", "2.5 > 1"),
     ],
 )
 def test_what_cuts_a_gradient_is_named(expression, kind, text):
@@ -96,6 +98,40 @@ def test_what_cuts_a_gradient_is_named(expression, kind, text):
     ((name, (cut,)),) = found.zero_gradients.items()
     assert (name, cut.kind, cut.function, cut.line) == ("x", kind, "inner", 2), found
     assert re.search(f"(?s)the gradient of x is zero.*{text}", str(found)), found
+
+
+@pytest.mark.parametrize(
+    "body, kind",
+    [
+        ("if (floor(x) > 1) return 2; return 0;", "stepwise"),
+        ("if (saturate(x) > 0.5) return 2; return 0;", "saturated"),
+        ("if (detach(x) > 1) return 2; return 0;", "detach"),
+        ("float table[3] = {1, 2, 4}; return table[int(floor(x))];", "stepwise"),
+        ("float s = 0; for (int i = 0; i < int(ceil(x)); i++) s += 1; return s;", "stepwise"),
+        ("float dead = floor(x); return 1;", "unused"),
+    ],
+)
+def test_a_cut_on_the_way_to_a_condition_or_an_index_is_named(body, kind):
+    assert [cut.kind for cut in explain(body, 2.5).zero_gradients["x"]] == [kind]
+
+
+def test_a_rule_whose_result_is_cut_is_not_blamed_for_terms_that_cancel():
+    found = explain("return x - x + floor(stuck(x));", 2.5, declarations=DECLARATIONS)
+    assert [cut.kind for cut in found.zero_gradients["x"]] == ["stationary"]
+
+
+def test_a_bad_number_that_no_operation_makes_is_named():
+    y, parameters = np.float32([0, np.nan]), "float x, RWStructuredBuffer<float> y"
+    assert "y[1] is NaN on entry" in str(explain("y[0] = x; return x;", 1.0, y, parameters=parameters).non_finite)
+    f = ombre.compile("[Differentiable] float f(float x) { return x < 0 ? 1.0 / 0.0 : x; }").f
+    assert "result[1] is inf, which is a constant" in str(ombre.explain(f, [1.0, -1.0]).non_finite)
+
+
+def test_a_library_method_has_its_own_name():
+    found = explain(
+        "return x * b.Load<float>(0);", 1.0, np.float32([np.nan]), parameters="float x, ByteAddressBuffer b"
+    )
+    assert "inside Load" in str(found.non_finite)
 
 
 def test_each_argument_and_field_has_its_own_causes():

@@ -1,5 +1,10 @@
 #include "analysis/memory_use.h"
 
+#include <unordered_set>
+
+#include "analysis/value_flow.h"
+#include "base/pointer_map.h"
+
 namespace ombre {
 namespace {
 
@@ -49,19 +54,41 @@ MemoryUse::MemoryUse(Function& function) {
       if (auto* memory = dyn_cast<Global>(each.operand(0))) note_access(each, *memory);
     });
   }
+  if (writes.empty()) return;
+  for (const Value* parameter : function.parameters()) spread(parameter, {parameter});
+  for (const auto& [memory, values] : reads_) spread(memory, values);
 }
 
 void MemoryUse::note_access(const Instruction& access, const Global& memory) {
   if (access.has(Reads) && access.has_uses() &&
       !(access.is(Op::Read) && is_only_added_to(access.result(), access.result()))) {
-    reads.insert(&memory);
+    reads_[&memory].push_back(access.result());
   }
-  if (!access.has(Writes)) return;
+  if (access.has(Writes)) write_to(memory).overwrites |= !addend_of(access);
+}
+
+MemoryUse::Write& MemoryUse::write_to(const Global& memory) {
   auto known = llvm::find_if(writes, [&](const auto& each) { return each.first == &memory; });
-  Write& write = (known != writes.end() ? *known : writes.emplace_back(&memory, Write())).second;
-  const Value* addend = addend_of(access);
-  write.overwrites |= !addend;
-  write.varies |= !isa<Constant>(without_marks(addend ? addend : access.operand(1)));
+  return (known != writes.end() ? *known : writes.emplace_back(&memory, Write())).second;
+}
+
+void MemoryUse::spread(const Value* source, std::vector<const Value*> pending) {
+  PointerSet seen;
+  auto reach = [&](const Value* value) {
+    if (!can_hold(*value, false) || !seen.insert(value)) return;
+    auto* memory = dyn_cast<Global>(value);
+    if (!memory) return pending.push_back(value);
+    write_to(*memory).sources.push_back(source);
+    if (reads_.contains(memory)) llvm::append_range(pending, reads_.at(memory));
+  };
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    for (const Use* use : value->uses()) {
+      if (use->user()->is(Op::Call)) reach(use->user()->attributes.callee->parameters()[use->index()]);
+      for_each_dependent(*use, reach);
+    }
+  }
 }
 
 }  // namespace ombre

@@ -111,7 +111,7 @@ void FlowWalk::run(const Stmt& body) {
 void FlowWalk::walk(const Stmt* stmt) {
   if (!stmt) return;
   switch (stmt->kind) {
-    case StmtKind::Declare: return walk_declaration(*stmt);
+    case StmtKind::Declare: return declare(*stmt->variable, flow_of(stmt->value));
     case StmtKind::If: return walk_if(stmt);
     case StmtKind::Loop: return run_to_landing(*stmt, StmtKind::Break, [&] { walk_loop(*stmt); });
     case StmtKind::Switch: return run_to_landing(*stmt, StmtKind::Break, [&] { walk_switch(*stmt); });
@@ -126,12 +126,6 @@ void FlowWalk::walk(const Stmt* stmt) {
       return stmt->is_left ? run_to_landing(*stmt, StmtKind::Break, [&] { walk_children(*stmt); })
                            : walk_children(*stmt);
   }
-}
-
-void FlowWalk::walk_declaration(const Stmt& stmt) {
-  Flow flow = flow_of(stmt.value);
-  if (stmt.variable->storage == typed::Storage::Static) initialize_static(*stmt.variable, flow);
-  declare(*stmt.variable, flow);
 }
 
 void FlowWalk::walk_children(const Stmt& parent) {

@@ -79,7 +79,6 @@ class FlowWalk {
   /// `expr` may be null.
   virtual Flow flow_of(const Expr* expr) = 0;
   virtual Flow flow_of_error(const Expr* thrown) = 0;
-  virtual void initialize_static(const Variable& variable, Flow flow) = 0;
   virtual void leave_function(Flow result) = 0;
 
   void declare(const Variable& variable, Flow flow) { state_.set(&variable, variable.is_no_diff ? Flow() : flow); }
@@ -103,7 +102,6 @@ class FlowWalk {
   };
 
   void walk(const Stmt* stmt);
-  void walk_declaration(const Stmt& stmt);
   void walk_children(const Stmt& parent);
   void walk_if(const Stmt* stmt);
   void walk_loop(const Stmt& loop);

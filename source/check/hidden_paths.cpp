@@ -1,7 +1,6 @@
 #include "check/hidden_paths.h"
 
 #include "check/derivative_flow.h"
-#include "check/requirements.h"
 #include "check/signatures.h"
 #include "check/statements.h"
 
@@ -33,12 +32,13 @@ bool mentions_named_local(const Expr* expr) {
 
 }  // namespace
 
-HiddenPaths::HiddenPaths(Checker& c, ArrayRef<Function*> functions) : c_(c) {
-  for (Function* function : functions) {
-    Enter enter(c, *function);
-    for_each_expression(function->body->block, [&](const Expr& expr) { note(*function, expr); });
+HiddenPaths::HiddenPaths(Checker& c) : c_(c) {
+  for (size_t i = 0; i < c.checked_functions.size(); ++i) {
+    Function& function = *c.checked_functions[i];
+    Enter enter(c, function);
+    for_each_expression(function.body->block, [&](const Expr& expr) { note(function, expr); });
   }
-  tell_callers(functions);
+  tell_callers();
 }
 
 bool HiddenPaths::casts_bits(Function& function) const {
@@ -57,21 +57,13 @@ void HiddenPaths::note(Function& function, const Expr& expr) {
     if (global && !mentions_named_local(expr.operands[1])) return;
   } else if (Function* callee = is_call(expr) ? callee_of(&expr).function : nullptr) {
     if (is_bit_cast(*callee)) casting_.insert(&function);
-    note_call(function, *callee);
+    if (!callee->is_in_prelude()) callers_[&definition_of(*callee)].push_back(&function);
     if (llvm::any_of(expr.operands, [&](const Expr* operand) { return global_holding(c_, operand); }) &&
         mentions_named_local(&expr)) {
       global = global_output_of(expr);
     }
   }
   if (global) stores_.try_emplace(&function, global);
-}
-
-/// A requirement counts as a caller of all that meet it.
-void HiddenPaths::note_call(const Function& caller, Function& callee) {
-  std::vector<const Function*>& callers = callers_[&definition_of(callee)];
-  callers.push_back(&caller);
-  if (callers.size() > 1 || !callee.is_requirement()) return;
-  for (Function* witness : known_witnesses(c_, callee)) note_call(callee, *witness);
 }
 
 const Expr* HiddenPaths::global_output_of(const Expr& call) const {
@@ -83,8 +75,8 @@ const Expr* HiddenPaths::global_output_of(const Expr& call) const {
   return nullptr;
 }
 
-void HiddenPaths::tell_callers(ArrayRef<Function*> functions) {
-  std::vector<const Function*> pending(functions.begin(), functions.end());
+void HiddenPaths::tell_callers() {
+  std::vector<const Function*> pending(c_.checked_functions.begin(), c_.checked_functions.end());
   while (!pending.empty()) {
     const Function* callee = pending.back();
     pending.pop_back();

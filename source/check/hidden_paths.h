@@ -11,8 +11,8 @@ namespace ombre::check {
 /// Knows which functions take those ways, themselves or in what they call.
 class HiddenPaths {
  public:
-  /// `functions` are all of the user's, with their bodies checked.
-  HiddenPaths(Checker& c, ArrayRef<Function*> functions);
+  /// Every body of the user's has been checked.
+  explicit HiddenPaths(Checker& c);
 
   /// Whether it reads a number's bits as another type, as `asuint` and `unpackHalf2x16ToFloat` do.
   bool casts_bits(Function& function) const;
@@ -23,9 +23,8 @@ class HiddenPaths {
 
  private:
   void note(Function& function, const Expr& expr);
-  void note_call(const Function& caller, Function& callee);
   const Expr* global_output_of(const Expr& call) const;
-  void tell_callers(ArrayRef<Function*> functions);
+  void tell_callers();
 
   Checker& c_;
   std::unordered_map<const Function*, std::vector<const Function*>> callers_;

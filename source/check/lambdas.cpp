@@ -7,7 +7,6 @@
 #include "check/declare.h"
 #include "check/derivative_rules.h"
 #include "check/differentials.h"
-#include "check/lambda_losses.h"
 #include "check/lost_derivatives.h"
 #include "check/statements.h"
 #include "check/substitution.h"
@@ -75,7 +74,7 @@ Expr* check_lambda(Checker& c, const syntax::LambdaExpr& source) {
     call.parameters.push_back(declare_parameter(c, call, *parameter));
   call.body = check_body(c, *source.body);
   check_lost_derivatives(c, call, *call.body);
-  return finish_closure(c, call, state.captures, !c.memory<LambdaLosses>().is_lossy(call));
+  return finish_closure(c, call, state.captures, !is_lossy_lambda(c, call));
 }
 
 Expr* function_as_value(Checker& c, const Overloads& overloads, Location location) {

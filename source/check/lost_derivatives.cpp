@@ -1,18 +1,21 @@
 #include "check/lost_derivatives.h"
 
-#include <utility>
+#include <unordered_set>
 
 #include "check/attributes.h"
 #include "check/derivative_flow.h"
 #include "check/derivative_rules.h"
 #include "check/differentials.h"
 #include "check/hidden_paths.h"
-#include "check/lambda_losses.h"
 #include "check/signatures.h"
 #include "check/statements.h"
 
 namespace ombre::check {
 namespace {
+
+struct LossMemory {
+  std::unordered_set<const Function*> lossy_lambdas;
+};
 
 /// An `inout` that has no derivative may be state, such as a random number generator. If a differentiable callee does
 /// put a derivative into one, the search of that callee says so.
@@ -34,7 +37,6 @@ class LossSearch : public FlowWalk {
       : c_(c), function_(function), body_(body), hidden_(hidden) {}
 
  private:
-  LambdaLosses& lambdas() { return c_.memory<LambdaLosses>(); }
   bool holds_derivative(const Type* type) { return is_closure(type->decl) || tracking_of(c_, type) == Tracking::Value; }
   bool is_tracked(const Variable& variable) { return !variable.is_no_diff && holds_derivative(variable.type); }
 
@@ -62,12 +64,6 @@ class LossSearch : public FlowWalk {
     Flow flow = unfiltered_flow_of(expr);
     if (flow.as_bits && !can_hold_bits(expr->type)) flow.as_bits = nullptr;
     return flow.is_empty() || holds_derivative(expr->type) ? flow : untrack(flow, expr);
-  }
-
-  void initialize_static(const Variable& variable, Flow flow) override {
-    if (variable.is_no_diff || !(flow.carries || flow.dropped_by)) return;
-    warn(variable.location, fmt::format("'{}' cannot hold a derivative, so its initializer loses one", variable.name))
-        .help("drop 'static', or initialize it with 'detach(value)'");
   }
 
   Flow flow_of_error(const Expr* thrown) override { return untrack(flow_of(thrown), thrown); }
@@ -158,7 +154,7 @@ class LossSearch : public FlowWalk {
   bool can_differentiate(Function& function) {
     bool lacks_backward =
         is_forward_only(c_, function) && !is_forward_only(c_, function_) && !is_closure(function_.parent);
-    return is_differentiable(c_, function) && !lacks_backward && !lambdas().is_lossy(function);
+    return is_differentiable(c_, function) && !lacks_backward && !is_lossy_lambda(c_, function);
   }
 
   Flow flow_of_call(const Expr* call) {
@@ -207,7 +203,6 @@ class LossSearch : public FlowWalk {
       }
     }
     result |= untracked;
-    if (result.carries) lambdas().note_derivative_passed(function_, *call);
     check_pointer_outputs(call, signature);
     // A function of the user's may have derivatives from elsewhere, such as a custom rule that reads a buffer.
     auto output = [&](Tracking tracking, const Expr* value) {
@@ -304,36 +299,36 @@ class LossSearch : public FlowWalk {
     if (flow.carries && !body_.derivative_store) body_.derivative_store = location;
   }
 
-  Diagnostic& warn(Location location, std::string message) {
-    if (!is_closure(function_.parent)) return c_.report(Severity::Warning, location, "lost-derivative", message);
-    return lambdas().hold_warning(function_, location, std::move(message));
-  }
-
   /// Slang accepts this in silence, so it cannot be an error.
   void warn_of_output(Location location, const Function& callee) {
-    warn(location, fmt::format("this gets no derivative, because '{}' is not differentiable", qualified_name(callee)))
+    if (is_closure(function_.parent)) return;
+    c_.report(Severity::Warning, location, "lost-derivative",
+              fmt::format("this gets no derivative, because '{}' is not differentiable", qualified_name(callee)))
         .help("mark it [Differentiable], or give it 'detach' of its inputs");
   }
 
   /// As in Slang, a type with no derivative is a legal way to drop one.
   void warn_of_untracked(const Expr& value) {
+    if (is_closure(function_.parent)) return;
     bool is_by_type = !holds_derivative(value.type);
-    warn(value.location,
-         is_by_type ? fmt::format("a derivative is lost here, as '{}' is not IDifferentiable", to_string(value.type))
-                    : "a derivative is lost here, as what holds it is not declared to be IDifferentiable")
+    c_.report(Severity::Warning, value.location, "lost-derivative",
+              is_by_type
+                  ? fmt::format("a derivative is lost here, as '{}' is not IDifferentiable", to_string(value.type))
+                  : "a derivative is lost here, as what holds it is not declared to be IDifferentiable")
         .help("make that type, interface or generic parameter IDifferentiable, or write 'detach' or 'no_diff'");
   }
 
   void warn_of_global(Location location, const Expr& global) {
-    warn(location,
-         fmt::format("a derivative is lost here, as it goes into the global variable '{}'", global.variable->name))
+    if (is_closure(function_.parent)) return;
+    c_.report(Severity::Warning, location, "lost-derivative",
+              fmt::format("a derivative is lost here, as it goes into the global variable '{}'", global.variable->name))
         .note(global.location, "it is set here, and what is read from it later is a constant")
         .help("pass the value as an argument or a result, or write 'detach' or 'no_diff'");
   }
 
   void warn_of_bits(const Expr& cast) {
-    warn(cast.location,
-         "a derivative is lost here: the value turns into bits, and a number made from those is a constant")
+    c_.report(Severity::Warning, cast.location, "lost-derivative",
+              "a derivative is lost here: the value turns into bits, and a number made from those is a constant")
         .help("give this function a custom derivative, or write 'detach' or 'no_diff'");
   }
 
@@ -353,7 +348,7 @@ class LossSearch : public FlowWalk {
     if (!is_closure(function_.parent)) {
       return &c_.report(severity, location, "lost-derivative", std::move(message)).help(std::move(fix));
     }
-    lambdas().note_lossy(function_);
+    c_.memory<LossMemory>().lossy_lambdas.insert(&function_);
     return nullptr;
   }
 
@@ -369,23 +364,22 @@ class LossSearch : public FlowWalk {
 void check_lost_derivatives(Checker& c, Function& function, Body& body) {
   for_each_expression(body.block, [&](const Expr& expr) {
     if (is_call(expr)) body.calls.push_back(&expr);
-    c.memory<LambdaLosses>().note_if_differentiated(c, expr);
   });
-  if (is_closure(function.parent)) c.memory<LambdaLosses>().add(function);
   if (has_differentiable_body(function)) LossSearch(c, function, body).run(*body.block);
 }
 
+bool is_lossy_lambda(Checker& c, const Function& function) {
+  return c.memory<LossMemory>().lossy_lambdas.contains(&function);
+}
+
 void check_hidden_paths(Checker& c) {
-  std::vector<Function*> functions = c.checked_functions;
-  llvm::append_range(functions, c.memory<LambdaLosses>().all());
-  HiddenPaths hidden(c, functions);
-  for (Function* function : functions) {
-    if (!hidden.concerns(*function) || !has_differentiable_body(*function)) continue;
+  HiddenPaths hidden(c);
+  for (Function* function : std::vector(c.checked_functions)) {
+    if (!hidden.concerns(*function) || !has_differentiable_body(*function) || is_closure(function->parent)) continue;
     Enter enter(c, *function);
     if (has_any_rule(c, {function, identity_arguments(*function)})) continue;
     LossSearch(c, *function, *function->body, &hidden).run(*function->body->block);
   }
-  c.memory<LambdaLosses>().release_warnings(c);
 }
 
 Severity severity_of_lossy_assignment(Checker& c) { return has_cuda_kernels(c) ? Severity::Warning : Severity::Error; }

@@ -8,6 +8,10 @@ namespace ombre::check {
 /// For a function of the user's whose body has just been checked; the checker is inside it.
 void check_lost_derivatives(Checker& c, Function& function, Body& body);
 
+/// A lambda is differentiable without saying so. If it loses a derivative that is no error: it is just not
+/// differentiable.
+bool is_lossy_lambda(Checker& c, const Function& function);
+
 /// Warns of the losses that depend on the bodies of callees, which Slang accepts in silence; see check/hidden_paths.h.
 /// Every body of the user's has been checked.
 void check_hidden_paths(Checker& c);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_map>
 
 #include "check/conformance.h"
 #include "check/derivative_rules.h"
@@ -14,10 +13,6 @@
 
 namespace ombre::check {
 namespace {
-
-struct WitnessMemory {
-  std::unordered_map<const Function*, std::vector<Function*>> by_requirement;
-};
 
 /// Checks one interface's requirements against one declaration.
 class ConformanceCheck {
@@ -142,7 +137,6 @@ class ConformanceCheck {
       witness = make_forwarder(c_, requirement, arguments).witness;
       errors = attempt.errors();
     }
-    if (errors.empty() && witness) c_.memory<WitnessMemory>().by_requirement[&requirement].push_back(witness);
     if (errors.empty() && witness && !witness->is_requirement()) check_witness(requirement, *witness);
     if (errors.empty() || requirement.has_body()) return true;
     report_missing(member, errors.front().message);
@@ -217,10 +211,6 @@ void check_conformances(Checker& c, TypeDecl& declarer) {
       c.error(member->location, "invalid-override", "'{}' is marked 'override', but replaces no default", member->name);
     }
   }
-}
-
-std::vector<Function*> known_witnesses(Checker& c, const Function& requirement) {
-  return c.memory<WitnessMemory>().by_requirement[&requirement];
 }
 
 }  // namespace ombre::check

@@ -8,7 +8,4 @@ namespace ombre::check {
 /// Checks that a struct, an enum or an extension meets all the interfaces that it lists.
 void check_conformances(Checker& c, TypeDecl& declarer);
 
-/// The functions that meet `requirement` in the conformances that have been checked; what a call to it may run.
-std::vector<Function*> known_witnesses(Checker& c, const Function& requirement);
-
 }  // namespace ombre::check

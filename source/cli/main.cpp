@@ -109,8 +109,9 @@ Shader load_inputs(const CommandLine& line) {
   return {"<command line>", imports, line.shader};
 }
 
-void run_on_source(const CommandLine& line) {
+void run_on_source(CommandLine line) {
   Shader shader = load_inputs(line);
+  line.pipeline.earlier_warnings = shader.warnings();
   for (const Diagnostic& warning : shader.warnings()) print_to(stderr, warning.to_string());
 
   std::vector<std::string> entries = line.entry.empty() ? shader.entry_point_names() : std::vector{line.entry};

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/diagnostics.h"
+#include "compiler/dropped_arguments.h"
 #include "compiler/silent_losses.h"
 #include "ir/spelling.h"
 #include "ir/verifier.h"
@@ -80,6 +81,21 @@ class PassRunner {
   bool verifies_;
 };
 
+bool points_at_line_of(const Diagnostic& earlier, const Diagnostic& warning) {
+  return (earlier.file == warning.file && earlier.position.line == warning.position.line) ||
+         llvm::any_of(earlier.notes, [&](const Diagnostic& note) { return points_at_line_of(note, warning); });
+}
+
+void warn_of_losses(ir::Module& module, const PipelineOptions& options) {
+  llvm::append_range(*options.warnings, find_buffer_losses(module));
+  for (Diagnostic& warning : find_dropped_arguments(module)) {
+    auto tells_of_it = [&](const Diagnostic& earlier) {
+      return earlier.code == warning.code && points_at_line_of(earlier, warning);
+    };
+    if (llvm::none_of(options.earlier_warnings, tells_of_it)) options.warnings->push_back(std::move(warning));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string_view> pass_names() {
@@ -107,10 +123,8 @@ void run_pipeline(ir::Module& module, const PipelineOptions& options) {
   PassRunner runner(module, options);
   if (options.specializations) runner.run("freeze_specialization_constants");
   if (differentiation.accepts(module.form)) {
-    // Once a read has been given the value that was written, the memory between them no longer shows.
-    if (options.warnings) llvm::append_range(*options.warnings, find_stored_arguments(module));
     runner.run("optimize");
-    if (options.warnings) llvm::append_range(*options.warnings, find_buffer_losses(module));
+    if (options.warnings) warn_of_losses(module, options);
     runner.run("differentiate");
   }
   runner.run("optimize");

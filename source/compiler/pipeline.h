@@ -21,8 +21,10 @@ struct PipelineOptions {
   /// If set, specialization constants are frozen: at these values, or else at their defaults.
   std::optional<std::map<std::string, double>> specializations;
   DifferentiateOptions differentiation;
-  /// If set, it gains the warnings that depend on which gradients the host asks for.
+  /// If set, it gains the warnings of derivatives that are lost, which only the whole program shows.
   std::vector<Diagnostic>* warnings = nullptr;
+  /// The checker's. A loss on a line that has one of these is not reported again.
+  llvm::ArrayRef<Diagnostic> earlier_warnings;
   /// Called after each pass, with its name.
   std::function<void(std::string_view, ir::Module&)> after_pass;
 };

@@ -41,6 +41,7 @@ CpuKernel Kernels::build(Shader& shader, const Variant& variant) const {
   options.specializations.emplace();
   std::vector<Diagnostic> warnings;
   options.warnings = &warnings;
+  options.earlier_warnings = shader.warnings();
   run_pipeline(*module, options);
   source_->add_warnings(warnings);
 

@@ -129,6 +129,7 @@ LoweredKernel Session::lower(const Root& root, const KernelRequest& request, con
 
 PipelineOptions Session::pipeline_options() const {
   PipelineOptions options;
+  options.earlier_warnings = shader_->warnings();
   if (options_.memory_budget) options.differentiation.memory_budget = *options_.memory_budget;
   return options;
 }

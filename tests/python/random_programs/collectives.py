@@ -71,7 +71,9 @@ class Collectives(Statements):
         index, value = self.index(self.group_size, 2), self.value(FLOAT, 1)
 
         def action(frame):
-            frame["memory"]["sums"][index.evaluate(frame)] += stored(frame, FLOAT, value.evaluate(frame))
+            sums, at = frame["memory"]["sums"], index.evaluate(frame)
+            # The sum is a stored value too: thousands of equal terms all round the same way.
+            sums[at] = stored(frame, FLOAT, stored(frame, FLOAT, value.evaluate(frame)) + sums[at])
 
         return Statement(action, "InterlockedAdd(sums[id - lane + ", index, "], ", value, ");")
 

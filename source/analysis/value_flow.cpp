@@ -8,10 +8,11 @@ void for_each_dependent(const Use& use, llvm::function_ref<void(Value*)> visit) 
   Instruction& user = *use.user();
   size_t position = use.index();
   if (is_return(user)) return;
-  Instruction& receiver = user.is(Op::Yield) ? *user.parent()->parent() : user;
-  if (receiver.is(Op::Loop) && position != 0) visit(receiver.region().argument(position));
   if (user.is(Op::Yield) || user.is(Op::Loop)) {
-    return position != 0 || !receiver.is(Op::Loop) ? visit(receiver.result(position)) : void();
+    Instruction& control = user.is(Op::Yield) ? *user.parent()->parent() : user;
+    if (control.is(Op::Loop) && position == 0) return;  // its count, or whether it goes on
+    if (control.is(Op::Loop)) visit(control.region().argument(position));
+    return visit(control.result(position));
   }
   if (user.has(Structured | Stepwise) || user.is(Op::Detach) || user.is(Op::Length)) return;
   if (user.has(Indexes) && position >= user.path_start()) return;
@@ -30,6 +31,18 @@ bool can_hold(const Value& value, bool bits) {
   if (value.type()->is_memory()) return true;
   ScalarKind kind = value.type()->innermost()->scalar;
   return bits ? is_integer(kind) : is_float(kind);
+}
+
+bool has_rule(const Function& function, bool is_reverse) {
+  return function.rules.forward || (function.rules.backward && is_reverse);
+}
+
+Function& differentiated_callee(const Instruction& call, bool is_reverse) {
+  Function* callee = call.attributes.callee;
+  while (!call.attributes.is_passive && !has_rule(*callee, is_reverse) && callee->rules.substitute) {
+    callee = callee->rules.substitute;
+  }
+  return *callee;
 }
 
 }  // namespace ombre

@@ -68,21 +68,11 @@ class DropSearch {
   }
 
  private:
-  bool has_rule(const Function& function) const {
-    return function.rules.forward || (function.rules.backward && mode_ == Op::BackwardCall);
-  }
-
-  Function& differentiated_by(const Instruction& call) const {
-    Function* callee = call.attributes.callee;
-    while (!call.attributes.is_passive && !has_rule(*callee) && callee->rules.substitute) {
-      callee = callee->rules.substitute;
-    }
-    return *callee;
-  }
+  bool is_reverse() const { return mode_ == Op::BackwardCall; }
 
   void start_from(Instruction& request) {
-    Function& callee = differentiated_by(request);
-    if (has_rule(callee)) return;
+    Function& callee = differentiated_callee(request, is_reverse());
+    if (has_rule(callee, is_reverse())) return;
     for (Value* parameter : callee.parameters()) {
       if (is_differentiated(request, parameter->index())) {
         enter(request, callee, {parameter, State::Intact, State::None, request.location});
@@ -100,8 +90,9 @@ class DropSearch {
       entries.push_back({call, {nullptr, State::None, State::None, call->location}});
       if (entries.size() > 1) continue;
       callee->body().walk([&](Instruction& inner) {
-        if (inner.is(Op::Call) && !has_rule(differentiated_by(inner)))
-          calls.emplace_back(&inner, &differentiated_by(inner));
+        if (!inner.is(Op::Call)) return;
+        Function& next = differentiated_callee(inner, is_reverse());
+        if (!has_rule(next, is_reverse())) calls.emplace_back(&inner, &next);
       });
     }
   }
@@ -132,10 +123,10 @@ class DropSearch {
 
   /// Returns whether the callee's body decides the results. If a rule does, the body matters only for what it stores.
   bool follow_into_callee(Trail trail, Instruction& call, size_t position) {
-    Function& callee = differentiated_by(call);
+    Function& callee = differentiated_callee(call, is_reverse());
     if (callee.rules.is_builtin) return false;
     trail.value = callee.parameters()[position];
-    if (has_rule(callee)) {
+    if (has_rule(callee, is_reverse())) {
       reach({trail.value, trail.state, trail.state, trail.place});
       return false;
     }

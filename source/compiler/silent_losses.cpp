@@ -28,23 +28,17 @@ struct Trail {
   Location cast;
 };
 
-bool has_rule(const Function& function) { return function.rules.forward || function.rules.backward; }
-
-Function& callee_of(const Instruction& call) {
-  Function* callee = call.attributes.callee;
-  while (!call.attributes.is_passive && !has_rule(*callee) && callee->rules.substitute)
-    callee = callee->rules.substitute;
-  return *callee;
-}
+/// This search serves both modes, and takes either rule to stand in for a body, as reverse mode does.
+Function& callee_of(const Instruction& call) { return differentiated_callee(call, true); }
+bool calls_rule(const Instruction& call) { return has_rule(callee_of(call), true); }
 
 /// A custom derivative answers for all that its function does.
 bool is_followed_inside(const Instruction& call) {
-  return call.is(Op::Call) ? !has_rule(callee_of(call)) : call.attributes.through_memory;
+  return call.is(Op::Call) ? !calls_rule(call) : call.attributes.through_memory;
 }
 
 bool has_custom_derivative(const Instruction& call) {
-  return call.is(Op::Call) && !call.attributes.is_passive && has_rule(callee_of(call)) &&
-         !callee_of(call).rules.is_builtin;
+  return call.is(Op::Call) && !call.attributes.is_passive && calls_rule(call) && !callee_of(call).rules.is_builtin;
 }
 
 class LossTracker {

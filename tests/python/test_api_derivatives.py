@@ -195,3 +195,9 @@ def test_the_backward_call_does_not_print_again(capfd):
     _, pullback = ombre.vjp(ombre.compile(text, device="interpreter").f, np.float32([2]), 7)
     assert_allclose(pullback(np.float32([1]))[0], [7])
     assert capfd.readouterr().out == "n is 7\n"
+
+
+@pytest.mark.parametrize("one", [1.0, np.float32(1)])
+def test_one_number_may_be_the_tangent_of_a_whole_buffer(one):
+    source = "[Differentiable] float f(StructuredBuffer<float> b) { return b[0] * b[1]; }"
+    assert ombre.jvp(ombre.compile(source, "interpreter").f, [np.float32([2, 3])], [one]) == (6, 5)

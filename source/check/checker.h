@@ -43,6 +43,8 @@ struct Context {
   std::vector<Diagnostic>* held_errors = nullptr;
   /// For code that the compiler writes, which may use any member.
   bool ignores_access = false;
+  /// A condition, or a jump before it, may keep this code from running.
+  bool is_guarded = false;
   /// The requirement whose witness is being looked for. Lookup must not offer it as its own.
   const Decl* witness_for = nullptr;
   /// The `T is I` tests that guard this code.

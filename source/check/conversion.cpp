@@ -150,7 +150,11 @@ bool is_promised(Checker& c, const Type* from, const Type* to) {
 Result try_list(Checker& c, Expr* list, const Type* to) {
   Attempt attempt(c);
   Expr* value = initialize_from_list(c, to, list);
-  if (attempt.failed()) return std::nullopt;
+  if (attempt.failed()) {
+    // It costs more than any reading that today's Slang has, so that it changes no choice of overload.
+    Expr* filled = fill_fields(c, to, list);
+    return filled ? Result({filled, 2 * cost::lossy}) : std::nullopt;
+  }
   if (value->type != to) return try_convert(c, value, to);
   return Converted{value, is_scalar(c, to) ? cost::constructor : 0};
 }

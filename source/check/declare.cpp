@@ -1,6 +1,5 @@
 #include "check/declare.h"
 
-#include "check/attributes.h"
 #include "check/derivative_rules.h"
 
 namespace ombre::check {
@@ -178,7 +177,7 @@ class Declarer {
     Variable* variable = start<Variable>(source, parent, scope);
     variable->is_mutable = !source.is_let && !variable->has(Modifier::Const);
     variable->is_no_diff = variable->has(Modifier::NoDiff);
-    bool is_shared_local = isa<Function>(parent) && variable->has(Modifier::GroupShared) && has_cuda_kernels(c_);
+    bool is_shared_local = isa<Function>(parent) && variable->has(Modifier::GroupShared);
     if (isa<Namespace>(parent) || variable->has(Modifier::Static) || is_shared_local) {
       variable->role = VariableRole::Global;
       variable->storage = global_storage(*variable, source);

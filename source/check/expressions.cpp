@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "check/attributes.h"
 #include "check/conformance.h"
 #include "check/constants.h"
 #include "check/conversion.h"
@@ -142,13 +141,10 @@ Expr* check_type_test(Checker& c, const syntax::TypeTestExpr& source) {
 
 Expr* check_no_diff(Checker& c, const syntax::KeywordExpr& source) {
   Expr* operand = check_expr(c, *source.operand);
-  auto* function = dyn_cast<Function>(c.context.owner);
   if (operand->is(ExprKind::Variable) || operand->is(ExprKind::Field) || operand->is(ExprKind::Operator) ||
       operand->is_literal) {
     c.error(source.location, "invalid-no-diff", "'no_diff' applies to a call")
         .help("to drop a value's derivative, use 'detach(value)'");
-  } else if ((!function || !is_differentiable(c, *function)) && !has_cuda_kernels(c)) {
-    c.error(source.location, "invalid-no-diff", "'no_diff' has no meaning outside a differentiable function");
   }
   return c.make(ExprKind::NoDiff, require_typed(c, operand)->type, source.location, {operand});
 }
@@ -199,8 +195,8 @@ Expr* index_builtin(Checker& c, Expr* base, Expr* index, Location location) {
   const Type* length = type->is_unsized_array() ? nullptr : type->length();
   if (position && position->is(TypeKind::Integer) && length && length->is(TypeKind::Integer) && length->value > 0 &&
       (position->value < 0 || position->value >= length->value)) {
-    // Slang lets it pass for a vector or a matrix, and in code that a macro's value turns off.
-    c.report(type->is(TypeKind::Array) && !has_cuda_kernels(c) ? Severity::Error : Severity::Warning, index->location,
+    // A macro often gives both the length and a condition that turns this code off.
+    c.report(type->is(TypeKind::Array) && !c.context.is_guarded ? Severity::Error : Severity::Warning, index->location,
              "out-of-range", fmt::format("index {} is out of range for '{}'", position->value, to_string(type)));
   }
   return c.make(ExprKind::Index, c.types.indexed(type), location, {base, index});

@@ -4,7 +4,6 @@
 
 #include <optional>
 
-#include "check/attributes.h"
 #include "check/conformance.h"
 #include "check/inference.h"
 #include "check/substitution.h"
@@ -42,7 +41,7 @@ const Type* vector_or_matrix(Checker& c, const BuiltinGeneric& generic, const Ar
   auto is_bad_size = [](const Type* size) {
     return size->is(TypeKind::Integer) && (size->value < 1 || size->value > 4);
   };
-  bool may_be_tall = generic.kind == TypeKind::Matrix && arguments[1]->value > 4 && has_cuda_kernels(c);
+  bool may_be_tall = generic.kind == TypeKind::Matrix && arguments[1]->value > 4;
   if (llvm::any_of(llvm::drop_begin(arguments, may_be_tall ? 2 : 1), is_bad_size)) {
     c.error(location, "invalid-size", "each size of a {} must be from 1 to 4", generic.name);
     return c.types.error();

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "check/attributes.h"
 #include "check/conversion.h"
 #include "check/numeric.h"
 #include "check/overloads.h"
@@ -99,8 +98,11 @@ Expr* compose(Checker& c, const Type* type, const Exprs& arguments, Location loc
     std::optional<int64_t> count = wanted->is_vector_or_matrix() ? scalar_count(c, wanted) : 1;
     missing = missing && count ? std::optional(*missing - *count) : std::nullopt;
   }
-  // In older releases of Slang, the scalar of `float4(pair, x)` or `float4(x, pair)` is a pair too.
-  if (missing == 1 && arguments.size() == 2 && scalar_count(c, type) == 4 && has_cuda_kernels(c)) {
+  // In Slang, the scalar of `float4(pair, x)` or `float4(x, pair)` is a pair too.
+  if (missing == 1 && arguments.size() == 2 && type->is(TypeKind::Vector) && scalar_count(c, type) == 4) {
+    c.report(Severity::Warning, location, "repeated-scalar",
+             fmt::format("'{}' is given three values, so the scalar is used twice", to_string(type)))
+        .help("write all four");
     for (Expr*& part : whole->operands) part = convert(c, part, c.types.vector(type->element(), c.types.integer(2)));
     return whole;
   }
@@ -225,20 +227,6 @@ class ListReader {
   Location location_;
 };
 
-/// In older releases of Slang a list filled the fields of any struct.
-bool may_bypass_constructors(Checker& c, const Type* type) {
-  return is_user_struct(type) && !type->decl->is_in_prelude() && has_cuda_kernels(c);
-}
-
-Expr* construct_or_fill(Checker& c, const Type* type, const Expr* list) {
-  {
-    Attempt attempt(c);
-    Expr* value = construct(c, type, list->operands, list->location);
-    if (!attempt.failed()) return value;
-  }
-  return ListReader(c, list).read_fields(type);
-}
-
 bool is_in_constructor_of(Checker& c, const Type* type) {
   auto* function = dyn_cast<Function>(c.context.owner);
   return function && function->role == Function::Role::Constructor && function->result == type;
@@ -278,14 +266,12 @@ Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list) {
     return cannot_construct(c, type, elements, location);
   if (elements.empty() && !type->is_unsized_array()) {
     if (is_in_constructor_of(c, type)) return field_defaults(c, type, location);
-    if (may_bypass_constructors(c, type)) return c.make(ExprKind::Default, type, location);
     if (is_user_struct(type) && !is_plain_struct(type)) return construct(c, type, {}, location);
     return c.make(ExprKind::Default, type, location);
   }
   if (elements.size() == 1 && elements[0]->type == type) return elements[0];
   if (type->is(TypeKind::Array) || type->is(TypeKind::Tuple)) return ListReader(c, list).read_all(type);
   bool has_fallback = element_type(c, type) || (is_plain_struct(type) && !type->decl->is_in_prelude());
-  if (!has_fallback && may_bypass_constructors(c, type)) return construct_or_fill(c, type, list);
   if (!has_fallback) return construct(c, type, elements, location);
   bool has_list =
       std::any_of(elements.begin(), elements.end(), [](Expr* element) { return element->is(ExprKind::List); });
@@ -296,6 +282,17 @@ Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list) {
     if (!attempt.failed()) return value;
   }
   return ListReader(c, list).read_all(type);
+}
+
+Expr* fill_fields(Checker& c, const Type* type, const Expr* list) {
+  if (!is_user_struct(type) || is_plain_struct(type) || type->decl->is_in_prelude()) return nullptr;
+  if (list->operands.empty()) return c.make(ExprKind::Default, type, list->location);
+  for (Variable* field : fields_of(c, type)) {
+    if (!is_accessible(c, *field)) return nullptr;
+  }
+  Attempt attempt(c);
+  Expr* value = ListReader(c, list).read_fields(type);
+  return attempt.failed() ? nullptr : value;
 }
 
 Expr* default_value(Checker& c, const Type* structure, Location location) {

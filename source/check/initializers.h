@@ -10,6 +10,8 @@ Expr* construct(Checker& c, const Type* type, const Exprs& arguments, Location l
 
 /// The result is a sized array if `type` is an unsized one.
 Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list);
+/// The list as the fields of a struct that has constructors, as older releases of Slang read it; null if it cannot be.
+Expr* fill_fields(Checker& c, const Type* type, const Expr* list);
 
 /// What a struct with no initializer starts as: a call of its default constructor, or else `field_defaults`.
 Expr* default_value(Checker& c, const Type* structure, Location location);

@@ -32,7 +32,7 @@ void check_placement(Checker& c, const Decl& decl) {
       c.error(decl.location, "misplaced-modifier", "'{}' is only for {}", word, where);
   };
   allow(Modifier::GroupShared, "groupshared", has_role(VariableRole::Global) || has_role(VariableRole::Parameter),
-        "global and static variables");
+        "variables and parameters");
   allow(Modifier::Uniform, "uniform", !has_role(VariableRole::Local), "parameters, fields and global variables");
   allow(Modifier::Out, "out", variable && !has_role(VariableRole::Local), "parameters");
   allow(Modifier::Dyn, "dyn", variable || isa<Function>(decl) || decl.kind == DeclKind::Interface,

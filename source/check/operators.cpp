@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include "check/attributes.h"
 #include "check/conformance.h"
 #include "check/constants.h"
 #include "check/conversion.h"
-#include "check/derivative_rules.h"
 #include "check/effects.h"
 #include "check/expressions.h"
 #include "check/numeric.h"
@@ -252,6 +250,11 @@ const Type* arm_type(Checker& c, Expr* a, Expr* b, Location location) {
   return c.types.error();
 }
 
+Expr* check_guarded(Checker& c, const syntax::Expr& source) {
+  Override guarded(c.context.is_guarded, true);
+  return check_expr(c, source);
+}
+
 }  // namespace
 
 Expr* check_unary(Checker& c, const syntax::UnaryExpr& source) {
@@ -308,14 +311,17 @@ Expr* check_chain(Checker& c, const syntax::BinaryChain& source, const Meaning& 
       }
     }
     Location location = source.first->location.through(link.operand->location);
-    value = apply(c, link.op, {value, check_expr(c, *link.operand)}, location, link.location);
+    bool short_circuits = link.op == Source::And || link.op == Source::Or;
+    Expr* right = short_circuits ? check_guarded(c, *link.operand) : check_expr(c, *link.operand);
+    value = apply(c, link.op, {value, right}, location, link.location);
   }
   pieces.push_back(value);
   return pieces.size() == 1 ? value : c.make(ExprKind::Sequence, value->type, source.location, pieces);
 }
 
 Expr* check_conditional(Checker& c, const syntax::ConditionalExpr& source) {
-  Exprs operands = {check_expr(c, *source.condition), check_expr(c, *source.if_true), check_expr(c, *source.if_false)};
+  Exprs operands = {check_expr(c, *source.condition), check_guarded(c, *source.if_true),
+                    check_guarded(c, *source.if_false)};
   Location location = source.location;
   if (any_failed(operands)) return c.failure(location);
   const Type* type = arm_type(c, operands[1], operands[2], location);
@@ -325,12 +331,6 @@ Expr* check_conditional(Checker& c, const syntax::ConditionalExpr& source) {
   if (is_elementwise) {
     if (is_scalar(c, type)) type = with_element(c, operands[0]->type, type);
     condition = with_element(c, type, condition);
-    if (auto* function = dyn_cast<Function>(c.context.owner);
-        function && has_differentiable_body(*function) && !has_cuda_kernels(c)) {
-      c.error(location, "elementwise-conditional",
-              "differentiable code cannot use '?:' on a vector, which evaluates both arms")
-          .help("write 'select(condition, a, b)'");
-    }
   }
   operands = {convert(c, operands[0], condition), convert(c, operands[1], type), convert(c, operands[2], type)};
   if (any_failed(operands)) return c.failure(location);

@@ -107,6 +107,7 @@ class StatementChecker {
   }
 
   void add(const syntax::Stmt& source, std::vector<Stmt*>& list) {
+    c_.context.is_guarded |= has_jumped_;
     auto* decls = dyn_cast<syntax::DeclStmt>(&source);
     if (!decls) return list.push_back(check(source));
     for (const syntax::Decl* decl_source : decls->decls) {
@@ -155,6 +156,9 @@ class StatementChecker {
   }
 
   Stmt* check_unlabelled(const syntax::Stmt& source) {
+    has_jumped_ |= isa<syntax::ReturnStmt, syntax::BreakStmt, syntax::ThrowStmt>(source) && c_.context.is_guarded;
+    bool is_straight = isa<syntax::BlockStmt, syntax::ExprStmt, syntax::ReturnStmt>(source);
+    Override guarded(c_.context.is_guarded, c_.context.is_guarded || !is_straight);
     switch (source.kind) {
       case syntax::Kind::BlockStmt: return block(cast<syntax::BlockStmt>(source).statements, source.location);
       case syntax::Kind::ExprStmt: return check_expression(*cast<syntax::ExprStmt>(source).expr);
@@ -457,6 +461,8 @@ class StatementChecker {
   Checker& c_;
   FunctionState& state_;
   Function& function_;
+  /// An earlier statement leaves its block under some condition.
+  bool has_jumped_ = false;
 };
 
 }  // namespace

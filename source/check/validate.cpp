@@ -202,8 +202,7 @@ void check_variable(Checker& c, Variable& variable) {
   if (variable.is_requirement()) return check_constant_requirement(c, variable, type, source->initializer);
   bool is_global = isa<Namespace>(variable.parent) && !variable.has(Modifier::Static) &&
                    !variable.has(Modifier::Extern) && !variable.has(Modifier::Export);
-  bool is_old_constant = variable.storage == Storage::Constant && has_cuda_kernels(c);
-  if (is_global && source->initializer && variable.storage != Storage::Specialization && !is_old_constant &&
+  if (is_global && source->initializer && variable.storage == Storage::Uniform &&
       (variable.has(Modifier::Const) || variable.has(Modifier::Uniform))) {
     c.error(variable.location, "invalid-initializer", "'{}' is a shader parameter, so it cannot have an initializer",
             variable.name)

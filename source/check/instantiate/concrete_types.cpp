@@ -109,7 +109,7 @@ const typed::Type* ConcreteTypes::make_numeric(const Type* type) {
   }
   const bool is_matrix = type->is(TypeKind::Matrix);
   const auto dimension = [&](size_t index) {
-    const bool may_be_tall = is_matrix && index == 1 && has_cuda_kernels(c_);
+    const bool may_be_tall = is_matrix && index == 1;
     return size(type->arguments[index], 1, may_be_tall ? max_matrix_rows : 4, "the size of a vector or matrix");
   };
   return builder_.numeric(element->scalar, is_matrix ? dimension(1) : 0, dimension(is_matrix ? 2 : 1));

@@ -9,7 +9,7 @@ RWStructuredBuffer<int> counts : register(q1);
 
 void body()
 {
-    groupshared int tile;
+    uniform int tile;
     [MaxIters] for (int i = 0; i < 2; i++) {}
 }
 
@@ -38,9 +38,9 @@ void body()
 // fail_modifiers_and_attributes.slang:8:43: error: expected a register such as 'b0', 't1', 'u2' or 's3' [invalid-register]
 //     8 | RWStructuredBuffer<int> counts : register(q1);
 //       |                                           ^~
-// fail_modifiers_and_attributes.slang:12:21: error: 'groupshared' is only for global and static variables [misplaced-modifier]
-//    12 |     groupshared int tile;
-//       |                     ^~~~
+// fail_modifiers_and_attributes.slang:12:17: error: 'uniform' is only for parameters, fields and global variables [misplaced-modifier]
+//    12 |     uniform int tile;
+//       |                 ^~~~
 // fail_modifiers_and_attributes.slang:13:6: error: [MaxIters] takes 1 argument [attribute-arguments]
 //    13 |     [MaxIters] for (int i = 0; i < 2; i++) {}
 //       |      ^~~~~~~~

@@ -11,9 +11,8 @@ struct Lens : IDifferentiable
     DifferentialPair<float> bend_forward(DifferentialPair<float> x) { return x; }
 }
 
-float plain(float x) { return no_diff sin(x); }
+float plain(float x) { return sin(x); }
 [ForwardDifferentiable] float forward_only(float x) { return x; }
-[Differentiable] float2 pick(float2 x) { return x > 0.0 ? x : -x; }
 [Differentiable] float borrowed(__constref float x) { return x; }
 
 void f(DifferentialPair<float> x)
@@ -37,26 +36,19 @@ void f(DifferentialPair<float> x)
 //    11 |     DifferentialPair<float> bend_forward(DifferentialPair<float> x) { return x; }
 //       |                             ^~~~~~~~~~~~
 // help: it must be 'static DifferentialPair<float> (DifferentialPair<Lens>, DifferentialPair<float>)', unless 'bend' is marked [NoDiffThis]
-// fail_rules.slang:14:31: error: 'no_diff' has no meaning outside a differentiable function [invalid-no-diff]
-//    14 | float plain(float x) { return no_diff sin(x); }
-//       |                               ^~~~~~~~~~~~~~
-// fail_rules.slang:16:49: error: differentiable code cannot use '?:' on a vector, which evaluates both arms [elementwise-conditional]
-//    16 | [Differentiable] float2 pick(float2 x) { return x > 0.0 ? x : -x; }
-//       |                                                 ^~~~~~~~~~~~~~~~
-// help: write 'select(condition, a, b)'
-// fail_rules.slang:17:50: error: 'x' has a derivative, so it cannot be passed by constant reference [not-differentiable]
-//    17 | [Differentiable] float borrowed(__constref float x) { return x; }
+// fail_rules.slang:16:50: error: 'x' has a derivative, so it cannot be passed by constant reference [not-differentiable]
+//    16 | [Differentiable] float borrowed(__constref float x) { return x; }
 //       |                                                  ^
 // help: pass it by value, or mark it 'no_diff'
-// fail_rules.slang:21:5: error: 'plain' is not differentiable [not-differentiable]
-//    21 |     fwd_diff(plain)(x);
+// fail_rules.slang:20:5: error: 'plain' is not differentiable [not-differentiable]
+//    20 |     fwd_diff(plain)(x);
 //       |     ^~~~~~~~~~~~~~~~~~
 // fail_rules.slang:14:7: note: it is declared here
-//    14 | float plain(float x) { return no_diff sin(x); }
+//    14 | float plain(float x) { return sin(x); }
 //       |       ^~~~~
 // help: mark 'plain' [Differentiable]
-// fail_rules.slang:22:5: error: 'forward_only' is only [ForwardDifferentiable] [not-differentiable]
-//    22 |     bwd_diff(forward_only)(x, 1.0);
+// fail_rules.slang:21:5: error: 'forward_only' is only [ForwardDifferentiable] [not-differentiable]
+//    21 |     bwd_diff(forward_only)(x, 1.0);
 //       |     ^~~~~~~~~~~~~~~~~~~~~~~~~~~~~~
 // fail_rules.slang:15:31: note: it is declared here
 //    15 | [ForwardDifferentiable] float forward_only(float x) { return x; }

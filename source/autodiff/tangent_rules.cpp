@@ -11,11 +11,11 @@ using namespace ir;
 
 namespace {
 
-/// Arithmetic in which null is a zero that no infinity can turn into a NaN.
+/// Arithmetic in which null is a zero that is known while compiling, and so costs nothing.
 struct Symbolic {
   Value* add(Value* a, Value* b) const { return !a ? b : !b ? a : builder.add(a, b); }
   Value* sub(Value* a, Value* b) const { return !b ? a : !a ? builder.neg(b) : builder.sub(a, b); }
-  Value* scale(Value* tangent, Value* factor) const { return tangent ? builder.mul(tangent, factor) : nullptr; }
+  Value* scale(Value* tangent, Value* factor) const { return tangent ? builder.strong_mul(tangent, factor) : nullptr; }
 
   Builder& builder;
 };
@@ -23,10 +23,11 @@ struct Symbolic {
 Value* quotient_tangent(Builder& builder, const Instruction& division, const Values& tangents) {
   Symbolic symbolic{builder};
   Value* quotient = division.result();
-  if (division.operand(0) == builder.module().real(division.type(), 1)) {  // spares a second division
-    return builder.mul(tangents[1], builder.neg(builder.mul(quotient, quotient)));
+  if (division.operand(0) == builder.module().real(division.type(), 1)) {
+    // This spares a second division. The square of the quotient could leave the range where the derivative does not.
+    return builder.neg(builder.strong_mul(builder.strong_mul(tangents[1], quotient), quotient));
   }
-  return builder.div(symbolic.sub(tangents[0], symbolic.scale(tangents[1], quotient)), division.operand(1));
+  return builder.strong_div(symbolic.sub(tangents[0], symbolic.scale(tangents[1], quotient)), division.operand(1));
 }
 
 Value* remainder_tangent(Builder& builder, const Instruction& remainder, const Values& tangents) {
@@ -34,7 +35,7 @@ Value* remainder_tangent(Builder& builder, const Instruction& remainder, const V
   // The rounded a / b could fall on the other side of a whole number from the exact one that the remainder used.
   Value* multiple = builder.sub(remainder.operand(0), remainder.result());
   Value* times = builder.apply(Op::Round, {builder.div(multiple, remainder.operand(1))});
-  return Symbolic{builder}.sub(tangents[0], builder.mul(tangents[1], times));
+  return Symbolic{builder}.sub(tangents[0], builder.strong_mul(tangents[1], times));
 }
 
 /// The lanes that tie for the least or the greatest value share it equally.
@@ -45,7 +46,7 @@ Value* wave_extremum_tangent(Builder& builder, const Instruction& extremum, Valu
     return builder.apply(Op::WaveSum, {builder.apply(Op::Select, {is_chosen, value, module.zero(value->type())})});
   };
   Value* count = sum_over_chosen(module.real(extremum.type(), 1));
-  return builder.div(sum_over_chosen(tangent), count);
+  return builder.strong_div(sum_over_chosen(tangent), count);
 }
 
 /// For an op that is linear in its floating-point operands together: the same op, on the tangents.
@@ -80,12 +81,14 @@ Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tan
   switch (primal.op()) {
     case Op::Add: return symbolic.add(tangents[0], tangents[1]);
     case Op::Sub: return symbolic.sub(tangents[0], tangents[1]);
-    case Op::Mul: {
+    case Op::Mul:
+    case Op::StrongMul: {
       Value* first_term = symbolic.scale(tangents[0], primal.operand(1));
       if (primal.operand(0) == primal.operand(1)) return builder.add(first_term, first_term);
       return symbolic.add(first_term, symbolic.scale(tangents[1], primal.operand(0)));
     }
-    case Op::Div: return quotient_tangent(builder, primal, tangents);
+    case Op::Div:
+    case Op::StrongDiv: return quotient_tangent(builder, primal, tangents);
     case Op::Rem: return remainder_tangent(builder, primal, tangents);
     case Op::WaveMin:
     case Op::WaveMax: return wave_extremum_tangent(builder, primal, tangents[0]);

@@ -71,9 +71,13 @@ void transpose_value_op(const Transposition& at, const Instruction& linear, Valu
     case Op::Sub: return give(0, cotangent), give(1, builder.neg(cotangent));
     case Op::Neg: return give(0, builder.neg(cotangent));
     case Op::Mul:
+    case Op::StrongMul:
       ensure(!is_linear(0) || !is_linear(1), "a product of two tangents");
-      return is_linear(0) ? give(0, builder.mul(cotangent, primal(1))) : give(1, builder.mul(cotangent, primal(0)));
-    case Op::Div: ensure(!is_linear(1), "a division by a tangent"); return give(0, builder.div(cotangent, primal(1)));
+      return give(is_linear(1), builder.apply(linear.op(), {cotangent, primal(is_linear(0))}));
+    case Op::Div:
+    case Op::StrongDiv:
+      ensure(!is_linear(1), "a division by a tangent");
+      return give(0, builder.apply(linear.op(), {cotangent, primal(1)}));
     case Op::Select:
       give(1, builder.apply(Op::Select, {primal(0), cotangent, zero}));
       return give(2, builder.apply(Op::Select, {primal(0), zero, cotangent}));

@@ -125,6 +125,7 @@ void run_pipeline(ir::Module& module, const PipelineOptions& options) {
   if (differentiation.accepts(module.form)) {
     runner.run("optimize");
     if (options.warnings) warn_of_losses(module, options);
+    runner.run("strengthen_rules");
     runner.run("differentiate");
   }
   runner.run("optimize");

@@ -29,6 +29,8 @@ class Builder {
   Value* sub(Value* a, Value* b) { return apply(Op::Sub, {a, b}); }
   Value* mul(Value* a, Value* b) { return apply(Op::Mul, {a, b}); }
   Value* div(Value* a, Value* b) { return apply(Op::Div, {a, b}); }
+  Value* strong_mul(Value* a, Value* b) { return apply(Op::StrongMul, {a, b}); }
+  Value* strong_div(Value* a, Value* b) { return apply(Op::StrongDiv, {a, b}); }
   Value* neg(Value* a) { return apply(Op::Neg, {a}); }
   /// Takes values of any type: a scalar condition is widened for vectors, and chooses between aggregates with an `if`.
   Value* select(Value* condition, Value* a, Value* b);

@@ -42,6 +42,8 @@ double real_op(Op op, double a, double b) {
     case Op::Sub: return a - b;
     case Op::Mul: return a * b;
     case Op::Div: return a / b;
+    case Op::StrongMul: return a == 0 || b == 0 ? 0 : a * b;
+    case Op::StrongDiv: return a == 0 || std::isinf(b) ? 0 : a / b;
     case Op::Rem: return std::fmod(a, b);
     case Op::Neg: return -a;
     case Op::Abs: return std::fabs(a);

@@ -52,6 +52,22 @@ const Instruction* as_offset(const Value* value) {
 
 bool is_nonnegative(const Value* value) { return is_unsigned(value->type()->scalar) || range_of(value).least >= 0; }
 
+/// Whether every component is known to be finite and not zero, looking through at most `depth` instructions.
+bool is_ordinary_number(const Value* value, int depth = 4) {
+  auto are_ordinary = [&](auto values) {
+    return llvm::all_of(values, [&](const Value* part) { return is_ordinary_number(part, depth - 1); });
+  };
+  if (const auto* constant = dyn_cast<Constant>(value)) {
+    if (!constant->parts().empty()) return are_ordinary(constant->parts());
+    return !constant->is_zero() && std::isnormal(constant->as_real());
+  }
+  const Instruction* definition = value->definition();
+  if (!definition || depth == 0) return false;
+  if (definition->is(Op::Select)) return are_ordinary(definition->operands(1));
+  bool keeps_numbers = definition->is(Op::Neg) || definition->is(Op::Splat) || definition->is(Op::Construct);
+  return keeps_numbers && are_ordinary(definition->operands());
+}
+
 /// What `a comparison b` gives for all numbers in these ranges, if they agree.
 std::optional<bool> compare_ranges(Op comparison, Range a, Range b) {
   if (a == Range{} || b == Range{}) return std::nullopt;
@@ -89,6 +105,8 @@ class Identities {
       case Op::Sub: return difference();
       case Op::Mul: return product();
       case Op::Div: return type_->is_float() ? real_quotient() : integer_quotient();
+      case Op::StrongMul:
+      case Op::StrongDiv: return strong_result();
       case Op::Rem: return type_->is_float() ? nullptr : integer_remainder();
       case Op::Neg: return negation();
       case Op::Abs: return magnitude();
@@ -179,6 +197,16 @@ class Identities {
       return build_.apply(offset->op(), {scaled, build_.mul(offset->operand(1), b_)});
     }
     return is_zero(b_) ? b_ : gather_constants(Op::Mul, Op::Mul);
+  }
+
+  /// A strong op differs from the plain one only if each operand is a zero, an infinity or a NaN.
+  Value* strong_result() {
+    bool is_product = op_ == Op::StrongMul;
+    if (is_number(a_, 0) || (is_product && is_number(b_, 0))) return build_.module().zero(type_);
+    if (is_ordinary_number(a_) || is_ordinary_number(b_) || (is_product && a_ == b_)) {
+      return build_.apply(is_product ? Op::Mul : Op::Div, {a_, b_});
+    }
+    return move_signs();
   }
 
   Value* real_quotient() {

@@ -29,9 +29,9 @@ void replace_with_body(ir::Instruction& instruction, ir::Region& region);
 inline bool awaits_autodiff(const ir::Module& module) { return module.form < ir::Form::Differentiated; }
 /// Whether a value of `type` may have a derivative: it holds a float, or a handle.
 bool may_have_derivative(const ir::Type* type);
-/// Whether `instruction` must stay under the control flow that it is in, for the sake of derivatives. Where a branch is
-/// not taken its cotangents are zero, and outside the branch that zero could meet an infinite slope. Sums, constant
-/// factors and the moving of parts have none.
+/// Whether `instruction` should stay under the control flow that it is in, so that its derivative is fast. Where a
+/// branch is not taken its cotangents are zero. Outside the branch that zero could meet an infinite slope, and the CPU
+/// would need its slower build to get that right. Sums, constant factors and the moving of parts have no such slope.
 bool is_held_by_autodiff(const ir::Instruction& instruction);
 /// Whether a result is an array or a tape. Sharing one among more users may force `update_in_place` to copy it.
 bool gives_array(const ir::Instruction& instruction);

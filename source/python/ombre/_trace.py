@@ -14,7 +14,7 @@ from ._program import Groups, Mode, Program, Role
 from ._subject import Arrays, Reals, Subject
 
 _EVERY_GROUP = range(2**32 - 1)
-_SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%"}
+_SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "strong_mul": "*", "strong_div": "/"}
 _SYMBOLS |= {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _LONGEST_QUOTE = 110
 

@@ -20,8 +20,10 @@ std::string_view reason_for_cut(const Node& node, size_t operand, const Inputs& 
     case ir::Op::Tanh:
     case ir::Op::Exp: return "saturated";
     case ir::Op::Mul:
+    case ir::Op::StrongMul:
     case ir::Op::Fma: return node.operands[0] == node.operands[1] ? "stationary" : "zero factor";
-    case ir::Op::Div: return std::isinf(node.values[1].real) ? "saturated" : "zero factor";
+    case ir::Op::Div:
+    case ir::Op::StrongDiv: return std::isinf(node.values[1].real) ? "saturated" : "zero factor";
     default: return "stationary";
   }
 }

@@ -94,9 +94,11 @@ double slope_in(const Node& node, size_t operand) {
     case Op::Add:
     case Op::Convert: return 1;
     case Op::Sub: return operand == 0 ? 1 : -1;
-    case Op::Mul: return other;
+    case Op::Mul:
+    case Op::StrongMul: return other;
     case Op::Fma: return operand == 2 ? 1 : other;
-    case Op::Div: return operand == 0 ? 1 / other : -result / own;
+    case Op::Div:
+    case Op::StrongDiv: return operand == 0 ? 1 / other : -result / own;
     case Op::Min:
     case Op::Max: return own != result ? 0 : own == other ? 0.5 : 1;
     // These two saturate in the precision of the run.

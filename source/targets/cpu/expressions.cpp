@@ -136,6 +136,8 @@ class Application {
       case Op::Not: return (kind_ == ScalarKind::Bool && !is_varying_ ? "!" : "~") + operand(0);
       case Op::Div:
       case Op::Rem: return division();
+      case Op::StrongMul: return fmt::format("STRONG_MUL({}, {})", operands_[0].text, operands_[1].text);
+      case Op::StrongDiv: return fmt::format("STRONG_DIV({}, {})", operands_[0].text, operands_[1].text);
       case Op::Shl:
       case Op::Shr: return shift();
       case Op::Min:

@@ -85,7 +85,8 @@ class Scheduler {
     if (!is_pure(instruction) && !is_fixed_data) return false;
     if (!uniformity_.is_varying(instruction.result())) return !instruction.has(Slow | Transcendental);
     if (instruction.is(Op::Construct) || instruction.is(Op::Neg)) return true;
-    return instruction.is(Op::Mul) && instruction.result()->has_one_use() && (user.is(Op::Add) || user.is(Op::Sub));
+    bool is_product = instruction.is(Op::Mul) || instruction.is(Op::StrongMul);
+    return is_product && instruction.result()->has_one_use() && (user.is(Op::Add) || user.is(Op::Sub));
   }
 
   /// The components of a vector that is read arrive together.

@@ -18,6 +18,7 @@
 #include "targets/gpu/scratch.h"
 #include "targets/gpu/status.h"
 #include "targets/gpu/support.h"
+#include "targets/strong_zeros.h"
 
 namespace ombre::gpu {
 namespace {
@@ -169,6 +170,9 @@ Prepared prepare(Module& module, Target target, const Options& options) {
   prepared.memories = assign_bindings(module, parameters, target, options, interface);
   lower_storage(module, target, options, prepared);
   if (target == Target::Cuda) pass_lane_masks(module);
+  for (Instruction* instruction : all_instructions(module)) {
+    if (is_strong(instruction->op())) guard_zeros(*instruction);
+  }
   legalize_arithmetic(module, target);
   tidy(module);
   if (target == Target::Cuda) {

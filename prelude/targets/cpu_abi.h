@@ -32,6 +32,13 @@ union Printed {
   u64 bits;
 };
 
+/// The lock of every `count`th stretch of `bytes` bytes, for the threads of one run; see cpu_updates.h.
+struct alignas(64) Stripe {
+  static constexpr u64 bytes = 4096;
+  static constexpr u64 count = 509;
+  bool is_held;
+};
+
 /// Room for any `SumQueue`.
 constexpr u64 queue_bytes = 12 << 10;
 
@@ -47,8 +54,10 @@ struct Context {
   char* queues;
   /// The groupshared variables.
   char* group;
+  /// Null if the run has one thread.
+  Stripe* stripes;
   u32 groups[3];
-  /// Decides when to call `set_aside`.
+  /// Decides when to call `set_aside` and `set_aside_shared`.
   u32 dice;
   /// Counts down to the next call of `check_in`.
   u32 patience;
@@ -59,6 +68,10 @@ struct Context {
   void (*print)(Context*, u32 site, u64 invocation, const Printed* values);
   /// Moves up to four narrow sums into doubles until the run ends.
   void (*set_aside)(Context*, float* sums, u32 count);
+  /// The same for one sum in the host's memory, whose stripe the kernel holds.
+  void (*set_aside_shared)(Context*, float* sum);
+  /// Returns once the stripe was seen to be free.
+  void (*wait_for)(const Stripe*);
   /// Returns once the group's other packets have come to a barrier too.
   void (*barrier)(Context*);
   /// Lets the host interrupt a long loop, and renews `patience`.

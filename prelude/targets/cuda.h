@@ -219,6 +219,28 @@ OMBRE_INLINE half atomic_add(half* address, T value) {
   return half_of_bits(found);
 }
 
+// CUDA has none of these for integers of fewer than 32 bits, so they work on the aligned word around one.
+template <typename T, typename Combine>
+OMBRE_INLINE T update_in_word(T* address, Combine combine) {
+  uint* word = reinterpret_cast<uint*>(reinterpret_cast<uint64_t>(address) & ~3ull);
+  uint shift = uint(reinterpret_cast<uint64_t>(address) & 3) * 8;
+  uint mask = ((1u << 8 * sizeof(T)) - 1) << shift;
+  uint found = *word, expected;
+  do {
+    expected = found;
+    found = atomicCAS(word, expected, (expected & ~mask) | (combine(expected >> shift) << shift & mask));
+  } while (found != expected);
+  return T(found >> shift);
+}
+#define OMBRE_NARROW_ATOMIC(T, name, op) \
+  OMBRE_INLINE T name(T* address, T value) { return update_in_word(address, [=](uint old) { return old op value; }); }
+#define OMBRE_NARROW_ATOMICS(T) \
+  OMBRE_NARROW_ATOMIC(T, atomic_add, +) OMBRE_NARROW_ATOMIC(T, atomic_and, &) \
+  OMBRE_NARROW_ATOMIC(T, atomic_or, |) OMBRE_NARROW_ATOMIC(T, atomic_xor, ^)
+// clang-format off
+OMBRE_NARROW_ATOMICS(int8_t) OMBRE_NARROW_ATOMICS(uint8_t) OMBRE_NARROW_ATOMICS(int16_t) OMBRE_NARROW_ATOMICS(uint16_t)
+// clang-format on
+
 OMBRE_INLINE double atomic_exchange(double* address, double value) {
   return bitcast<double>(atomicExch(reinterpret_cast<uint64_t*>(address), bitcast<uint64_t>(value)));
 }

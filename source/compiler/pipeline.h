@@ -20,6 +20,8 @@ struct PipelineOptions {
   bool verifies = false;
   /// If set, specialization constants are frozen: at these values, or else at their defaults.
   std::optional<std::map<std::string, double>> specializations;
+  /// Whether `buffer[i] += x` is to lose no update, as on ombre's own devices; see passes/make_updates_atomic.h.
+  bool makes_updates_atomic = false;
   DifferentiateOptions differentiation;
   /// If set, it gains the warnings of derivatives that are lost, which only the whole program shows.
   std::vector<Diagnostic>* warnings = nullptr;

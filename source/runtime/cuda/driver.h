@@ -59,6 +59,7 @@ enum class Attribute : int {
   X(cuMemcpyHtoDAsync_v2, Address to, const void* from, size_t bytes, Stream stream) \
   X(cuMemcpyDtoHAsync_v2, void* to, Address from, size_t bytes, Stream stream) \
   X(cuMemcpyDtoDAsync_v2, Address to, Address from, size_t bytes, Stream stream) \
+  X(cuMemsetD8Async, Address to, unsigned char value, size_t bytes, Stream stream) \
   X(cuPointerGetAttribute, void* value, int attribute, Address address) \
   X(cuStreamIsCapturing, Stream stream, int* status) \
   X(cuStreamSynchronize, Stream stream)

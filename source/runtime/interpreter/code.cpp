@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "analysis/updates.h"
 #include "base/diagnostics.h"
 #include "base/pointer_map.h"
 #include "ir/loop.h"
@@ -13,6 +14,12 @@
 
 namespace ombre::runtime::interpreter {
 namespace {
+
+bool is_at_own_element(const ir::Use* use) {
+  const ir::Instruction& access = *use->user();
+  bool has_index = access.has(ir::Indexes) && !access.is(ir::Op::Copy) && !access.path().empty();
+  return has_index && defined_by(access.path().front(), ir::Op::ElementIndex);
+}
 
 using ir::Op;
 
@@ -44,6 +51,8 @@ class Flattener {
     if (is_supplied_by_host(global.space())) {
       root = add_root(Root::Home::Host, code_.host_shapes.size(), global);
       code_.host_shapes.push_back(host_shape(module_, global.contents(), code_.precision));
+      code_.roots[root].is_by_element = llvm::all_of(global.uses(), is_at_own_element);
+      code_.roots[root].is_only_summed = is_only_summed_into(global);
     } else if (global.space() == ir::Space::Private) {
       root = add_root(Root::Home::Invocation, new_slot(), global);
       code_.private_storage.push_back(initial);

@@ -69,6 +69,10 @@ struct Root {
   ir::Space space = ir::Space::Table;
   const ir::Type* contents = nullptr;
   std::string name;
+  /// Whether each element of a mapped kernel touches only its own item.
+  bool is_by_element = false;
+  /// See `is_only_summed_into`.
+  bool is_only_summed = false;
 };
 
 /// Where a function starts, and its slots.

@@ -81,11 +81,24 @@ std::optional<BadIndex> HostMemory::accumulate(Path path, const Datum& value) {
   for_each_scalar(place, value, [&](uint64_t offset, ir::Scalar term, NodeId node) {
     if (!is_float(term.kind)) return;
     if (node && !trace_->written().contains({number_, offset})) trace_->write({number_, offset}, node);
-    std::vector<double>& sums = sums_[term.kind];
-    if (sums.empty()) sums.resize(argument_.bytes / byte_size(term.kind));
-    sums[offset / byte_size(term.kind)] += term.real;
+    sum_at(offset, term.kind) += term.real;
   });
   return std::nullopt;
+}
+
+void HostMemory::set_aside_if_busy(Path path) {
+  Place place;
+  if (trace_ || follow(path, place) || place.shape->type->scalar != ScalarKind::F32) return;
+  additions_.resize(argument_.bytes / sizeof(float));
+  if (++additions_[place.offset / sizeof(float)] != 0) return;
+  sum_at(place.offset, ScalarKind::F32) += load_scalar(place.offset, ScalarKind::F32).real;
+  store_scalar(place.offset, ir::make_real(ScalarKind::F32, 0));
+}
+
+double& HostMemory::sum_at(uint64_t offset, ScalarKind kind) {
+  std::vector<double>& sums = sums_[kind];
+  sums.resize(argument_.bytes / byte_size(kind));
+  return sums[offset / byte_size(kind)];
 }
 
 void HostMemory::finish() {

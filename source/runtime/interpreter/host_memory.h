@@ -42,6 +42,8 @@ class HostMemory {
   std::optional<BadIndex> write(Path path, const Datum& value);
   /// Sums in float64 on the side, since a float32 sum of a million terms loses three digits.
   std::optional<BadIndex> accumulate(Path path, const Datum& value);
+  /// Counts an addition to the float32 at `path`, and after every 256 moves it into those sums.
+  void set_aside_if_busy(Path path);
   /// Adds those sums to the host's memory.
   void finish();
 
@@ -55,6 +57,7 @@ class HostMemory {
   using ScalarVisitor = llvm::function_ref<void(uint64_t offset, ir::Scalar value, NodeId node)>;
 
   std::optional<BadIndex> follow(Path path, Place& place) const;
+  double& sum_at(uint64_t offset, ScalarKind kind);
   void load(Place place, Datum& value) const;
   static void for_each_scalar(Place place, const Datum& value, ScalarVisitor visit);
   ir::Scalar load_scalar(uint64_t offset, ScalarKind kind) const;
@@ -66,6 +69,8 @@ class HostMemory {
   Trace* trace_;
   /// For each kind of float, the sum at each multiple of its size.
   std::map<ScalarKind, std::vector<double>> sums_;
+  /// For each float32, modulo 256.
+  std::vector<uint8_t> additions_;
 };
 
 }  // namespace ombre::runtime::interpreter

@@ -44,6 +44,7 @@ void RaceDetector::read(const Root& root, Path path, const Access& now) {
   for (uint64_t scalar = span.first, end = scalar + scalar_count(span.type); scalar < end; ++scalar) {
     History& history = histories_[&root][scalar];
     forbid(root, history.writes, "wrote", now, "reads");
+    forbid(root, history.updates, "updated", now, "reads");
     if (root.home == Root::Home::Group) forbid(root, history.atomics, "updated", now, "reads");
     add(root, history.reads, now);
   }
@@ -54,6 +55,7 @@ void RaceDetector::write(const Root& root, Path path, const Datum& before, const
   compare(span.type, before, after, [&](bool changes) {
     History& history = histories_[&root][span.first++];
     forbid(root, history.atomics, "updated", now, "writes");
+    forbid(root, history.updates, "updated", now, "writes");
     if (changes) {
       forbid(root, history.writes, "wrote", now, "writes");
       forbid(root, history.reads, "read", now, "writes");
@@ -72,6 +74,15 @@ void RaceDetector::atomic(const Root& root, Path path, const Access& now) {
   if (auto release = releases_.find(now.group); release != releases_.end()) {
     release->second.published = release->second.fenced;
   }
+}
+
+void RaceDetector::update(const Root& root, Path path, ir::Op op, const Access& now) {
+  History& history = histories_[&root][locate(root, path).first];
+  forbid(root, history.writes, "wrote", now, "updates");
+  forbid(root, history.reads, "read", now, "updates");
+  if (op != history.update_op) forbid(root, history.updates, "updated in another way", now, "updates");
+  history.update_op = op;
+  add(root, history.updates, now);
 }
 
 void RaceDetector::fence(const Access& now) { releases_[now.group].fenced = ++fences_; }
@@ -94,12 +105,18 @@ void RaceDetector::forbid(const Root& root, const Witnesses& earlier, const char
                           const char* does) const {
   for (const Access& then : {earlier.last, earlier.other}) {
     if (!is_concurrent(root, then, now)) continue;
-    throw RunError(
-        fmt::format("{}: data race on '{}': thread {} of group {} {} here what thread {} of group {} {} at {}, {}",
-                    now.source->location.to_string(), root.name, now.thread, now.group, does, then.thread, then.group,
-                    did, then.source->location.to_string(),
-                    then.group == now.group ? "with no barrier between" : "and groups run in no set order"));
+    const char* why = is_mapped_                ? "and elements run in no set order"
+                      : then.group == now.group ? "with no barrier between"
+                                                : "and groups run in no set order";
+    throw RunError(fmt::format("{}: data race on '{}': {} {} here what {} {} at {}, {}",
+                               now.source->location.to_string(), root.name, name_of(now), does, name_of(then), did,
+                               then.source->location.to_string(), why));
   }
+}
+
+std::string RaceDetector::name_of(const Access& access) const {
+  if (is_mapped_) return fmt::format("element {}", access.group);
+  return fmt::format("thread {} of group {}", access.thread, access.group);
 }
 
 }  // namespace ombre::runtime::interpreter

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include "analysis/cost.h"
+#include "analysis/updates.h"
 #include "base/diagnostics.h"
 #include "targets/cpu/access.h"
 #include "targets/cpu/emit_accumulate.h"
+#include "targets/cpu/emit_update.h"
 
 namespace ombre::cpu {
 
@@ -157,7 +159,7 @@ void emit_access(const Instruction& instruction, FunctionScope& scope) {
     case Op::Read: return emit_read(access, scope);
     case Op::Write: return emit_write(access, scope);
     case Op::Accumulate: return emit_accumulate(access, scope);
-    default: return emit_atomic(access, scope);
+    default: return is_update(instruction) ? emit_update(access, scope) : emit_atomic(access, scope);
   }
 }
 

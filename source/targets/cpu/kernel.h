@@ -58,6 +58,8 @@ struct Kernel {
   /// Whether a packet must stay within one group, because groups have memory, barriers or waves.
   bool isolates_groups = false;
   bool has_barriers = false;
+  /// Whether its threads need `Context::stripes`.
+  bool has_updates = false;
   /// Whether some result may depend on the order in which threads reach the host's memory.
   bool has_racing_atomics = false;
   /// Whether the host's compiler should be told not to reorder instructions.

@@ -3,7 +3,9 @@
 #include <unordered_map>
 
 #include "analysis/cost.h"
+#include "analysis/parts.h"
 #include "analysis/uniformity.h"
+#include "analysis/updates.h"
 #include "passes/in_place/array_access.h"
 #include "targets/cpu/access.h"
 #include "targets/cpu/enclosing_loops.h"
@@ -21,6 +23,7 @@ enum class Adding : uint8_t { InPrivate, Directly, Atomically };
 
 /// The words of a byte buffer have no sums of their own, so a float in one stays an atomic.
 bool is_unread_addition(const Instruction& instruction) {
+  if (is_update(instruction)) return false;
   if (instruction.is(Op::AtomicAdd) && instruction.operand(0)->type()->space == Space::RWBytes) return false;
   return instruction.is(Op::Accumulate) ||
          (instruction.is(Op::AtomicAdd) && instruction.type()->is_float() && !instruction.has_uses());
@@ -61,7 +64,29 @@ void expand_addition(Instruction& addition, Adding adding) {
   addition.erase();
 }
 
+/// Updates take locks, which keep out no true atomic. So in a buffer that has both, all are true atomics.
+void make_true_atomics_if_mixed(const Global& buffer) {
+  std::vector<Instruction*> updates;
+  bool is_mixed = false;
+  for (const Use* use : buffer.uses()) {
+    Instruction& user = *use->user();
+    if (is_update(user)) updates.push_back(&user);
+    is_mixed |= !is_update(user) && (user.is(Op::Accumulate) || (user.has(Writes) && !user.results().empty()));
+  }
+  for (Instruction* update : is_mixed ? updates : std::vector<Instruction*>()) {
+    update->attributes = {};
+    if (update->type()->is_scalar() || is_unread_addition(*update)) continue;
+    Builder builder = Builder::before(*update);
+    for (const Part& term : scalar_parts(update->operand(1))) {
+      Values place = concat(update->path(), term.indices(builder.module()));
+      builder.value(update->op(), update->type()->element, concat({update->operand(0), term.extract(builder)}, place));
+    }
+    update->erase();
+  }
+}
+
 void lower_additions(Module& module) {
+  for (const Global* global : module.globals()) make_true_atomics_if_mixed(*global);
   std::unordered_map<const Value*, Adding> choices;
   for (Function* function : module.functions()) {
     function->body().walk([&](Instruction& addition) {

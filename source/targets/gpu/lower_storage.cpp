@@ -89,7 +89,9 @@ class FormChooser {
  private:
   bool is_native(const Instruction& atomic) const {
     ScalarKind kind = atomic.type()->scalar;
-    if (is_integer(kind)) return byte_size(kind) >= 4;
+    bool combines =
+        atomic.is(Op::AtomicAdd) || atomic.is(Op::AtomicAnd) || atomic.is(Op::AtomicOr) || atomic.is(Op::AtomicXor);
+    if (is_integer(kind)) return byte_size(kind) >= 4 || (combines && target_ == Target::Cuda);
     bool exchanges = atomic.is(Op::AtomicExchange) && kind != ScalarKind::F16;
     if (!(atomic.is(Op::AtomicAdd) || exchanges) || target_ == Target::Hlsl) return false;
     if (target_ == Target::Cuda) return true;

@@ -1,0 +1,56 @@
+// Finds the values that a loop carries and only ever adds to.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "analysis/parts.h"
+
+namespace ombre {
+
+/// The most trips that `loop` can run.
+double most_trips(ir::Loop loop);
+
+/// The versions of one scalar that a loop carries: the scalars in its body that are that one plus some terms.
+class ScalarSum {
+ public:
+  /// `carried` is a part of an argument of the loop's body.
+  ScalarSum(ir::Loop loop, Part carried) : loop_(loop), carried_(std::move(carried)) {}
+
+  /// The most additions in one trip, or nothing if a trip may do anything else to it.
+  std::optional<double> additions() { return additions_in(next()); }
+
+  /// Makes the loop carry a second sum, which starts as `initial` and gets the same terms. Returns its number.
+  size_t add_twin(ir::Value* initial);
+
+ private:
+  Part next() const { return carried_.of(loop_.next(carried_.whole->index() - 1)); }
+  std::optional<double> additions_in(const Part& value);
+  std::optional<double> count_additions(const Part& value, ir::Instruction& source);
+  ir::Value* twin_of(const Part& value);
+  ir::Value* make_twin(const Part& value, ir::Instruction& source);
+
+  ir::Loop loop_;
+  Part carried_;
+  std::map<Part, std::optional<double>> additions_;
+  std::map<Part, ir::Value*> twins_;
+  /// By the result of each inner loop that a version passes through.
+  std::map<Part, std::unique_ptr<ScalarSum>> inner_;
+};
+
+/// How a loop adds to the elements of an array that it carries.
+struct ArraySum {
+  /// The most that one element gets in one trip. The loops of `long_loops` count as one trip.
+  double additions = 0;
+  /// How often, in all the trips, one instruction may add to the same element.
+  double longest_run = 0;
+  /// The inner loops that add to one element more than `long_enough` times, also in callees.
+  std::vector<ir::Instruction*> long_loops;
+};
+
+/// Nothing if the loop does anything with the array but add to its elements.
+std::optional<ArraySum> find_array_sum(ir::Loop loop, size_t number, double long_enough);
+
+}  // namespace ombre

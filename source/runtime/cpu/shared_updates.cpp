@@ -1,0 +1,25 @@
+#include "runtime/cpu/shared_updates.h"
+
+#include <thread>
+#include <utility>
+
+namespace ombre::runtime {
+
+void wait_for_stripe(const cpu::Stripe* stripe) {
+  // A stripe is held for well under a microsecond, unless its holder has lost its processor.
+  constexpr int looks_before_yielding = 2000;
+  for (int looks = 0; __atomic_load_n(&stripe->is_held, __ATOMIC_RELAXED); ++looks) {
+    if (looks >= looks_before_yielding) std::this_thread::yield();
+  }
+}
+
+void SharedSumParts::take(float* sum) {
+  parts_[sum] += *sum;
+  *sum = 0;
+}
+
+void SharedSumParts::give_back() {
+  for (auto [sum, value] : std::exchange(parts_, {})) *sum = static_cast<float>(*sum + value);
+}
+
+}  // namespace ombre::runtime

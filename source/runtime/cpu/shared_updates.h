@@ -1,0 +1,25 @@
+// The runtime's side of prelude/targets/cpu_updates.h.
+#pragma once
+
+#include <unordered_map>
+
+#include "runtime/cpu/kernel_library.h"
+
+namespace ombre::runtime {
+
+/// Returns once `stripe` was seen to be free.
+void wait_for_stripe(const cpu::Stripe* stripe);
+
+/// What one thread took from float sums that all threads add to. Unlike `SetAsideSums`, it touches a sum only while the
+/// kernel holds its stripe, or when all threads have ended.
+class SharedSumParts {
+ public:
+  /// Keeps the value of `sum`, and clears it.
+  void take(float* sum);
+  void give_back();
+
+ private:
+  std::unordered_map<float*, double> parts_;
+};
+
+}  // namespace ombre::runtime

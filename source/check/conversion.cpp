@@ -6,6 +6,7 @@
 #include "check/constants.h"
 #include "check/expressions.h"
 #include "check/initializers.h"
+#include "check/literal_range.h"
 #include "check/numeric.h"
 #include "check/overloads.h"
 #include "check/signatures.h"
@@ -209,7 +210,7 @@ std::optional<Converted> try_convert(Checker& c, Expr* value, const Type* type, 
 
 Expr* convert(Checker& c, Expr* value, const Type* type) {
   if (type->has_error) return c.failure(value->location);
-  if (Result converted = try_convert(c, value, type)) return converted->expr;
+  if (Result converted = try_convert(c, value, type)) return require_literal_fits(c, converted->expr);
   if (value->is(ExprKind::List)) return convert(c, initialize_from_list(c, canonical(c, type), value), type);
   std::string found = value->is(ExprKind::None) ? "none" : to_string(value->type);
   bool would_cast = try_convert(c, value, type, Cast::Explicit).has_value();

@@ -9,6 +9,7 @@
 #include "check/initializers.h"
 #include "check/lambdas.h"
 #include "check/layout.h"
+#include "check/literal_range.h"
 #include "check/numeric.h"
 #include "check/operators.h"
 #include "check/packs.h"
@@ -26,6 +27,7 @@ Expr* check_literal(Checker& c, const syntax::Expr& source) {
   if (auto* whole = dyn_cast<syntax::IntegerLiteral>(&source)) {
     const Type* term = c.types.integer(wrap(static_cast<int64_t>(whole->value), whole->type));
     literal = c.integer(c.types.scalar(whole->type), term, source.location);
+    if (!whole->is_decimal) literal->index = bit_pattern;
   } else {
     auto& real = cast<syntax::FloatLiteral>(source);
     literal = c.make(ExprKind::Real, c.types.scalar(real.type), source.location);
@@ -99,7 +101,7 @@ Expr* check_cast(Checker& c, const syntax::CastExpr& source) {
   if (target.functions) return call_meaning(c, target, {operand}, source.location);
   const Type* type = as_type(c, target);
   if (operand->is(ExprKind::List)) return convert(c, operand, type);
-  return construct(c, type, {operand}, source.location);
+  return cast_to(c, type, operand, source.location);
 }
 
 bool has_optional_constraint(Checker& c, const Type* type, const Type* interface) {

@@ -1,8 +1,11 @@
 #include "check/initializers.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "check/conversion.h"
+#include "check/literal_range.h"
 #include "check/numeric.h"
 #include "check/overloads.h"
 #include "check/substitution.h"
@@ -47,7 +50,8 @@ Expr* field_default(Checker& c, const Type* structure, Variable& field, Location
   return c.foreign(initializer, type, *structure->decl, structure->arguments, location);
 }
 
-/// The constructor that a struct with none of its own has: one argument for each field, its base's first.
+/// The constructor that a struct with none of its own has: one argument for each field, its base's first. Fields at the
+/// end may be left to their defaults.
 std::optional<Converted> construct_by_fields(Checker& c, const Type* type, Rest& rest, Location location) {
   Converted result{c.make(ExprKind::Construct, type, location)};
   for (Variable* field : fields_of(c, type)) {
@@ -56,16 +60,53 @@ std::optional<Converted> construct_by_fields(Checker& c, const Type* type, Rest&
     if (field->is_base && (rest.empty() || rest.front()->type != wanted)) {
       value = declares_constructor(wanted, false) ? Converted{c.make(ExprKind::Default, wanted, location)}
                                                   : construct_by_fields(c, wanted, rest, location);
-    } else if (!rest.empty() && takes_argument(*field)) {
-      if (is_accessible(c, *field)) value = try_convert(c, take(rest), wanted);
-    } else if (initializer_of(c, *field) || !takes_argument(*field)) {
+    } else if (rest.empty() || !takes_argument(*field)) {
       value = Converted{field_default(c, type, *field, location)};
+    } else if (is_accessible(c, *field)) {
+      value = try_convert(c, take(rest), wanted);
     }
     if (!value) return std::nullopt;
     result.expr->operands.push_back(value->expr);
     result.cost += value->cost;
   }
   return result;
+}
+
+/// Null unless that constructor takes all the arguments.
+std::optional<Converted> try_construct_by_fields(Checker& c, const Type* type, Rest arguments, Location location) {
+  if (!is_user_struct(type) || declares_constructor(type, false) || arguments.empty()) return std::nullopt;
+  std::optional<Converted> result = construct_by_fields(c, type, arguments, location);
+  return arguments.empty() ? result : std::nullopt;
+}
+
+Expr* require_literals_fit(Checker& c, Expr* aggregate) {
+  for (Expr* part : aggregate->operands) require_literal_fits(c, part);
+  return aggregate;
+}
+
+/// One argument for each of `parts`, or null. A scalar fills a whole vector or matrix.
+Expr* construct_by_parts(Checker& c, ExprKind kind, const Type* type, const Arguments& parts, const Exprs& arguments,
+                         Location location) {
+  if (parts.size() != arguments.size()) return nullptr;
+  Expr* whole = c.make(kind, type, location);
+  for (auto [part, argument] : llvm::zip(parts, arguments)) {
+    std::optional<Converted> converted = try_convert(c, argument, part);
+    if (!converted) return nullptr;
+    whole->operands.push_back(converted->expr);
+  }
+  return require_literals_fit(c, whole);
+}
+
+/// Slang's constructors for a matrix of two to four rows: from each row, and from all rows but the last, then that.
+Expr* construct_by_rows(Checker& c, const Type* type, const Exprs& arguments, Location location) {
+  const int64_t rows = type->is(TypeKind::Matrix) && !type->is_generic ? type->length()->value : 0;
+  if (rows < 2 || rows > 4) return nullptr;
+  Arguments parts(rows, c.types.indexed(type));
+  if (arguments.size() == 2 && rows > 2) {
+    parts = {c.types.get({TypeKind::Matrix, {type->element(), c.types.integer(rows - 1), type->arguments[2]}}),
+             parts.back()};
+  }
+  return construct_by_parts(c, ExprKind::Compose, type, parts, arguments, location);
 }
 
 std::string field_list(Checker& c, const Type* type) {
@@ -94,7 +135,7 @@ Expr* compose(Checker& c, const Type* type, const Exprs& arguments, Location loc
     if (argument->is(ExprKind::List) && type->is(TypeKind::Matrix)) wanted = c.types.indexed(type);
     std::optional<Converted> part = try_convert(c, argument, wanted, Cast::Explicit);
     if (!part) return nullptr;
-    whole->operands.push_back(part->expr);
+    whole->operands.push_back(require_literal_fits(c, part->expr));
     std::optional<int64_t> count = wanted->is_vector_or_matrix() ? scalar_count(c, wanted) : 1;
     missing = missing && count ? std::optional(*missing - *count) : std::nullopt;
   }
@@ -106,13 +147,17 @@ Expr* compose(Checker& c, const Type* type, const Exprs& arguments, Location loc
     for (Expr*& part : whole->operands) part = convert(c, part, c.types.vector(type->element(), c.types.integer(2)));
     return whole;
   }
-  return missing.value_or(0) == 0 ? whole : nullptr;
+  return missing.value_or(0) == 0 ? whole : construct_by_rows(c, type, arguments, location);
 }
 
 /// The forms that need no constructor; null if none fits.
 Expr* construct_builtin(Checker& c, const Type* type, const Exprs& arguments, Location location) {
   if (arguments.size() != 1) return compose(c, type, arguments, location);
   Expr* argument = arguments.front();
+  if (argument->is_literal && type->is(TypeKind::Scalar)) {  // a cast may change its value
+    argument = c.keep(*argument);
+    argument->is_literal = false;
+  }
   if (type->is(TypeKind::Void)) {
     return c.make(ExprKind::Sequence, type, location, {argument, c.make(ExprKind::Sequence, type, location)});
   }
@@ -121,7 +166,7 @@ Expr* construct_builtin(Checker& c, const Type* type, const Exprs& arguments, Lo
   Expr* result = c.keep(*cast->expr);
   result->is_literal = false;
   if (cast->expr != argument) result->location = location;
-  return result;
+  return require_literal_fits(c, result);
 }
 
 bool is_zero_literal(const Exprs& arguments) {
@@ -140,10 +185,11 @@ Expr* construct_struct(Checker& c, const Type* type, const Exprs& arguments, Loc
   bool is_copy = arguments.size() == 1 && arguments[0]->type == type;
   if (is_copy && (!declared || declared->cost > 0 || !declared->member.decl->own_generics().empty()))
     return arguments[0];
-  if (is_user_struct(type) && !declares_constructor(type, false) && !arguments.empty()) {
-    Rest rest = arguments;
-    std::optional<Converted> by_fields = construct_by_fields(c, type, rest, location);
-    if (by_fields && rest.empty() && (!declared || by_fields->cost < declared->cost)) return by_fields->expr;
+  std::optional<Converted> by_fields = try_construct_by_fields(c, type, arguments, location);
+  bool is_complete = by_fields && arguments.size() >= fields_of(c, type).size();
+  if (by_fields &&
+      (declared ? is_complete && by_fields->cost < declared->cost : is_complete || !type->decl->is_in_prelude())) {
+    return require_literals_fit(c, by_fields->expr);
   }
   if (declared) return build_call(c, *declared, location);
   if (arguments.empty() && (!declares_constructor(type, false) || type->decl->is_in_prelude())) {
@@ -227,6 +273,21 @@ class ListReader {
   Location location_;
 };
 
+/// As in Slang, a list is first the arguments of a constructor, so that `{1, 2}` for two vectors fills them both. Only
+/// if none fits is it read as in C.
+Expr* read_list(Checker& c, const Type* type, const Expr* list) {
+  const Exprs& elements = list->operands;
+  Expr* value = nullptr;
+  if (type->is(TypeKind::Tuple)) {
+    value = construct_by_parts(c, ExprKind::Construct, type, type->arguments, elements, list->location);
+  } else if (std::optional<Converted> by_fields = try_construct_by_fields(c, type, elements, list->location)) {
+    value = require_literals_fit(c, by_fields->expr);
+  } else {
+    value = construct_by_rows(c, type, elements, list->location);
+  }
+  return value ? value : ListReader(c, list).read_all(type);
+}
+
 bool is_in_constructor_of(Checker& c, const Type* type) {
   auto* function = dyn_cast<Function>(c.context.owner);
   return function && function->role == Function::Role::Constructor && function->result == type;
@@ -243,7 +304,7 @@ Expr* construct(Checker& c, const Type* type, const Exprs& arguments, Location l
   if (type->is(TypeKind::Array) || type->is(TypeKind::Tuple)) {
     if (make_type(c, {TypeKind::Tuple, types_of(arguments)}) == type)
       return c.make(ExprKind::Construct, type, location, arguments);
-    return ListReader(c, c.make(ExprKind::List, c.types.pending(), location, arguments)).read_all(type);
+    return read_list(c, type, c.make(ExprKind::List, c.types.pending(), location, arguments));
   }
   Overloads constructors = constructors_of(c, type);
   if (!type->is_abstract())
@@ -255,6 +316,15 @@ Expr* construct(Checker& c, const Type* type, const Exprs& arguments, Location l
   }
   return is_zero_literal(arguments) ? c.make(ExprKind::Zero, type, location)
                                     : cannot_construct(c, type, arguments, location);
+}
+
+Expr* cast_to(Checker& c, const Type* type, Expr* value, Location location) {
+  type = canonical(c, type);
+  if (is_zero_literal({value}) && is_user_struct(type) && !type->decl->is_in_prelude() &&
+      constructors_of(c, type).members.empty()) {
+    return field_defaults(c, type, location);
+  }
+  return construct(c, type, {value}, location);
 }
 
 Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list) {
@@ -270,7 +340,7 @@ Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list) {
     return c.make(ExprKind::Default, type, location);
   }
   if (elements.size() == 1 && elements[0]->type == type) return elements[0];
-  if (type->is(TypeKind::Array) || type->is(TypeKind::Tuple)) return ListReader(c, list).read_all(type);
+  if (type->is(TypeKind::Array) || type->is(TypeKind::Tuple)) return read_list(c, type, list);
   bool has_fallback = element_type(c, type) || (is_plain_struct(type) && !type->decl->is_in_prelude());
   if (!has_fallback) return construct(c, type, elements, location);
   bool has_list =
@@ -281,7 +351,7 @@ Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list) {
     Expr* value = construct(c, type, elements, location);
     if (!attempt.failed()) return value;
   }
-  return ListReader(c, list).read_all(type);
+  return read_list(c, type, list);
 }
 
 Expr* fill_fields(Checker& c, const Type* type, const Expr* list) {

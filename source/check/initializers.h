@@ -8,6 +8,9 @@ namespace ombre::check {
 /// `type(arguments)`, which with one argument is also a cast.
 Expr* construct(Checker& c, const Type* type, const Exprs& arguments, Location location);
 
+/// `(type)value`. It is `type(value)`, but that `(S)0` is `{}` for a struct with no constructors.
+Expr* cast_to(Checker& c, const Type* type, Expr* value, Location location);
+
 /// The result is a sized array if `type` is an unsized one.
 Expr* initialize_from_list(Checker& c, const Type* type, const Expr* list);
 /// The list as the fields of a struct that has constructors, as older releases of Slang read it; null if it cannot be.

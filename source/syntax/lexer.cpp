@@ -54,10 +54,19 @@ bool holds_code(std::string_view line) {
   return start != line.npos && !line.substr(start).starts_with("//");
 }
 
+/// Whether a line after the first ends in a semicolon.
+bool has_statement_line(std::string_view text) {
+  for (size_t at = text.find(';', text.find('\n')); at != text.npos; at = text.find(';', at + 1)) {
+    const size_t next = text.find_first_not_of(" \t", at + 1);
+    if (next == text.npos || is_line_end(text[next])) return true;
+  }
+  return false;
+}
+
 class Lexer {
  public:
-  Lexer(std::string_view text, const SourceFile* file, Diagnostics* diagnostics)
-      : begin_(text.data()), cursor_(begin_), end_(begin_ + text.size()), file_(file), diagnostics_(diagnostics) {}
+  Lexer(std::string_view text, const SourceFile* file, std::vector<Location>* overruns)
+      : begin_(text.data()), cursor_(begin_), end_(begin_ + text.size()), file_(file), overruns_(overruns) {}
 
   std::vector<Token> run() {
     std::vector<Token> tokens;
@@ -102,9 +111,7 @@ class Lexer {
       if (cursor_ == end_ || !ends_in_backslash(line)) return;
       const Location backslash = {file_, static_cast<uint32_t>(--cursor_ - begin_), 1};
       skip_line_splice();
-      if (!diagnostics_ || !holds_code(rest_of_line())) continue;
-      diagnostics_->warning(backslash, "continued-comment", "this backslash makes the next line a part of the comment")
-          .help("remove it, or start the next line with '//'");
+      if (overruns_ && holds_code(rest_of_line())) overruns_->push_back(backslash);
     }
   }
 
@@ -115,6 +122,10 @@ class Lexer {
     }
     const size_t close = peek(1) == '*' ? rest().find("*/", 2) : std::string_view::npos;
     if (close == std::string_view::npos) return false;
+    const size_t inner = rest().substr(0, close).find("/*", 2);
+    if (overruns_ && inner != std::string_view::npos && has_statement_line(rest().substr(0, inner))) {
+      overruns_->push_back({file_, static_cast<uint32_t>(cursor_ + inner - begin_), 2});
+    }
     cursor_ += close + 2;
     return true;
   }
@@ -255,13 +266,13 @@ class Lexer {
   const char* cursor_;
   const char* end_;
   const SourceFile* file_;
-  Diagnostics* diagnostics_;
+  std::vector<Location>* overruns_;
 };
 
 }  // namespace
 
-std::vector<Token> tokenize(std::string_view text, const SourceFile* file, Diagnostics* diagnostics) {
-  return Lexer(text, file, diagnostics).run();
+std::vector<Token> tokenize(std::string_view text, const SourceFile* file, std::vector<Location>* overruns) {
+  return Lexer(text, file, overruns).run();
 }
 
 void report_invalid_token(const Token& token, Diagnostics& diagnostics) {
@@ -281,6 +292,18 @@ void report_invalid_token(const Token& token, Diagnostics& diagnostics) {
     diagnostics.error(token.location, "stray-character", fmt::format("stray byte 0x{:02X}", byte))
         .help("save the file as UTF-8 text");
   }
+}
+
+void report_comment_overrun(Location mark, Diagnostics& diagnostics) {
+  if (mark.text() == "/*") {
+    // Only a warning, as code that is commented out on purpose looks the same.
+    diagnostics
+        .warning(mark, "nested-comment", "this '/*' is inside an earlier comment, which takes in the code between")
+        .help("close that comment with '*/'");
+    return;
+  }
+  diagnostics.error(mark, "continued-comment", "this backslash makes the next line a part of the comment")
+      .help("remove it, or start the next line with '//'");
 }
 
 bool check_encoding(const SourceFile& file, Diagnostics& diagnostics) {

@@ -9,9 +9,12 @@
 namespace ombre::syntax {
 
 /// Splits `text`, which is the text of `file` if there is one, into tokens. The last is TokenKind::End.
-/// `diagnostics` gets warnings only, since a token that is wrong may lie in code that is skipped.
+/// It reports nothing, since what is wrong may lie in code that is skipped. `overruns` gets the marks of comments that
+/// seem to run on over code: a backslash at the end of a line, or a `/*` inside a comment that spans a statement.
 std::vector<Token> tokenize(std::string_view text, const SourceFile* file = nullptr,
-                            Diagnostics* diagnostics = nullptr);
+                            std::vector<Location>* overruns = nullptr);
+
+void report_comment_overrun(Location mark, Diagnostics& diagnostics);
 
 /// Says what is wrong with a token of kind Invalid.
 void report_invalid_token(const Token& token, Diagnostics& diagnostics);

@@ -9,6 +9,8 @@
 #include <limits>
 #include <optional>
 
+#include "base/real_range.h"
+
 namespace ombre::syntax {
 namespace {
 
@@ -47,6 +49,15 @@ double truncate_to(ScalarKind type, double value) {
   return std::ldexp(std::trunc(std::ldexp(value, -last_bit)), last_bit);
 }
 
+void report_real_range(const Token& token, ScalarKind type, Diagnostics& diagnostics) {
+  const bool is_half = type == ScalarKind::F16;
+  diagnostics
+      .error(token.location, "literal-range",
+             fmt::format("{} does not fit in '{}'", token.text, is_half ? "half" : "float"))
+      .help(is_half ? "drop the suffix, to make it a float"
+                    : "a number is a float unless it ends in 'l', for double; infinity is '1.#INF'");
+}
+
 NumberValue decode_real(const Token& token, std::string_view text, bool is_hex, Diagnostics& diagnostics) {
   NumberValue number{.type = ScalarKind::F32};
   std::string_view suffix;
@@ -59,10 +70,8 @@ NumberValue decode_real(const Token& token, std::string_view text, bool is_hex, 
         std::from_chars(text.data(), end, number.real, is_hex ? std::chars_format::hex : std::chars_format::general);
     suffix = text.substr(parsed.ptr - text.data());
     if (parsed.ec == std::errc::result_out_of_range) {
-      const bool is_tiny = text.find('-') != std::string_view::npos;
-      number.real = is_tiny ? 0 : std::numeric_limits<double>::infinity();
-      diagnostics.warning(token.location, "literal-range",
-                          is_tiny ? "this number rounds to zero" : "this number is infinite");
+      diagnostics.error(token.location, "literal-range", fmt::format("{} does not fit in 'double'", token.text));
+      return number;
     }
     if (suffix.starts_with(is_hex ? 'p' : 'e') || (is_hex && text.find('p') == std::string_view::npos)) {
       diagnostics.error(token.location, "bad-literal", fmt::format("the exponent of '{}' has no digits", token.text));
@@ -78,8 +87,12 @@ NumberValue decode_real(const Token& token, std::string_view text, bool is_hex, 
     diagnostics.error(token.location, "bad-literal", fmt::format("'{}' is not a suffix for a real number", suffix))
         .help("the suffixes are 'h' for half, 'f' for float and 'l' for double");
   }
+  const double written = number.real;
   if (number.type != ScalarKind::F64 && std::isnormal(number.real)) {
     number.real = is_hex ? truncate_to(number.type, number.real) : avoid_double_rounding(number.real, text);
+  }
+  if (!is_in_range(number.real, number.type) || (number.real == 0 && written != 0)) {
+    report_real_range(token, number.type, diagnostics);
   }
   return number;
 }
@@ -112,6 +125,7 @@ NumberValue decode_integer(const Token& token, std::string_view text, int base, 
                         fmt::format("a leading zero makes '{}' octal, so it is {}", token.text, number.integer));
   }
   number.has_suffix = !suffix.empty();
+  number.is_decimal = base == 10;
   number.type = integer_type(number.integer, suffix, base == 10, is_negated);
   return number;
 }

@@ -13,6 +13,7 @@ struct NumberValue {
   bool has_suffix = false;
   uint64_t integer = 0;
   double real = 0;
+  bool is_decimal = true;
 };
 
 /// A minus sign in front lets a decimal be one larger, as in `-2147483648`, and keep its type.

@@ -73,14 +73,36 @@ void Macros::define(llvm::ArrayRef<Token> definition) {
     return;
   }
   macro.body = rest.vec();
-  if (const auto old = macros_.find(name.text); old != macros_.end() && !have_same_text(old->second.body, rest)) {
+  check_redefinition(name, rest);
+  macros_[name.text] = std::move(macro);
+  initials_.set(static_cast<unsigned char>(name.text[0]));
+}
+
+void Macros::protect(std::string_view name) {
+  const auto found = macros_.find(name.substr(0, name.find('(')));
+  if (found != macros_.end()) protected_[found->first] = found->second.body;
+}
+
+void Macros::check_redefinition(const Token& name, llvm::ArrayRef<Token> body) {
+  const auto is_flag = [](llvm::ArrayRef<Token> text) {
+    return text.empty() || (text.size() == 1 && text[0].text == "1");
+  };
+  const std::string fix = fmt::format("to give it a default, put the definition inside '#ifndef {}'", name.text);
+  const auto old = macros_.find(name.text);
+  const auto given = protected_.find(name.text);
+  if (given != protected_.end()) {
+    if (have_same_text(given->second, body) || (is_flag(given->second) && is_flag(body))) return;
+    const std::string message = fmt::format("this overrides the value that the caller gave to '{}'", name.text);
+    const bool is_meant = old == macros_.end();  // after an `#undef`
+    (is_meant ? diagnostics_.warning(name.location, "macro-overridden", message)
+              : diagnostics_.error(name.location, "macro-overridden", message))
+        .help(fix);
+  } else if (old != macros_.end() && !have_same_text(old->second.body, body)) {
     Diagnostic& warning =
         diagnostics_.warning(name.location, "macro-redefined", fmt::format("this redefines the macro '{}'", name.text));
     if (old->second.location) warning.note(old->second.location, "it was defined here");
-    warning.help(fmt::format("to give it a default, put the definition inside '#ifndef {}'", name.text));
+    warning.help(fix);
   }
-  macros_[name.text] = std::move(macro);
-  initials_.set(static_cast<unsigned char>(name.text[0]));
 }
 
 bool Macros::read_parameters(llvm::ArrayRef<Token>& tokens, Macro& macro) {

@@ -21,6 +21,8 @@ class Macros {
 
   /// `definition` is what follows `#define`, and starts with an identifier.
   void define(llvm::ArrayRef<Token> definition);
+  /// The caller gave this macro, so the source may not define it otherwise.
+  void protect(std::string_view name);
   void undefine(std::string_view name) { macros_.erase(name); }
   bool is_defined(std::string_view name) const;
 
@@ -40,6 +42,7 @@ class Macros {
   class Input;
   using Arguments = std::vector<std::vector<Token>>;
 
+  void check_redefinition(const Token& name, llvm::ArrayRef<Token> body);
   bool read_parameters(llvm::ArrayRef<Token>& tokens, Macro& macro);
   bool read_arguments(Input& input, const Macro& macro, const Token& name, Arguments& arguments);
   std::vector<Token> substitute(const Macro& macro, const Token& name, const Arguments& arguments);
@@ -51,6 +54,8 @@ class Macros {
   Tree& tree_;
   Diagnostics& diagnostics_;
   std::unordered_map<std::string_view, Macro> macros_;
+  /// The bodies that the caller gave.
+  std::unordered_map<std::string_view, std::vector<Token>> protected_;
   /// The first bytes of their names. Most identifiers then need no look-up.
   std::bitset<256> initials_;
   int depth_ = 0;

@@ -322,6 +322,7 @@ const Expr* Parser::parse_word() {
 
 const Expr* Parser::parse_name() {
   auto* name = tree_.make<NameExpr>(peek().location);
+  name->packing = peek().packing;
   name->is_global = accept(ColonColon);
   name->name = expect_name("a name").text;
   name->location = since(name->location);
@@ -366,7 +367,9 @@ const Expr* Parser::parse_literal() {
     return literal;
   };
   if (is_float(number.type)) return finish(tree_.make<FloatLiteral>(token.location), number.real);
-  return finish(tree_.make<IntegerLiteral>(token.location), number.integer);
+  auto* whole = finish(tree_.make<IntegerLiteral>(token.location), number.integer);
+  whole->is_decimal = number.is_decimal;
+  return whole;
 }
 
 const Expr* Parser::parse_parenthesized() {

@@ -47,6 +47,7 @@ class Preprocessor {
     for (const char* name : {"__SLANG__", "__SLANG_COMPILER__", "__OMBRE__"}) predefine(name, "1");
     predefine("__HLSL__", "0");
     for (const auto& [name, value] : options_.defines) predefine(name, value);
+    for (const auto& [name, value] : options_.defines) macros_.protect(name);
     File& file = add_file(*tree_.files.front());
     output_.reserve(file.tokens.size());
     process(file);
@@ -58,6 +59,9 @@ class Preprocessor {
   struct File {
     const SourceFile* source = nullptr;
     std::vector<Token> tokens;
+    /// See `tokenize`.
+    std::vector<Location> comment_overruns;
+    size_t passed_overruns = 0;
     bool is_once_only = false;
   };
 
@@ -92,7 +96,7 @@ class Preprocessor {
   File& add_file(const SourceFile& source) {
     File& file = files_[source.is_prelude() ? source.path() : identity(source.path())];
     file.source = &source;
-    file.tokens = tokenize(check_encoding(source, diagnostics_) ? source.text() : "", &source, &diagnostics_);
+    file.tokens = tokenize(check_encoding(source, diagnostics_) ? source.text() : "", &source, &file.comment_overruns);
     return file;
   }
 
@@ -101,10 +105,14 @@ class Preprocessor {
     // Text waits here until a directive could change its meaning, so that a macro call may span an `#if`.
     std::vector<Token> pending;
     const auto flush = [&] {
+      const size_t start = output_.size();
       macros_.expand(pending, output_);
+      for (size_t i = start; i < output_.size(); ++i) output_[i].packing = packing_;
       pending.clear();
     };
-    for (const Token* token = file.tokens.data(); token->kind != TokenKind::End;) {
+    for (const Token* token = file.tokens.data();;) {
+      pass_comments(file, *token, is_active(open));
+      if (token->kind == TokenKind::End) break;
       const Token* first = token;
       do ++token;
       while (!token->starts_line);
@@ -118,6 +126,15 @@ class Preprocessor {
     flush();
     for (const Conditional& conditional : open) {
       diagnostics_.error(conditional.location, "unclosed-conditional", "this conditional has no '#endif'");
+    }
+  }
+
+  /// Reports, once, the comments before `token` that run on over code, unless that code is skipped anyway.
+  void pass_comments(File& file, const Token& token, bool is_active) {
+    std::vector<Location>& marks = file.comment_overruns;
+    for (; file.passed_overruns < marks.size() && marks[file.passed_overruns].offset < token.location.offset;
+         ++file.passed_overruns) {
+      if (is_active) report_comment_overrun(marks[file.passed_overruns], diagnostics_);
     }
   }
 
@@ -188,6 +205,7 @@ class Preprocessor {
       include(directive, rest, file);
     } else if (directive.is("pragma")) {
       file.is_once_only |= !rest.empty() && rest[0].is("once");
+      if (!rest.empty() && rest[0].is("pack_matrix")) set_packing(rest);
     } else if (directive.is("error")) {
       diagnostics_.error(directive.location, "error-directive", "#error " + join(rest));
     } else if (directive.is("warning")) {
@@ -199,6 +217,15 @@ class Preprocessor {
     } else if (!directive.is("line")) {
       diagnostics_.error(directive.location, "bad-directive",
                          fmt::format("there is no directive '#{}'", directive.text));
+    }
+  }
+
+  void set_packing(Tokens pragma) {
+    const std::string_view word = pragma.size() == 4 && pragma[1].kind == TokenKind::LeftParen ? pragma[2].text : "";
+    if (word == "row_major" || word == "column_major") {
+      packing_ = word == "row_major" ? MatrixOrder::Rows : MatrixOrder::Columns;
+    } else {
+      diagnostics_.error(pragma[0].location, "bad-directive", "'pack_matrix' takes '(row_major)' or '(column_major)'");
     }
   }
 
@@ -272,6 +299,7 @@ class Preprocessor {
   Macros macros_;
   std::map<std::string, File> files_;
   std::vector<Token> output_;
+  MatrixOrder packing_ = MatrixOrder::Unspecified;
   int include_depth_ = 0;
   size_t included_tokens_ = 0;
 };

@@ -73,6 +73,8 @@ struct Token {
   bool is_frozen = false;
   /// It is a `>` cut from the front of a longer operator, in case it closes generic arguments.
   bool joins_next = false;
+  /// What the last `#pragma pack_matrix` before it says.
+  MatrixOrder packing = MatrixOrder::Unspecified;
   std::string_view text;
   /// A token from a macro's body lies where the macro was used.
   Location location;

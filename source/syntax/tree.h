@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/matrix_order.h"
 #include "base/scalar_kind.h"
 #include "base/source_file.h"
 
@@ -193,6 +194,7 @@ struct IntegerLiteral : NodeOf<Kind::IntegerLiteral, Expr> {
   uint64_t value = 0;
   ScalarKind type = ScalarKind::I32;
   bool has_suffix = false;
+  bool is_decimal = true;
 };
 
 struct FloatLiteral : NodeOf<Kind::FloatLiteral, Expr> {
@@ -219,6 +221,8 @@ struct NameExpr : NodeOf<Kind::NameExpr, Expr> {
   std::string_view name;
   /// `::name`.
   bool is_global = false;
+  /// What the last `#pragma pack_matrix` before it says.
+  MatrixOrder packing = MatrixOrder::Unspecified;
 };
 
 struct ThisExpr : NodeOf<Kind::ThisExpr, Expr> {};

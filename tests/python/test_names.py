@@ -146,8 +146,8 @@ def test_a_comment_whose_last_byte_is_that_of_a_backslash_ends_there(tmp_path, c
 
 @pytest.mark.parametrize("comment", ["C:\\shaders\\", "é\\"])
 def test_a_comment_that_takes_in_a_line_of_code_is_reported(tmp_path, comment):
-    with pytest.warns(RuntimeWarning, match="comment.slang:2:.*continued-comment"):
-        assert load_with_comment(tmp_path, comment, "utf-8").f() == 1
+    with pytest.raises(ombre.CompileError, match="comment.slang:2:.*continued-comment"):
+        load_with_comment(tmp_path, comment, "utf-8")
 
 
 def test_a_numbered_name_is_no_macro():

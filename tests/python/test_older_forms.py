@@ -40,7 +40,13 @@ def test_harmless_forms(load, source, expected):
 def test_a_groupshared_local_is_shared_by_the_group(load):
     module = load("""
         RWStructuredBuffer<uint> seen;
-        uint swap(uint id) { groupshared uint ids[2]; ids[id] = id; GroupMemoryBarrierWithGroupSync(); return ids[1 - id]; }
+        uint swap(uint id)
+        {
+            groupshared uint ids[2];
+            ids[id] = id;
+            GroupMemoryBarrierWithGroupSync();
+            return ids[1 - id];
+        }
         [numthreads(2, 1, 1)] void main(uint id : SV_GroupIndex) { seen[id] = swap(id); }""")
     seen = np.zeros(2, np.uint32)
     module.entry_point("main").dispatch(groups=1, seen=seen)

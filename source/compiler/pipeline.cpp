@@ -126,9 +126,12 @@ void run_pipeline(ir::Module& module, const PipelineOptions& options) {
     runner.run("optimize");
     if (options.warnings) warn_of_losses(module, options);
     runner.run("strengthen_rules");
+    if (options.makes_updates_atomic) runner.run("make_updates_atomic");
     runner.run("differentiate");
   }
   runner.run("optimize");
+  if (options.makes_updates_atomic) runner.run_if_due("make_updates_atomic");
+  runner.run_if_due("sum_in_blocks");
 }
 
 }  // namespace ombre

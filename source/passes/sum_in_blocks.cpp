@@ -20,21 +20,38 @@ using namespace ir;
 namespace {
 
 constexpr double terms_in_block = 512;
+constexpr uint64_t blocks_in_lower_total = 512;
 /// A sum of this many terms is off by 3e-5 at worst.
 constexpr double most_terms_in_plain_sum = 1024;
 /// Closing a block costs the size of an array, so a huge one gets longer blocks.
 constexpr double most_scalars_moved_for_a_term = 64;
 
-/// `a + b`, element by element. The loop stays one, so that `a` stays in memory.
-Value* add_elements(Builder& builder, Value* a, Value* b) {
-  if (a->type()->is_primitive()) return builder.add(a, b);
-  Loop loop = builder.loop(builder.module().i32(a->type()->length), {a});
-  loop.instruction().attributes.unroll = Attributes::unroll_never;
-  Builder inside(loop.body(), builder.location);
-  Value* own = inside.extract(loop.carried(0), {loop.index()});
-  Value* sum = add_elements(inside, own, inside.extract(b, {loop.index()}));
-  inside.yield({builder.module().boolean(true), inside.insert(loop.carried(0), sum, {loop.index()})});
-  return loop.result(0);
+using ElementVisitor = llvm::function_ref<Values(Builder&, const Values& path, const Values& carried)>;
+
+/// A nest of loops over the scalars or vectors of an array.
+Values for_each_element(Builder& builder, const Type* type, const Values& initial, ElementVisitor visit,
+                        const Values& path = {}) {
+  if (type->is_primitive()) return visit(builder, path, initial);
+  auto visit_part = [&](Builder& inside, Value* index, const Values& carried) {
+    return for_each_element(inside, type->element, carried, visit, concat(path, {index}));
+  };
+  return builder.repeat(builder.module().i32(type->length), initial, visit_part);
+}
+
+/// An array of totals has two rows: the lower totals, and the upper ones.
+Value* both_totals(Builder& builder, Value* totals, const Values& path) {
+  auto in_row = [&](int row) { return builder.extract(totals, concat({builder.module().i32(row)}, path)); };
+  Value* lower = in_row(0);
+  return builder.add(lower, in_row(1));
+}
+
+/// Adds `block` to the lower total at `path`, and moves that to `row`, which may be its own. Since the row is chosen at
+/// run time, no compiler keeps the totals in registers.
+Value* add_block(Builder& builder, Value* totals, const Values& path, Value* block, Value* row) {
+  Values lower = concat({builder.module().i32(0)}, path), target = concat({row}, path);
+  Value* moved = builder.add(builder.extract(totals, lower), block);
+  totals = builder.insert(totals, builder.module().zero(block->type()), lower);
+  return builder.insert(totals, builder.add(builder.extract(totals, target), moved), target);
 }
 
 using ValuesMaker = llvm::function_ref<Values(Builder&)>;
@@ -137,67 +154,45 @@ class BlockedLoop {
     period_ = std::min(period_, std::bit_floor(static_cast<uint32_t>(std::max(trips, 1.0))));
   }
 
-  /// What each block adds to the totals: an array of the scalars and a 1 that counts the blocks, then the arrays.
-  TypeList block_types() const {
-    TypeList types = {module_.types.array(module_.types.f32(), scalars_.size() + 1)};
-    for (size_t number : arrays_) types.push_back(loop_.carried(number)->type());
-    return types;
-  }
-
-  /// Each of `block_types` has a lower total, and then each has an upper one.
+  /// The scalars' part of the work is straight-line code: Debian's lavapipe counts even the loops that no lane enters
+  /// against its cap on trips.
   void add_totals() {
     Builder builder = Builder::before(loop_.instruction());
-    TypeList types = block_types();
-    llvm::append_range(types, block_types());
-    auto each = [&](llvm::function_ref<Value*(const Type*)> make) {
+    auto make = [&](Builder& at, bool is_cleared) {
       Values totals;
-      for (const Type* type : types) totals.push_back(make(type));
+      for (size_t number : arrays_) {
+        const Type* type = module_.types.array(loop_.carried(number)->type(), 2);
+        totals.push_back(is_cleared ? module_.zero(type) : at.value(Op::Undefined, type));
+      }
+      if (scalars_.empty()) return totals;
+      const Type* row = module_.types.array(module_.types.f32(), scalars_.size());
+      Value*& rows = totals.emplace_back(at.value(Op::Undefined, module_.types.array(row, 2)));
+      for (const Part& part : is_cleared ? scalar_parts(rows) : std::vector<Part>()) {
+        rows = at.insert(rows, module_.zero(row->element), part.indices(module_));
+      }
       return totals;
     };
     is_long_ = uses_clock_ ? module_.boolean(true) : builder.apply(Op::Ge, {loop_.count(), module_.i32(period_)});
-    Values initial = choose_values(
-        builder, is_long_, [&](Builder&) { return each([&](const Type* type) { return module_.zero(type); }); },
-        [&](Builder& at) { return each([&](const Type* type) { return at.value(Op::Undefined, type); }); });
-    for (Value* total : initial) {
+    auto cleared = [&](Builder& at) { return make(at, true); };
+    for (Value* total : choose_values(builder, is_long_, cleared, [&](Builder& at) { return make(at, false); })) {
       total->name = "totals";
       totals_.push_back(loop_.add_carried(total));
     }
   }
 
-  Value* is_block_full(Builder& builder) {
+  /// Whether the time, in trips, has passed a multiple of `period` in this trip.
+  Value* has_passed(Builder& builder, uint64_t period) const {
     if (!uses_clock_) {
-      Value* last = module_.i32(period_ - 1);
+      Value* last = module_.i32(static_cast<int64_t>(period - 1));
       return builder.apply(Op::Eq, {builder.apply(Op::And, {loop_.index(), last}), last});
     }
-    Builder outside = Builder::before(loop_.instruction());
-    size_t opened = loop_.add_carried(clock_.now(outside));
-    Value* now = clock_.advance(builder, module_.u32(1));
-    Value* is_full = builder.apply(Op::Ge, {builder.sub(now, loop_.carried(opened)), module_.u32(period_)});
-    loop_.set_next(opened, builder.select(is_full, now, loop_.carried(opened)));
-    return is_full;
+    return builder.apply(Op::Ge, {builder.apply(Op::Xor, {now_, before_}), module_.u32(static_cast<int64_t>(period))});
   }
 
-  /// `blocks` has one value for each of `block_types`. Returns the new totals.
-  Values add_to_totals(Builder& builder, const Values& blocks) const {
-    Values lower, upper;
-    for (size_t at = 0; at < blocks.size(); ++at) {
-      lower.push_back(add_elements(builder, loop_.carried(totals_[at]), blocks[at]));
-      upper.push_back(loop_.carried(totals_[blocks.size() + at]));
-    }
-    Value* count = builder.extract_at(lower.front(), scalars_.size());
-    auto carry = [&](Builder& inside) {
-      Values totals;
-      for (const Value* total : lower) totals.push_back(module_.zero(total->type()));
-      for (auto [to, from] : llvm::zip(upper, lower)) totals.push_back(add_elements(inside, to, from));
-      return totals;
-    };
-    return choose_values(builder, builder.apply(Op::Ge, {count, module_.real(count->type(), terms_in_block)}), carry,
-                         [&](Builder&) { return concat(lower, upper); });
-  }
-
-  Value* scalar_total(Builder& builder, const Values& totals, size_t position) const {
-    Value* lower = builder.extract_at(totals.front(), position);
-    return builder.add(lower, builder.extract_at(totals[totals.size() / 2], position));
+  void read_clock(Builder& builder) {
+    Builder at_top = Builder::before(loop_.body().front());
+    before_ = clock_.now(at_top);
+    now_ = clock_.advance(builder, module_.u32(1));
   }
 
   /// The scalar as the program had it, given all that the loop has added to it.
@@ -208,6 +203,16 @@ class BlockedLoop {
     Values components = parts_of(builder, whole);
     components[scalar.carried.path.front()] = sum;
     return builder.construct(whole->type(), components);
+  }
+
+  static void close_array(Builder& builder, Value*& array, Value*& totals, Value* row) {
+    auto move = [&](Builder& inside, const Values& path, const Values& carried) -> Values {
+      Value* block = inside.extract(carried[0], path);
+      Value* cleared = inside.insert(carried[0], inside.module().zero(block->type()), path);
+      return {cleared, add_block(inside, carried[1], path, block, row)};
+    };
+    Values moved = for_each_element(builder, array->type(), {array, totals}, move);
+    std::tie(array, totals) = std::pair(moved[0], moved[1]);
   }
 
   /// A sum that the body reads, such as the gradient of a position, is still carried, and is corrected at each block.
@@ -223,21 +228,23 @@ class BlockedLoop {
     };
     auto close = [&](Builder& builder) {
       std::map<size_t, Value*> closed = next;
-      auto take = [&](size_t number) { return std::exchange(closed[number], module_.zero(next[number]->type())); };
-      Values row;
-      for (const Scalar& scalar : scalars_) row.push_back(take(scalar.twin));
-      Values blocks = {builder.construct(block_types().front(), concat(row, {module_.real(module_.types.f32(), 1)}))};
-      for (size_t number : arrays_) blocks.push_back(take(number));
-      Values totals = add_to_totals(builder, blocks);
-      for (auto [number, total] : llvm::zip(totals_, totals)) closed[number] = total;
+      Value* row = builder.select(has_passed(builder, uint64_t{period_} * blocks_in_lower_total), module_.i32(1),
+                                  module_.i32(0));
+      for (auto [number, totals] : llvm::zip(arrays_, totals_))
+        close_array(builder, closed[number], closed[totals], row);
       for (size_t at = 0; at < scalars_.size(); ++at) {
-        Value*& whole = closed[scalars_[at].number];
-        whole = with_sum(builder, whole, scalars_[at], scalar_total(builder, totals, at));
+        const Scalar& scalar = scalars_[at];
+        Value*& totals = closed[totals_.back()];
+        Value* block = std::exchange(closed[scalar.twin], module_.zero(module_.types.f32()));
+        totals = add_block(builder, totals, {module_.i32(at)}, block, row);
+        closed[scalar.number] =
+            with_sum(builder, closed[scalar.number], scalar, both_totals(builder, totals, {module_.i32(at)}));
       }
       return listed(closed);
     };
     Builder builder = Builder::before(loop_.body().terminator());
-    Values chosen = choose_values(builder, is_block_full(builder), close, [&](Builder&) { return listed(next); });
+    if (uses_clock_) read_clock(builder);
+    Values chosen = choose_values(builder, has_passed(builder, period_), close, [&](Builder&) { return listed(next); });
     for (auto [number, value] : llvm::zip(llvm::make_first_range(next), chosen)) loop_.set_next(number, value);
   }
 
@@ -255,11 +262,16 @@ class BlockedLoop {
     for (size_t number : totals_) totals.push_back(loop_.result(number));
     auto add_closed = [&](Builder& builder) {
       Values sums = open;
-      for (size_t at = 0; at < scalars_.size(); ++at)
-        sums[at] = builder.add(sums[at], scalar_total(builder, totals, at));
+      for (size_t at = 0; at < scalars_.size(); ++at) {
+        sums[at] = builder.add(sums[at], both_totals(builder, totals.back(), {module_.i32(at)}));
+      }
       for (size_t at = 0; at < arrays_.size(); ++at) {
+        auto add = [&](Builder& inside, const Values& path, const Values& carried) -> Values {
+          Value* own = inside.extract(carried[0], path);
+          return {inside.insert(carried[0], inside.add(own, both_totals(inside, totals[at], path)), path)};
+        };
         Value*& sum = sums[scalars_.size() + at];
-        for (size_t first : {size_t{0}, totals.size() / 2}) sum = add_elements(builder, sum, totals[first + 1 + at]);
+        sum = for_each_element(builder, sum->type(), {sum}, add).front();
       }
       return sums;
     };
@@ -281,12 +293,16 @@ class BlockedLoop {
   Module& module_;
   TripClock& clock_;
   std::vector<Scalar> scalars_;
-  /// These two hold numbers of carried values.
+  /// Numbers of carried values.
   std::vector<size_t> arrays_;
+  /// Likewise: the totals of each array, then one for all the scalars.
   std::vector<size_t> totals_;
   /// The trips in a block: a power of two.
   uint32_t period_ = UINT32_MAX;
   bool uses_clock_ = false;
+  /// The clock at the start of a trip, and at its end.
+  Value* before_ = nullptr;
+  Value* now_ = nullptr;
   /// Whether any block may be closed. If not, the totals are never touched.
   Value* is_long_ = nullptr;
 };

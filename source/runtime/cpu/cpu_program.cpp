@@ -79,8 +79,11 @@ class CpuProgram final : public Program {
     launch.scout = &scout;
     launch.functions = (has_long_buffers(launch) ? usual_ : checked_).functions();
     Workers workers = take_workers(choose_worker_count(launch));
+    std::vector<cpu::Stripe> stripes(kernel_.has_updates && workers.size() > 1 ? cpu::Stripe::count : 0);
+    launch.stripes = stripes.empty() ? nullptr : stripes.data();
     for (const auto& worker : workers) worker->begin(launch, worker == workers.front());
     std::exception_ptr failure = execute(launch, workers);
+    for (const auto& worker : workers) worker->give_back_shared_sums();
     print_in_order(workers);
     if (interruption.cause()) std::rethrow_exception(interruption.cause());
     if (failure) std::rethrow_exception(failure);

@@ -45,6 +45,8 @@ class Worker::Packet : public cpu::Context {
     set_aside = [](Context* self, float* sums, uint32_t count) {
       for (float* sum = sums; sum != sums + count; ++sum) static_cast<Packet*>(self)->worker_.set_aside_.take(sum);
     };
+    set_aside_shared = [](Context* self, float* sum) { static_cast<Packet*>(self)->worker_.shared_parts_.take(sum); };
+    wait_for = wait_for_stripe;
     barrier = [](Context* self) {
       if (Fiber* fiber = static_cast<Packet*>(self)->fiber()) fiber->pause();
     };
@@ -160,6 +162,7 @@ void Worker::begin(const Launch& launch, bool is_first) {
   }
   for (const auto& packet : packets_) {
     packet->buffers = buffers_.data();
+    packet->stripes = launch.stripes;
     packet->dice = 0;
     std::copy(launch.groups.begin(), launch.groups.end(), packet->groups);
   }

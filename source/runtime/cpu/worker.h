@@ -8,6 +8,7 @@
 #include "runtime/cpu/kernel_library.h"
 #include "runtime/cpu/pages.h"
 #include "runtime/cpu/set_aside_sums.h"
+#include "runtime/cpu/shared_updates.h"
 #include "runtime/cpu/tape_scout.h"
 #include "runtime/interruption.h"
 #include "targets/cpu/kernel.h"
@@ -23,6 +24,7 @@ struct Launch {
   uint64_t invocations = 0;
   /// For all the tapes of one thread.
   uint64_t tape_limit = 0;
+  cpu::Stripe* stripes = nullptr;
   TapeScout* scout = nullptr;
   SharedInterruption* interruption = nullptr;
 };
@@ -47,6 +49,8 @@ class Worker {
   /// If the kernel isolates groups, the range holds whole ones, but for the last of a mapped kernel.
   void run(uint64_t begin, uint64_t end);
   void end();
+  /// Once no thread runs the kernel, even after an exception.
+  void give_back_shared_sums() { shared_parts_.give_back(); }
 
   /// With its private sums.
   const cpu::Buffer* buffers() const { return buffers_.data(); }
@@ -70,6 +74,7 @@ class Worker {
   /// One, unless a group's packets must wait for each other.
   std::vector<std::unique_ptr<Packet>> packets_;
   SetAsideSums set_aside_;
+  SharedSumParts shared_parts_;
   uint64_t tape_bytes_ = 0;
   /// The most that has been enough for a run. Up to this it needs no scout.
   uint64_t proven_tape_bytes_ = 0;

@@ -61,6 +61,8 @@ struct Context {
   u32 dice;
   /// Counts down to the next call of `check_in`.
   u32 patience;
+  /// Not zero once a build with plain products has stored a NaN in a buffer that it watches.
+  u32 nan_lanes;
 
   /// These may throw, and the exception passes through the kernel.
   void (*report_bad_index)(Context*, u32 site, u32 index, u32 length);

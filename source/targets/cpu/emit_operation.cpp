@@ -5,6 +5,7 @@
 #include "base/diagnostics.h"
 #include "lower/cuda_types.h"
 #include "targets/cpu/emit_access.h"
+#include "targets/cpu/emit_nan_watch.h"
 #include "targets/cpu/emit_wave.h"
 #include "targets/foreign.h"
 
@@ -103,6 +104,7 @@ void emit_operation(const Instruction& instruction, FunctionScope& scope) {
          fmt::format("'{}' is not supported on the CPU", info(instruction.op()).name));
   }
   if (is_elementwise(instruction.op())) return emit_elementwise(instruction, scope);
+  emit_nan_watch(instruction, scope);
   if (instruction.has(Reads | Writes) || instruction.is(Op::Length)) return emit_access(instruction, scope);
   if (is_wave_op(instruction)) return emit_wave_op(instruction, scope);
   if (info(instruction.op()).rule == TypeRule::ThreadId) return emit_thread_id(instruction, scope);

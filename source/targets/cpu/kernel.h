@@ -31,9 +31,15 @@ struct Parameter {
   uint32_t assumed_length = 0;
   /// The same, for as many elements as a mapped kernel has invocations.
   bool is_assumed_to_span_elements = false;
+  /// Of the contents, not of private sums.
+  bool is_read = false;
+  bool is_written = false;
+  /// Whether a build with `plain_products_macro` defined may leave a NaN here in place of the right number.
+  bool is_watched = false;
 };
 
 constexpr const char* checked_build_macro = "OMBRE_SHORT_BUFFERS";
+constexpr const char* plain_products_macro = "OMBRE_PLAIN_PRODUCTS";
 
 /// A place where the kernel calls the runtime.
 struct Site {

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstdio>
 #include <cstring>
 
 #include "base/diagnostics.h"
+#include "runtime/cpu/rerun.h"
 #include "runtime/cpu/schedule.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/cpu/worker.h"
@@ -26,13 +28,29 @@ constexpr uint64_t private_sum_budget = uint64_t{2} << 30;
 /// From here on, doubles would not stay in a second-level cache.
 constexpr uint64_t least_bytes_for_narrow_sums = 256 << 10;
 constexpr uint64_t sum_bytes_in_a_slice = 1 << 19;
+/// Guarding the products of this many additions takes about as long as searching or saving one byte.
+constexpr double work_for_a_watched_byte = 4;
+/// Up to this size the search takes microseconds, which is never worth the wait for a second build.
+constexpr uint64_t freely_watched_bytes = 256 << 10;
+/// A kernel that has made a NaN will probably make one again, so this many runs go straight to the guarded build.
+constexpr int guarded_runs_after_a_nan = 32;
 
 using Workers = std::vector<std::unique_ptr<Worker>>;
 
-CompileCommand with_all_checks(CompileCommand command) {
-  command.flags.push_back(std::string("-D") + cpu::checked_build_macro);
+CompileCommand with_macro(CompileCommand command, const char* macro) {
+  command.flags.push_back(std::string("-D") + macro);
   return command;
 }
+
+/// A kernel's machine code for buffers of any length. Each build is made when it is first needed.
+struct Builds {
+  Builds(const CompileCommand& command, const std::string& source, const std::shared_ptr<SlowNotice>& notice)
+      : usual(command, source, notice), checked(with_macro(command, cpu::checked_build_macro), source, notice) {}
+
+  KernelLibrary usual;
+  /// For a run with a buffer that is shorter than the kernel assumes.
+  KernelLibrary checked;
+};
 
 cpu::Buffer bind(const cpu::Parameter& parameter, const Argument& argument) {
   uint64_t length = parameter.is_unsized ? argument.bytes / std::max<uint64_t>(parameter.element_bytes, 1) : 1;
@@ -65,34 +83,67 @@ class CpuProgram final : public Program {
              const std::shared_ptr<SlowNotice>& notice)
       : kernel_(std::move(kernel)),
         is_deterministic_(is_deterministic),
-        usual_(command, kernel_.source, notice),
-        checked_(with_all_checks(command), kernel_.source, notice) {
-    usual_.prepare();
+        defers_guards_(llvm::any_of(kernel_.parameters, [](const cpu::Parameter& one) { return one.is_watched; })),
+        guarded_(command, kernel_.source, notice),
+        plain_(with_macro(command, cpu::plain_products_macro), kernel_.source, notice) {
+    (defers_guards_ ? plain_ : guarded_).usual.prepare();
   }
 
   void run(std::span<const Argument> arguments, std::array<uint32_t, 3> groups) override {
     Launch launch = plan(arguments, groups);
     if (launch.invocations == 0) return;
+    if (defers_guards_ && try_plain_products(launch, arguments)) return;
+    run_build(guarded_, launch);
+  }
+
+ private:
+  /// Returns whether that has done the run. If not, the buffers that the kernel reads are as they were.
+  bool try_plain_products(Launch launch, std::span<const Argument> arguments) {
+    if (guarded_runs_left_ > 0) {
+      --guarded_runs_left_;
+      return false;
+    }
+    Rollback rollback;
+    rollback.add_overwritten_inputs(kernel_, arguments);
+    for (size_t index = 0; index < arguments.size(); ++index) {
+      if (launch.buffers[index].has_narrow_sums) rollback.add(arguments[index]);
+    }
+    double affordable_bytes = kernel_.cost * static_cast<double>(launch.invocations) / work_for_a_watched_byte;
+    if (static_cast<double>(rollback.bytes() + sum_bytes(launch)) > affordable_bytes + freely_watched_bytes)
+      return false;
+    rollback.save();
+    launch.watches_for_nans = true;
+    if (run_build(plain_, launch)) return true;
+    rollback.restore();
+    // The builds may round differently, so a deterministic program must not choose between them by its past.
+    if (!is_deterministic_) guarded_runs_left_ = guarded_runs_after_a_nan;
+    return false;
+  }
+
+  /// Returns false if it has watched for NaNs and seen one. It has then printed nothing, and merged no sums.
+  bool run_build(Builds& builds, Launch launch) {
     SharedInterruption interruption;
     launch.interruption = &interruption;
     TapeScout scout;
     launch.scout = &scout;
-    launch.functions = (has_long_buffers(launch) ? usual_ : checked_).functions();
+    launch.functions = (has_long_buffers(launch) ? builds.usual : builds.checked).functions();
     Workers workers = take_workers(choose_worker_count(launch));
     std::vector<cpu::Stripe> stripes(kernel_.has_updates && workers.size() > 1 ? cpu::Stripe::count : 0);
     launch.stripes = stripes.empty() ? nullptr : stripes.data();
     for (const auto& worker : workers) worker->begin(launch, worker == workers.front());
     std::exception_ptr failure = execute(launch, workers);
     for (const auto& worker : workers) worker->give_back_shared_sums();
+    bool has_nan = llvm::any_of(workers, [](const auto& worker) { return worker->has_made_nan(); });
+    if (has_nan && !failure && !interruption.cause()) return false;
     print_in_order(workers);
     if (interruption.cause()) std::rethrow_exception(interruption.cause());
     if (failure) std::rethrow_exception(failure);
     merge(launch, workers);
     std::lock_guard lock(mutex_);
     for (auto& worker : llvm::reverse(workers)) idle_.push_back(std::move(worker));
+    return true;
   }
 
- private:
   Launch plan(std::span<const Argument> arguments, std::array<uint32_t, 3> groups) const {
     ensure(arguments.size() == kernel_.parameters.size(), "a program is given one argument for each of its globals");
     Launch launch{.groups = groups};
@@ -183,9 +234,10 @@ class CpuProgram final : public Program {
 
   const cpu::Kernel kernel_;
   bool is_deterministic_;
-  KernelLibrary usual_;
-  /// Built only if a run has a buffer that is shorter than the kernel assumes.
-  KernelLibrary checked_;
+  bool defers_guards_;
+  Builds guarded_;
+  Builds plain_;
+  std::atomic<int> guarded_runs_left_ = 0;
   std::mutex mutex_;
   Workers idle_;
 };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/cpu/fiber.h"
+#include "runtime/cpu/rerun.h"
 #include "runtime/print.h"
 #include "runtime/program.h"
 #include "runtime/tape_limit.h"
@@ -214,10 +215,19 @@ void Worker::watch_tapes() {
   if (idle_check_ins_ > most_idle_check_ins) launch_->scout->settle(tape_bytes_);
 }
 
+bool Worker::find_nan() const {
+  for (auto [parameter, buffer] : llvm::zip(kernel_.parameters, buffers_)) {
+    uint64_t bytes = parameter.is_watched ? private_sum_bytes(parameter, buffer) : 0;
+    if (bytes != 0 && holds_nan(buffer.sums, bytes, buffer.has_narrow_sums)) return true;
+  }
+  return llvm::any_of(packets_, [](const auto& packet) { return packet->nan_lanes != 0; });
+}
+
 void Worker::end() {
   proven_tape_bytes_ = std::max(proven_tape_bytes_, tape_bytes_);
   if (unflushed_invocations_ != 0) flush();
   set_aside_.give_back();
+  has_made_nan_ = launch_->watches_for_nans && find_nan();
   if (tape_bytes_ <= most_tape_bytes_kept) return;
   for (const auto& packet : packets_) packet->release_tapes();
   tape_bytes_ = 0;

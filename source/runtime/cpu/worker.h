@@ -22,6 +22,8 @@ struct Launch {
   std::vector<cpu::Buffer> buffers;
   std::array<uint32_t, 3> groups;
   uint64_t invocations = 0;
+  /// Whether `functions` are those of the build with plain products.
+  bool watches_for_nans = false;
   /// For all the tapes of one thread.
   uint64_t tape_limit = 0;
   cpu::Stripe* stripes = nullptr;
@@ -51,6 +53,8 @@ class Worker {
   void end();
   /// Once no thread runs the kernel, even after an exception.
   void give_back_shared_sums() { shared_parts_.give_back(); }
+  /// After `end`, if the launch watches for NaNs: whether this worker has stored or summed one.
+  bool has_made_nan() const { return has_made_nan_; }
 
   /// With its private sums.
   const cpu::Buffer* buffers() const { return buffers_.data(); }
@@ -61,6 +65,7 @@ class Worker {
 
   void run_group(uint64_t first, uint64_t end);
   void flush();
+  bool find_nan() const;
   /// For the scout, at each check-in: lets the others go on once its tapes have stopped growing.
   void watch_tapes();
 
@@ -82,6 +87,7 @@ class Worker {
   uint64_t most_tape_entries_ = 0;
   uint32_t idle_check_ins_ = 0;
   uint64_t unflushed_invocations_ = 0;
+  bool has_made_nan_ = false;
   std::vector<PrintedText> printed_;
 };
 

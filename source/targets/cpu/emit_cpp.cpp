@@ -12,6 +12,7 @@
 #include "passes/update_in_place.h"
 #include "targets/cpu/accumulate_directly.h"
 #include "targets/cpu/choose_parts.h"
+#include "targets/cpu/defer_guards.h"
 #include "targets/cpu/drop_dead_fills.h"
 #include "targets/cpu/emit_functions.h"
 #include "targets/cpu/emit_wave.h"
@@ -39,7 +40,8 @@ void reject_graphics(Module& module) {
   }
 }
 
-void prepare(Module& module) {
+/// Returns the buffers to watch for NaNs.
+PointerSet prepare(Module& module) {
   if (module.form != Form::InPlace) {
     accumulate_directly(module);
     scalarize(module);
@@ -48,9 +50,25 @@ void prepare(Module& module) {
     gather_branches(module);
     overlap_trips(module);
     simplify(module);
-    update_in_place(module);
   }
+  PointerSet watched = defer_guards(module);
+  if (module.form != Form::InPlace) update_in_place(module);
   lower_memory(module);
+  return watched;
+}
+
+/// Tells the runtime what it needs to know to run the kernel a second time.
+void describe_accesses(const Module& module, const PointerSet& watched, Storage& storage) {
+  for (const Global* global : module.globals()) {
+    if (!is_supplied_by_host(global->space())) continue;
+    Parameter& parameter = storage.parameter_of(*global);
+    parameter.is_watched = watched.contains(global);
+    for (const Use* use : global->uses()) {
+      const Instruction& user = *use->user();
+      parameter.is_read |= user.is(Op::Copy) ? use->index() == 1 : user.has(Reads);
+      parameter.is_written |= user.has(Writes) && use->index() == 0 && !user.is(Op::Accumulate);
+    }
+  }
 }
 
 bool has_instruction(Module& module, llvm::function_ref<bool(const Instruction&)> is_wanted) {
@@ -118,7 +136,7 @@ std::string exports(const KernelScope& scope) {
 
 Kernel emit_cpu_kernel(Module& module, const CppOptions& requested) {
   reject_graphics(module);
-  prepare(module);
+  PointerSet watched = prepare(module);
   CppOptions options = requested;
   if (has_instruction(module, is_wave_op)) options.parts = wave_size / options.width;
   if (options.parts == 0) options.parts = choose_parts(module, options.width);
@@ -138,6 +156,7 @@ Kernel emit_cpu_kernel(Module& module, const CppOptions& requested) {
 
   LaneModel model(module, lanes_share_a_group);
   Storage storage(module, options, kernel);
+  describe_accesses(module, watched, storage);
   Durations durations;
   KernelScope scope{options, kernel, storage, model, durations};
   std::string functions = emit_functions(*module.entry.function, scope);

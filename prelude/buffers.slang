@@ -41,6 +41,12 @@ struct RWStructuredBuffer<T, L : IBufferDataLayout = DefaultDataLayout> : IRWArr
     }
 }
 
+/// Gives `address`, which must be a multiple of `alignment` unless that is zero.
+internal __intrinsic_op(aligned) uint __aligned(uint address, uint alignment);
+
+internal uint __wordAt(uint address) { return __aligned(address, 4u) >> 2u; }
+internal uint __pairAt(uint address) { return __aligned(address, 8u) >> 3u; }
+
 internal interface __ByteAddressed
 {
     uint __word(uint index);
@@ -59,8 +65,9 @@ extension<B : __ByteAddressed> B
         return bits;
     }
 
-    T __load<T>(uint address)
+    T __load<T>(uint address, uint alignment = 0u)
     {
+        address = __aligned(__aligned(address, alignment), min(uint(alignof(T, DefaultDataLayout)), 4u));
         uint words[(sizeof(T, DefaultDataLayout) + 3) / 4];
         for (uint i = 0u; i < words.getCount(); i++)
         {
@@ -70,15 +77,15 @@ extension<B : __ByteAddressed> B
         return reinterpret<T>(words);
     }
 
-    uint Load(uint address) { return this.__word(address >> 2u); }
+    uint Load(uint address) { return this.__word(__wordAt(address)); }
     T Load<T>(uint address) { return this.__load<T>(address); }
-    T LoadAligned<T>(uint address, uint alignment = 0u) { return this.__load<T>(address); }
+    T LoadAligned<T>(uint address, uint alignment = 0u) { return this.__load<T>(address, alignment); }
     uint2 Load2(uint address) { return this.__load<uint2>(address); }
     uint3 Load3(uint address) { return this.__load<uint3>(address); }
     uint4 Load4(uint address) { return this.__load<uint4>(address); }
-    uint2 Load2Aligned(uint address, uint alignment = 0u) { return this.__load<uint2>(address); }
-    uint3 Load3Aligned(uint address, uint alignment = 0u) { return this.__load<uint3>(address); }
-    uint4 Load4Aligned(uint address, uint alignment = 0u) { return this.__load<uint4>(address); }
+    uint2 Load2Aligned(uint address, uint alignment = 0u) { return this.__load<uint2>(address, alignment); }
+    uint3 Load3Aligned(uint address, uint alignment = 0u) { return this.__load<uint3>(address, alignment); }
+    uint4 Load4Aligned(uint address, uint alignment = 0u) { return this.__load<uint4>(address, alignment); }
 }
 
 __intrinsic_type(bytes)
@@ -103,6 +110,7 @@ struct RWByteAddressBuffer : __ByteAddressed
 
     void Store<T>(uint address, T value, uint alignment = 0u)
     {
+        address = __aligned(__aligned(address, alignment), min(uint(alignof(T, DefaultDataLayout)), 4u));
         let words = reinterpret<Array<uint, (sizeof(T, DefaultDataLayout) + 3) / 4>>(value);
         if (alignof(T, DefaultDataLayout) >= 4)
         {
@@ -115,28 +123,29 @@ struct RWByteAddressBuffer : __ByteAddressed
         }
     }
 
-    void Store(uint address, uint value) { this[address >> 2u] = value; }
+    void Store(uint address, uint value) { this[__wordAt(address)] = value; }
     void StoreAligned<T>(uint address, T value) { Store<T>(address, value); }
-    void Store2(uint address, uint2 value, uint alignment = 0u) { Store<uint2>(address, value); }
-    void Store3(uint address, uint3 value, uint alignment = 0u) { Store<uint3>(address, value); }
-    void Store4(uint address, uint4 value, uint alignment = 0u) { Store<uint4>(address, value); }
+    void Store2(uint address, uint2 value, uint alignment = 0u) { Store<uint2>(address, value, alignment); }
+    void Store3(uint address, uint3 value, uint alignment = 0u) { Store<uint3>(address, value, alignment); }
+    void Store4(uint address, uint4 value, uint alignment = 0u) { Store<uint4>(address, value, alignment); }
     void Store2Aligned(uint address, uint2 value) { Store<uint2>(address, value); }
     void Store3Aligned(uint address, uint3 value) { Store<uint3>(address, value); }
     void Store4Aligned(uint address, uint4 value) { Store<uint4>(address, value); }
 
     void InterlockedCompareStore(uint address, uint expected, uint value)
     {
-        __atomicCompareExchange(this[address >> 2u], expected, value);
+        __atomicCompareExchange(this[__wordAt(address)], expected, value);
     }
 
     void InterlockedCompareExchange(uint address, uint expected, uint value, out uint old)
     {
-        old = __atomicCompareExchange(this[address >> 2u], expected, value);
+        old = __atomicCompareExchange(this[__wordAt(address)], expected, value);
     }
 
     // A half shares its word, so it is added by trying until no other invocation came between.
     void InterlockedAddF16(uint address, half value, out half old)
     {
+        address = __aligned(address, 2u);
         uint shift = 8u * (address & 3u);
         uint seen = this[address >> 2u];
         uint expected;
@@ -150,8 +159,8 @@ struct RWByteAddressBuffer : __ByteAddressed
     }
 
     void InterlockedAddF16Emulated(uint address, half value, out half old) { InterlockedAddF16(address, value, old); }
-    void InterlockedAddF32(uint address, float value) { __atomicAdd(this[address >> 2u], value); }
-    void InterlockedAddF32(uint address, float value, out float old) { old = __atomicAdd(this[address >> 2u], value); }
+    void InterlockedAddF32(uint address, float value) { __atomicAdd(this[__wordAt(address)], value); }
+    void InterlockedAddF32(uint at, float value, out float old) { old = __atomicAdd(this[__wordAt(at)], value); }
 
     void InterlockedCompareStoreFloatBitwise(uint address, float expected, float value)
     {
@@ -160,18 +169,18 @@ struct RWByteAddressBuffer : __ByteAddressed
 
     void InterlockedCompareExchangeFloatBitwise(uint address, float expected, float value, out float old)
     {
-        old = asfloat(__atomicCompareExchange(this[address >> 2u], asuint(expected), asuint(value)));
+        old = asfloat(__atomicCompareExchange(this[__wordAt(address)], asuint(expected), asuint(value)));
     }
 
     void InterlockedExchangeFloat(uint address, float value, out float old)
     {
-        old = asfloat(__atomicExchange(this[address >> 2u], asuint(value)));
+        old = asfloat(__atomicExchange(this[__wordAt(address)], asuint(value)));
     }
 
     // With a 64-bit value, the index counts pairs of words.
     void InterlockedCompareExchangeU64(uint address, uint64_t expected, uint64_t value, out uint64_t old)
     {
-        old = __atomicCompareExchange(this[address >> 3u], expected, value);
+        old = __atomicCompareExchange(this[__pairAt(address)], expected, value);
     }
 
     void InterlockedCompareExchange64(uint address, uint64_t expected, uint64_t value, out uint64_t old)
@@ -181,7 +190,7 @@ struct RWByteAddressBuffer : __ByteAddressed
 
     void InterlockedCompareStore64(uint address, uint64_t expected, uint64_t value)
     {
-        __atomicCompareExchange(this[address >> 3u], expected, value);
+        __atomicCompareExchange(this[__pairAt(address)], expected, value);
     }
 
     void InterlockedAddI64(uint address, int64_t value) { InterlockedAddU64(address, value); }
@@ -196,9 +205,9 @@ T __atomicCompareExchange<T, Word>(inout Word word, T expected, T value);
     internal __intrinsic_op(op) T __atomic##Name<T, Word>(inout Word word, T value); \
     extension RWByteAddressBuffer \
     { \
-        void Interlocked##Name(uint at, uint x) { __atomic##Name(this[at >> 2u], x); } \
-        void Interlocked##Name(uint at, uint x, out uint old) { old = __atomic##Name(this[at >> 2u], x); } \
-        uint64_t Interlocked##Name##U64(uint at, uint64_t x) { return __atomic##Name(this[at >> 3u], x); } \
+        void Interlocked##Name(uint at, uint x) { __atomic##Name(this[__wordAt(at)], x); } \
+        void Interlocked##Name(uint at, uint x, out uint old) { old = __atomic##Name(this[__wordAt(at)], x); } \
+        uint64_t Interlocked##Name##U64(uint at, uint64_t x) { return __atomic##Name(this[__pairAt(at)], x); } \
     }
 
 BYTE_ATOMIC(Add, atomic_add)

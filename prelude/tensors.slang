@@ -10,6 +10,12 @@ __intrinsic_type(tensor_data) struct __TensorData<T> {}
 /// The scalars in one `T`, and the bytes that a stride of one steps over.
 internal __intrinsic_op(tensor_units) uint2 __unitsOf<T>(__TensorData<T> data);
 
+/// Gives `answer`, which is about an axis that the tensor must have.
+internal __intrinsic_op(tensor_axis) uint __ofAxis(uint answer, uint axis, uint axisCount);
+
+/// False where an access would be a fault, since the host left the tensor out. Unchecked, that access does nothing.
+internal __intrinsic_op(tensor_may_be_accessed) bool __mayBeAccessed<T>(__TensorData<T> data);
+
 // Lowering and the hosts know the fields by their positions.
 struct TensorView<T>
 {
@@ -21,37 +27,40 @@ struct TensorView<T>
     __init() {}
     [__ImplicitConversion] __init(TorchTensor<T> tensor) { this = tensor.__view; }
 
-    uint dims() { return __dims; }
-    uint size(uint axis) { return __sizes[axis]; }
-    uint stride(uint axis) { return __strides[axis] * __unitsOf(__data).y; }
+    /// A tensor that was left out has the size zero along every axis.
+    uint __axisCount() { return __mayBeAccessed(__data) ? __dims : 5u; }
 
-    __subscript(uint x) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
-    __subscript(uint x, uint y) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
-    __subscript(uint x, uint y, uint z) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
-    __subscript(uint x, uint y, uint z, uint w) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
-    __subscript(uint x, uint y, uint z, uint w, uint v) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
+    uint dims() { return __dims; }
+    uint size(uint axis) { return __ofAxis(__sizes[axis], axis, __axisCount()); }
+    uint stride(uint axis) { return __ofAxis(__strides[axis], axis, __axisCount()) * __unitsOf(__data).y; }
+
+    __subscript(uint i0) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
+    __subscript(uint i0, uint i1) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
+    __subscript(uint i0, uint i1, uint i2) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
+    __subscript(uint i0, uint i1, uint i2, uint i3) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
+    __subscript(uint i0, uint i1, uint i2, uint i3, uint i4) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
     __subscript<let N : int>(vector<uint, N> at) -> T { [nonmutating] __intrinsic_op(tensor_element) ref; }
 
-    __intrinsic_op(tensor_element) T load(uint x);
-    __intrinsic_op(tensor_element) T load(uint x, uint y);
-    __intrinsic_op(tensor_element) T load(uint x, uint y, uint z);
-    __intrinsic_op(tensor_element) T load(uint x, uint y, uint z, uint w);
-    __intrinsic_op(tensor_element) T load(uint x, uint y, uint z, uint w, uint v);
+    __intrinsic_op(tensor_element) T load(uint i0);
+    __intrinsic_op(tensor_element) T load(uint i0, uint i1);
+    __intrinsic_op(tensor_element) T load(uint i0, uint i1, uint i2);
+    __intrinsic_op(tensor_element) T load(uint i0, uint i1, uint i2, uint i3);
+    __intrinsic_op(tensor_element) T load(uint i0, uint i1, uint i2, uint i3, uint i4);
     __intrinsic_op(tensor_element) T load<let N : int>(vector<uint, N> at);
 
-    void store(uint x, T value) { this[x] = value; }
-    void store(uint x, uint y, T value) { this[x, y] = value; }
-    void store(uint x, uint y, uint z, T value) { this[x, y, z] = value; }
-    void store(uint x, uint y, uint z, uint w, T value) { this[x, y, z, w] = value; }
-    void store(uint x, uint y, uint z, uint w, uint v, T value) { this[x, y, z, w, v] = value; }
+    void store(uint i0, T value) { this[i0] = value; }
+    void store(uint i0, uint i1, T value) { this[i0, i1] = value; }
+    void store(uint i0, uint i1, uint i2, T value) { this[i0, i1, i2] = value; }
+    void store(uint i0, uint i1, uint i2, uint i3, T value) { this[i0, i1, i2, i3] = value; }
+    void store(uint i0, uint i1, uint i2, uint i3, uint i4, T value) { this[i0, i1, i2, i3, i4] = value; }
     void store<let N : int>(vector<uint, N> at, T value) { this[at] = value; }
 
     Ptr<T> data_ptr() { return &this[0u]; }
-    Ptr<T> data_ptr_at(uint x) { return &this[x]; }
+    Ptr<T> data_ptr_at(uint i0) { return &this[i0]; }
     Ptr<T> data_ptr_at<let N : int>(vector<uint, N> at) { return &this[at]; }
 
 #define TENSOR_ATOMIC(Name) \
-    [ForceInline] void Interlocked##Name(uint x, T value, out T old) { old = __atomic##Name(this[x], value); } \
+    [ForceInline] void Interlocked##Name(uint i0, T value, out T old) { old = __atomic##Name(this[i0], value); } \
     [ForceInline] void Interlocked##Name<let N : int>(vector<uint, N> at, T value, out T old) \
     { \
         old = __atomic##Name(this[at], value); \
@@ -65,7 +74,11 @@ struct TensorView<T>
     TENSOR_ATOMIC(Xor)
     TENSOR_ATOMIC(Exchange)
 
-    void InterlockedCompareExchange(uint x, T expected, T value) { __atomicCompareExchange(this[x], expected, value); }
+    void InterlockedCompareExchange(uint at, T expected, T value)
+    {
+        __atomicCompareExchange(this[at], expected, value);
+    }
+
     void InterlockedCompareExchange<let N : int>(vector<uint, N> at, T expected, T value)
     {
         __atomicCompareExchange(this[at], expected, value);
@@ -92,10 +105,22 @@ struct AtomicAdd : IDiffTensorWrapper
     TensorView<float> diff;
 
 #define TENSOR_RULES(load, store, load_backwards, store_backwards) \
-    T load##_forward<T : __BuiltinFloatingPointType, let N : int>(vector<uint, N> at) { return T(diff[at]); } \
-    void load##_backward<T : __BuiltinFloatingPointType, let N : int>(vector<uint, N> at, T d) { load_backwards; } \
-    void store##_forward<T : __BuiltinFloatingPointType, let N : int>(vector<uint, N> at, T d) { diff[at] = float(d); } \
-    T store##_backward<T : __BuiltinFloatingPointType, let N : int>(vector<uint, N> at) { return T(store_backwards); }
+    T load##_forward<T : __BuiltinFloatingPointType, let N : int>(vector<uint, N> at) \
+    { \
+        return T(__mayBeAccessed(diff.__data) ? diff[at] : 0.0); \
+    } \
+    void load##_backward<T : __BuiltinFloatingPointType, let N : int>(vector<uint, N> at, T d) \
+    { \
+        if (__mayBeAccessed(diff.__data)) load_backwards; \
+    } \
+    void store##_forward<T : __BuiltinFloatingPointType, let N : int>(vector<uint, N> at, T d) \
+    { \
+        if (__mayBeAccessed(diff.__data)) diff[at] = float(d); \
+    } \
+    T store##_backward<T : __BuiltinFloatingPointType, let N : int>(vector<uint, N> at) \
+    { \
+        return T(__mayBeAccessed(diff.__data) ? store_backwards : 0.0); \
+    }
 
     TENSOR_RULES(load, store, __atomicAdd(diff[at], float(d)), __atomicExchange(diff[at], 0.0))
     TENSOR_RULES(loadOnce, storeOnce, diff[at] = float(d), diff[at])
@@ -115,8 +140,8 @@ struct DiffTensorView<T : __BuiltinFloatingPointType = float, A : IDiffTensorWra
     uint stride(uint axis) { return primal.stride(axis); }
 
 #define TENSOR_ACCESS(load, store) \
-    [Differentiable] T load(uint x) { return load(vector<uint, 1>(x)); } \
-    [Differentiable] void store(uint x, T value) { store(vector<uint, 1>(x), value); } \
+    [Differentiable] T load(uint i0) { return load(vector<uint, 1>(i0)); } \
+    [Differentiable] void store(uint i0, T value) { store(vector<uint, 1>(i0), value); } \
     [ForwardDerivative(__##load##Forward)] [BackwardDerivative(__##load##Backward)] \
     T load<let N : int>(vector<uint, N> at) { return primal[at]; } \
     [ForwardDerivative(__##store##Forward)] [BackwardDerivative(__##store##Backward)] \
@@ -143,10 +168,10 @@ struct DiffTensorView<T : __BuiltinFloatingPointType = float, A : IDiffTensorWra
     [Differentiable] get { return load(at); } \
     [Differentiable] [nonmutating] set { store(at, newValue); }
 
-    __subscript(uint x) -> T { TENSOR_ACCESSORS(x) }
-    __subscript(uint x, uint y) -> T { TENSOR_ACCESSORS(uint2(x, y)) }
-    __subscript(uint x, uint y, uint z) -> T { TENSOR_ACCESSORS(uint3(x, y, z)) }
-    __subscript(uint x, uint y, uint z, uint w) -> T { TENSOR_ACCESSORS(uint4(x, y, z, w)) }
+    __subscript(uint i0) -> T { TENSOR_ACCESSORS(i0) }
+    __subscript(uint i0, uint i1) -> T { TENSOR_ACCESSORS(uint2(i0, i1)) }
+    __subscript(uint i0, uint i1, uint i2) -> T { TENSOR_ACCESSORS(uint3(i0, i1, i2)) }
+    __subscript(uint i0, uint i1, uint i2, uint i3) -> T { TENSOR_ACCESSORS(uint4(i0, i1, i2, i3)) }
     __subscript<let N : int>(vector<uint, N> at) -> T { TENSOR_ACCESSORS(at) }
 }
 

@@ -65,7 +65,7 @@ struct Context {
   u32 nan_lanes;
 
   /// These may throw, and the exception passes through the kernel.
-  void (*report_bad_index)(Context*, u32 site, u32 index, u32 length);
+  void (*report_fault)(Context*, u32 site, u32 first_word, u32 second_word);
   void (*grow_tape)(Context*, Tape* tape, u32 index, u64 entry_bytes, u32 site);
   void (*print)(Context*, u32 site, u64 invocation, const Printed* values);
   /// Moves up to four narrow sums into doubles until the run ends.

@@ -34,13 +34,21 @@ INLINE void store_lanes(void* to, Mask lanes, V value) {
 }
 
 [[noreturn]] COLD void report_bad_index(Context* context, u32 site, Mask lanes, vu32 index, u32 length) {
-  context->report_bad_index(context, site, index[__builtin_ctz(bits(lanes))], length);
+  context->report_fault(context, site, index[__builtin_ctz(bits(lanes))], length);
   __builtin_trap();
+}
+
+[[noreturn]] COLD void report_fault(Context* context, u32 site, Mask lanes, vu32 first_word, vu32 second_word) {
+  report_bad_index(context, site, lanes, first_word, second_word[__builtin_ctz(bits(lanes))]);
+}
+
+INLINE void check_lanes(Context* context, u32 site, Mask failed, vu32 first_word, vu32 second_word) {
+  if (UNLIKELY(any(failed))) report_fault(context, site, failed, first_word, second_word);
 }
 
 INLINE void check_index(Context* context, u32 site, u32 index, u32 length) {
   if (UNLIKELY(index >= length)) {
-    context->report_bad_index(context, site, index, length);
+    context->report_fault(context, site, index, length);
     __builtin_unreachable();
   }
 }

@@ -29,7 +29,8 @@ void add_own_effects(const Instruction& instruction, EffectSummary& summary) {
   if (instruction.has(Writes)) add_access(instruction.operand(0), summary.writes, summary.writes_indirectly);
   summary.is_observable |= instruction.has(Observable);
   summary.is_convergent |= instruction.has(Convergent);
-  summary.may_misbehave = summary.may_misbehave || instruction.is(Op::Loop) || instruction.has(Addressed | GpuOnly) ||
+  summary.may_misbehave = summary.may_misbehave || instruction.is(Op::Loop) ||
+                          instruction.has(Addressed | GpuOnly | Checks) ||
                           (instruction.has(Indexes) && !is_in_bounds(instruction));
   if (instruction.attributes.through_memory) {
     // It will work on shadows, which no instruction names yet.
@@ -66,7 +67,7 @@ void EffectSummary::include(const EffectSummary& other) {
 }
 
 void Effects::add(const Instruction& instruction, EffectSummary& summary) {
-  if (is_pure(instruction) && !instruction.has(Indexes | Addressed | GpuOnly)) return;
+  if (is_pure(instruction) && !instruction.has(Indexes | Addressed | GpuOnly | Checks)) return;
   add_own_effects(instruction, summary);
   for (Region* region : instruction.regions()) {
     for (const Instruction& inner : *region) add(inner, summary);

@@ -21,7 +21,7 @@ struct EffectSummary {
   bool is_convergent = false;
   /// It calls a function with a derivative rule of the user's, which autodiff must find once for each call.
   bool has_user_rule = false;
-  /// It may index out of range, or loop for long.
+  /// It may index out of range, fail a check, or loop for long.
   bool may_misbehave = false;
 
   /// Whether running it once more or once less would show.

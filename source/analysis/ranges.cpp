@@ -13,6 +13,7 @@ using namespace ir;
 namespace {
 
 constexpr int steps_per_query = 64;
+constexpr int deepest_bit_search = 6;
 
 Range join(Range a, Range b) { return {std::min(a.least, b.least), std::max(a.greatest, b.greatest)}; }
 
@@ -112,6 +113,7 @@ class RangeQuery {
     switch (instruction.op()) {
       case Op::Convert:
       case Op::Bitcast:
+      case Op::Checked:
       case Op::Splat:
       case Op::Swizzle: return operand(0);
       case Op::Construct: return instruction.operand_count() ? of_operands(instruction, 0) : Range{};
@@ -155,7 +157,30 @@ class RangeQuery {
   int steps_left_ = steps_per_query;
 };
 
+int low_zero_bits_within(const Value* value, int depth) {
+  if (std::optional<int64_t> known = constant_integer(value)) return std::countr_zero(static_cast<uint64_t>(*known));
+  const Instruction* source = value->definition();
+  if (!source || depth == 0 || !value->type()->is_scalar() || !value->type()->is_integer()) return 0;
+  auto operand = [&](size_t position) { return low_zero_bits_within(source->operand(position), depth - 1); };
+  switch (source->op()) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Or: return std::min(operand(0), operand(1));
+    case Op::And: return std::max(operand(0), operand(1));
+    case Op::Mul: return operand(0) + operand(1);
+    case Op::Shl: {
+      int64_t count = constant_integer(source->operand(1)).value_or(0) & (8 * byte_size(value->type()->scalar) - 1);
+      return operand(0) + static_cast<int>(count);
+    }
+    case Op::Checked:
+    case Op::Convert: return source->operand(0)->type()->is_integer() ? operand(0) : 0;
+    default: return 0;
+  }
+}
+
 }  // namespace
+
+int low_zero_bits(const Value* value) { return low_zero_bits_within(value, deepest_bit_search); }
 
 Range full_range(ScalarKind kind) {
   if (kind == ScalarKind::Bool) return {0, 1};

@@ -24,6 +24,9 @@ Range full_range(ScalarKind kind);
 /// and is never stale.
 Range range_of(const ir::Value* value);
 
+/// How many of the lowest bits of an integer are surely zero. It looks only a few steps back.
+int low_zero_bits(const ir::Value* value);
+
 /// Whether `index` surely names a part of `aggregate`. Nothing is sure of an unsized array.
 bool is_in_bounds(const ir::Type* aggregate, const ir::Value* index);
 

@@ -77,6 +77,8 @@ struct Expr {
   const Stmt* handler = nullptr;
   /// A number written in the source, perhaps negated. Those convert more freely.
   bool is_literal = false;
+  /// Of a Convert: as in typed::Expr.
+  bool narrows_index = false;
 };
 
 using Exprs = std::vector<Expr*>;

@@ -190,7 +190,9 @@ Expr* index_builtin(Checker& c, Expr* base, Expr* index, Location location) {
     std::optional<Converted> generic = index->type->is_abstract() && conforms(c, index->type, "__BuiltinIntegerType")
                                            ? try_convert(c, index, c.types.i32(), Cast::Explicit)
                                            : std::nullopt;
-    index = generic ? generic->expr : convert(c, index, c.types.i32());
+    Expr* converted = generic ? generic->expr : convert(c, index, c.types.i32());
+    if (converted != index) converted->narrows_index = converted->is(ExprKind::Convert);
+    index = converted;
   }
   if (index->failed()) return index;
   const Type* position = fold(c, index);

@@ -154,8 +154,17 @@ class Matcher {
       }
       bool converts_back = parameters[i].direction != Direction::In && converted->cost > cost::unsize;
       result_.cost += converted->cost + (converts_back ? cost::write_back : 0);
+      if (converted->expr != argument && converted->expr->is(ExprKind::Convert)) {
+        converted->expr->narrows_index = takes_index(parameters[i]);
+      }
       result_.arguments.push_back(converted->expr);
     }
+  }
+
+  /// The library gives these names to the parameters that lead to an element, and to no others.
+  static bool takes_index(const Parameter& parameter) {
+    static constexpr std::string_view names[] = {"index", "address", "at", "axis", "i0", "i1", "i2", "i3", "i4"};
+    return parameter.decl && parameter.decl->is_in_prelude() && llvm::is_contained(names, parameter.decl->name);
   }
 
   Checker& c_;

@@ -180,6 +180,11 @@ struct Expr {
   /// Untracked if the callee is not differentiable as seen from the call; Detached after `no_diff`.
   Tracking tracking = Tracking::Value;
   const Stmt* handler = nullptr;
+  /// Of a Field: if set, Slang leaves the access undefined while this field of the same struct is zero, and `text`
+  /// says why.
+  std::optional<uint32_t> guard;
+  /// Of a Convert: the source left it to narrow an index, so it must lose nothing.
+  bool narrows_index = false;
 };
 
 enum class StmtKind : uint8_t {
@@ -216,7 +221,7 @@ struct Stmt {
 };
 
 enum class FunctionKind : uint8_t {
-  Defined,    ///< Has a `body`, or else a substitute or a forward rule. With no Return, the result is zero.
+  Defined,    ///< Has a `body`, or else a substitute or a forward rule. With no Return, the result is zero or a fault.
   Intrinsic,  ///< `__intrinsic_op(intrinsic)`.
   Forward,    ///< `fwd_diff(primal)`, with the signature that Slang gives it.
   Backward,   ///< `bwd_diff(primal)`, likewise.

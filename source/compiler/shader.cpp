@@ -35,7 +35,7 @@ std::vector<std::string> Shader::entry_point_names() {
 }
 
 std::shared_ptr<ir::Module> Shader::lower_entry_point(const std::string& name, const std::string& stage,
-                                                      std::string_view target) {
+                                                      std::string_view target, Checking checking) {
   std::vector<check::FunctionHandle> overloads = find(name);
   if (overloads.empty())
     fail({}, "no-entry-point", fmt::format("there is no function '{}' to be the entry point", name));
@@ -48,21 +48,23 @@ std::shared_ptr<ir::Module> Shader::lower_entry_point(const std::string& name, c
   const check::FunctionHandle& function = overloads.front();
   require_instance(function);
   ir::Stage chosen = stage_of(function, !stage.empty() ? stage : is_unmarked(function) ? "compute" : function.stage);
-  std::shared_ptr<ir::Module> module = new_module(target);
+  std::shared_ptr<ir::Module> module = new_module(target, checking);
   std::string stage_name(ir::spelling::of(ir::spelling::stages, chosen));
   ombre::lower_entry_point(*checked_.instantiate(function, stage_name), chosen, *module);
   return module;
 }
 
-LoweredFunction Shader::lower_function(const check::FunctionHandle& function, std::string_view target) {
+LoweredFunction Shader::lower_function(const check::FunctionHandle& function, std::string_view target,
+                                       Checking checking) {
   require_instance(function);
-  std::shared_ptr<ir::Module> module = new_module(target);
+  std::shared_ptr<ir::Module> module = new_module(target, checking);
   return {module, ombre::lower_function(*checked_.instantiate(function), *module)};
 }
 
-std::shared_ptr<ir::Module> Shader::new_module(std::string_view target) const {
+std::shared_ptr<ir::Module> Shader::new_module(std::string_view target, Checking checking) const {
   auto module = std::make_shared<ir::Module>();
   module->target = target;
+  module->has_checks = checking == Checking::On;
   module->matrix_layout = matrix_layout_;
   return module;
 }

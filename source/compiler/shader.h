@@ -18,6 +18,9 @@ struct ShaderOptions {
   ir::MatrixLayout matrix_layout = ir::MatrixLayout::RowMajor;
 };
 
+/// Whether a module gets checks of what Slang leaves undefined. Only a kernel that ombre runs itself can report one.
+enum class Checking : uint8_t { Off, On };
+
 /// A function in a module of its own.
 struct LoweredFunction {
   std::shared_ptr<ir::Module> module;
@@ -45,14 +48,15 @@ class Shader {
 
   /// An empty `stage` is the one that the source gives, or else compute. For `target`, see `ir::Module::target`.
   std::shared_ptr<ir::Module> lower_entry_point(const std::string& name, const std::string& stage = {},
-                                                std::string_view target = {});
-  LoweredFunction lower_function(const check::FunctionHandle& function, std::string_view target = {});
+                                                std::string_view target = {}, Checking checking = Checking::Off);
+  LoweredFunction lower_function(const check::FunctionHandle& function, std::string_view target = {},
+                                 Checking checking = Checking::Off);
 
   /// For a caller that lowers a root of its own.
   std::unique_ptr<typed::Program> instantiate(const check::FunctionHandle& function) {
     return checked_.instantiate(function);
   }
-  std::shared_ptr<ir::Module> new_module(std::string_view target) const;
+  std::shared_ptr<ir::Module> new_module(std::string_view target, Checking checking = Checking::Off) const;
 
  private:
   check::CheckedModule checked_;

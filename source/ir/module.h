@@ -112,6 +112,8 @@ class Module {
   MatrixLayout matrix_layout = MatrixLayout::RowMajor;
   /// Chooses the cases of `__target_switch`: the name of a target, or "interpreter". Empty if it is not known yet.
   std::string target;
+  /// Whether lowering and the passes add checks of what Slang leaves undefined: see ir/checks.h.
+  bool has_checks = false;
   /// What the text of the `foreign` ops needs at the top of the file, in the target's language.
   std::vector<std::string> foreign_declarations;
   /// With no function, the module is a library, and passes keep every function that nothing calls.

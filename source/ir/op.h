@@ -33,6 +33,7 @@ enum Trait : uint32_t {
   Derivative = 1 << 17,      ///< Gone from Form::Differentiated on.
   InPlace = 1 << 18,         ///< Only in Form::InPlace.
   GpuOnly = 1 << 19,         ///< The CPU and the interpreter lack it.
+  Checks = 1 << 20,          ///< May stop the run, so it never runs where the program would skip it.
 };
 
 /// How an op's operand and result types relate. The rules up to `Bitcast` are elementwise.
@@ -42,7 +43,7 @@ enum class TypeRule : uint8_t {
   Construct, Splat, Sum, Swizzle, Extract, Insert, Any, Identity,
   Variable, Address, Element, Load, Store,
   Read, Write, Length, Allocate, Copy, Atomic, AtomicCompare,
-  ThreadId, Index, NoResult, Vote, Ballot, Texture,
+  ThreadId, Index, NoResult, Check, Vote, Ballot, Texture,
   If, Switch, Loop, Yield, Scope, Leave, Call, ForwardCall, BackwardCall,
 };
 // clang-format on

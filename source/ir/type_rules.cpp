@@ -125,6 +125,7 @@ class Rules {
       case TypeRule::NoResult:
         for (const Value* value : self_.operands()) require(value->type()->is_scalar(), "needs scalars");
         return TypeList{};
+      case TypeRule::Check: return check();
       case TypeRule::If:
         require_type(operand(0), types_.boolean(), "the condition");
         require(self_.regions().size() == 2, "needs two regions");
@@ -207,6 +208,14 @@ class Rules {
     if (self_.is(Op::UnpackHalf)) std::swap(from, to);
     require_type(operand(0), from, "the operand");
     return TypeList{to};
+  }
+
+  TypeList check() const {
+    size_t count = self_.is(Op::Checked) ? 1 : 0;
+    require_types(types_of(self_.operands(count)), {types_.boolean(), types_.u32(), types_.u32()}, "the operands");
+    require(count == 0 || (operand(0)->is_scalar() && operand(0)->is_integer()), "needs an integer");
+    require(self_.attributes.literals.size() == 1, "needs the kind of its fault");
+    return TypeList(count, operand(0));
   }
 
   TypeList swizzle() const {

@@ -30,7 +30,7 @@ const CpuKernel& Kernels::get(const Variant& variant) {
 }
 
 CpuKernel Kernels::build(Shader& shader, const Variant& variant) const {
-  auto [module, host] = shader.lower_function(function_, "cpp");
+  auto [module, host] = shader.lower_function(function_, "cpp", Checking::On);
   Mapping mapping = {.mode = variant.mode, .active_outputs = variant.active_outputs};
   for (size_t input = 0; input < ports_.inputs.size(); ++input) {
     mapping.inputs.push_back({variant.is_mapped[input], variant.active_inputs[input]});

@@ -54,6 +54,7 @@ class Body {
   void bind_parameters(const Addresses& addresses);
   ir::Value* cross_boundary(ir::Value* value, typed::Tracking tracking);
   ir::Value* lower_statements();
+  void check_end_is_unreached();
   void declare(const typed::Variable& variable, ir::Value* value);
   void allocate(const typed::Variable& variable);
   /// Fills a region with what `contents` makes, and yields what that returns.
@@ -78,8 +79,10 @@ class Body {
   ir::Value* value(const typed::Expr& expr);
   ir::Values values(ir::ArrayRef<const typed::Expr*> exprs);
   Place place(const typed::Expr& expr);
+  Place field(const typed::Expr& expr);
   Place indexed(const typed::Expr& expr);
   ir::Value* compute(const typed::Expr& expr);
+  ir::Value* operate(const typed::Expr& expr);
   ir::Value* construct(const typed::Expr& expr);
   ir::Value* conditional(const typed::Expr& expr);
   void let(const typed::Expr& expr);

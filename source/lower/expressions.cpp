@@ -1,5 +1,7 @@
 #include "base/diagnostics.h"
+#include "ir/checks.h"
 #include "lower/body.h"
+#include "lower/checks.h"
 #include "lower/numeric.h"
 
 namespace ombre::lower {
@@ -39,7 +41,7 @@ Place Body::place(const Expr& expr) {
       const auto local = variables_.find(expr.variable);
       return local == variables_.end() ? context_.global(builder_, *expr.variable) : local->second;
     }
-    case ExprKind::Field: return place(*expr.operands[0]).part(module_.i32(expr.index));
+    case ExprKind::Field: return field(expr);
     case ExprKind::Index: return indexed(expr);
     case ExprKind::Swizzle: return place(*expr.operands[0]).swizzled(expr.components);
     case ExprKind::Contents:
@@ -62,12 +64,30 @@ Place Body::place(const Expr& expr) {
   }
 }
 
+Place Body::field(const Expr& expr) {
+  const Place base = place(*expr.operands[0]);
+  if (expr.guard && module_.has_checks) {
+    const ir::Type* type = type_of(expr.operands[0]->type->fields[*expr.guard].type);
+    Value* flag = base.part(module_.i32(*expr.guard)).load(builder_, type);
+    ir::add_check(builder_, convert(builder_, flag, module_.types.boolean()), {.text = expr.text});
+  }
+  return base.part(module_.i32(expr.index));
+}
+
 Place Body::indexed(const Expr& expr) {
   const typed::Type& type = *expr.operands[0]->type;
   const Place base = place(*expr.operands[0]);
   Value* index = builder_.convert(value(*expr.operands[1]),
                                   is_signed(expr.operands[1]->type->scalar) ? ScalarKind::I32 : ScalarKind::U32);
-  if (type.kind == typed::TypeKind::Vector && type.length == 1) return base;
+  const bool is_one_scalar = type.kind == typed::TypeKind::Vector && type.length == 1;
+  // These make no access that has the index in its path.
+  if (module_.has_checks && (is_one_scalar || type.length == 0 || !base.components.empty())) {
+    Value* length = module_.u32(type.length);
+    Value* position = convert(builder_, index, length->type());
+    Value* is_inside = apply_elementwise(builder_, Op::Lt, module_.types.boolean(), {position, length});
+    ir::add_check(builder_, is_inside, ir::Fault::of_index({}), {position, length});
+  }
+  if (is_one_scalar) return base;
   if (type.length == 0) return {.root = builder_.variable(type_of(expr.type))};
   return base.part(index);
 }
@@ -81,9 +101,13 @@ Value* Body::compute(const Expr& expr) {
     case ExprKind::String: return module_.zero(type);
     case ExprKind::Construct:
     case ExprKind::Compose: return construct(expr);
-    case ExprKind::Convert: return convert(builder_, value(*expr.operands[0]), type);
+    case ExprKind::Convert: {
+      Value* original = value(*expr.operands[0]);
+      Value* converted = convert(builder_, original, type);
+      return expr.narrows_index ? check_narrowed_index(builder_, converted, original) : converted;
+    }
     case ExprKind::Broadcast: return broadcast(builder_, type, value(*expr.operands[0]));
-    case ExprKind::Operator: return apply_elementwise(builder_, to_op(expr.op), type, values(expr.operands));
+    case ExprKind::Operator: return operate(expr);
     case ExprKind::Conditional: return conditional(expr);
     case ExprKind::Let: let(expr); return module_.zero(type);
     case ExprKind::Assign: {
@@ -94,6 +118,13 @@ Value* Body::compute(const Expr& expr) {
     }
     default: throw InternalError("an expression of this kind is a place");
   }
+}
+
+Value* Body::operate(const Expr& expr) {
+  const Op op = to_op(expr.op);
+  const Values operands = values(expr.operands);
+  Value* result = apply_elementwise(builder_, op, type_of(expr.type), operands);
+  return op == Op::Div || op == Op::Rem ? check_division(builder_, result, operands[0], operands[1]) : result;
 }
 
 Value* Body::construct(const Expr& expr) {

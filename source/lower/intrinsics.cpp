@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/diagnostics.h"
+#include "lower/checks.h"
 #include "lower/foreign.h"
 #include "lower/numeric.h"
 #include "lower/reinterpret.h"
@@ -34,6 +35,9 @@ class Intrinsic {
         {"pointer_element", &Intrinsic::element},
         {"tensor_element", &Intrinsic::tensor_element},
         {"tensor_units", &Intrinsic::tensor_units},
+        {"tensor_axis", &Intrinsic::tensor_axis},
+        {"tensor_may_be_accessed", &Intrinsic::tensor_may_be_accessed},
+        {"aligned", &Intrinsic::aligned},
         {"length", &Intrinsic::length},
         {"address_of", &Intrinsic::address_of},
         {"pointer_cast", &Intrinsic::pointer_cast},
@@ -152,6 +156,20 @@ class Intrinsic {
     const uint32_t width = types_.stored(*type_of(0).element)->width();
     return Place::of_value(
         module.aggregate(result_, {module.u32(width), module.u32(context_.pointers.stride_unit(type_of(0)))}));
+  }
+
+  Place tensor_axis() {
+    const Values operands = arguments(0, 3);
+    return Place::of_value(check_tensor_axis(builder_, operands[0], operands[1], operands[2]));
+  }
+
+  Place tensor_may_be_accessed() {
+    return builder_.module().has_checks ? pointer_is_set() : Place::of_value(builder_.module().boolean(true));
+  }
+
+  Place aligned() {
+    const Values operands = arguments(0, 2);
+    return Place::of_value(check_alignment(builder_, operands[0], operands[1]));
   }
 
   Place length() {

@@ -4,6 +4,7 @@
 
 #include "base/diagnostics.h"
 #include "ir/layout.h"
+#include "lower/checks.h"
 
 namespace ombre::lower {
 namespace {
@@ -79,7 +80,9 @@ Place Pointers::element(ir::Builder& builder, const typed::Type& type, Value* so
   }
 
   Value* buffer = builder.extract_at(source, PointerBuffer);
-  Value* first = builder.add(builder.extract_at(source, PointerIndex), builder.convert(index, ScalarKind::U32));
+  Value* position = builder.extract_at(source, PointerIndex);
+  Value* first = builder.add(position, builder.convert(index, ScalarKind::U32));
+  if (!is_tensor) first = check_pointer_offset(builder, first, position, index);
   if (buffer->type()->element->element == element) return Place::of_memory(builder, buffer).part(first);
   const auto locate = [=](ir::Builder& at, const Values& path) {
     return path.empty() ? first : at.add(first, at.convert(path.front(), ScalarKind::U32));
@@ -101,6 +104,7 @@ Place Pointers::tensor_element(ir::Builder& builder, const typed::Type& view_typ
     Value* step = builder.mul(indices[axis], builder.extract(view, {module_.i32(TensorStrides), module_.i32(axis)}));
     offset = offset ? builder.add(offset, step) : step;
   }
+  offset = check_tensor_indices(builder, offset, view, indices, types_.stored(*data.element)->width());
   return element(builder, data, start, offset);
 }
 

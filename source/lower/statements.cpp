@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/diagnostics.h"
+#include "ir/checks.h"
 #include "lower/body.h"
 #include "lower/intrinsics.h"
 
@@ -114,9 +115,19 @@ Value* Body::lower_statements() {
   if (usage_.exit_count == 1) final_return_ = find_final_return(*source_->body, usage_);
   const bool has_early_exit = usage_.exit_count != 0 && !final_return_;
   if (has_early_exit && returns_value(*source_)) result_ = builder_.variable(type_of(source_->result), "result");
-  in_scope(has_early_exit, {nullptr, Jump::Leave}, [&] { sequence({source_->body}); });
+  in_scope(has_early_exit, {nullptr, Jump::Leave}, [&] {
+    sequence({source_->body});
+    check_end_is_unreached();
+  });
   if (result_) return builder_.load(result_);
   return returned_ ? returned_ : zero(source_->result);
+}
+
+void Body::check_end_is_unreached() {
+  if (!module_.has_checks || !returns_value(*source_) || !source_->location.is_in_user_code()) return;
+  if (!is_reachable_ || always_jumps(*source_->body, usage_)) return;
+  const ir::Fault fault{.text = fmt::format("'{}' ended without returning a value", source_->name)};
+  ir::add_check(builder_, module_.boolean(false), fault);
 }
 
 // Variables, regions and jumps

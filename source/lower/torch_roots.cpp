@@ -94,7 +94,9 @@ class TorchRoot {
     if (known.unit_axis) strides = builder_.insert(strides, module_.u32(1), {module_.i32(*known.unit_axis)});
     Value* start = builder_.construct(data, {buffer, position, module_.boolean(known.buffer.has_value())});
     Value* sizes = scalars(view->part(TensorSizes), name + "_size");
-    return builder_.construct(view, {start, strides, sizes, scalars(view->part(TensorDims), name + "_dims")});
+    // The host passes the number of axes to every entry point, though a kernel is built for one.
+    scalars(view->part(TensorDims), name + "_dims");
+    return builder_.construct(view, {start, strides, sizes, module_.u32(known.axis_count)});
   }
 
   Context& context_;

@@ -19,6 +19,7 @@ struct LaunchShape {
     std::optional<uint32_t> buffer;
     /// The axis, if any, whose stride is known to be one.
     std::optional<uint32_t> unit_axis;
+    uint32_t axis_count = 0;
   };
 
   /// `call`, `forward_call` or `backward_call`.

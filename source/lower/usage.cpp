@@ -68,6 +68,14 @@ bool always_jumps(const typed::Stmt& stmt, const Usage& usage) {
     case StmtKind::Return:
     case StmtKind::Throw: return true;
     case StmtKind::If: return stmt.otherwise && always_jumps(*stmt.body, usage) && always_jumps(*stmt.otherwise, usage);
+    case StmtKind::Loop: {
+      const bool is_endless = !stmt.value || (stmt.value->kind == ExprKind::Constant && stmt.value->integer != 0);
+      return is_endless && !usage.left.contains(&stmt);
+    }
+    case StmtKind::Switch:
+      return !usage.left.contains(&stmt) &&
+             llvm::any_of(stmt.children, [](const typed::Stmt* each) { return each->is_default; }) &&
+             always_jumps(*stmt.children.back(), usage);
     case StmtKind::Block:
     case StmtKind::Case:
       return !usage.left.contains(&stmt) &&

@@ -269,6 +269,8 @@ class Identities {
     if (mask > 0 && std::has_single_bit(static_cast<uint64_t>(*mask) + 1) && Range{0, *mask}.contains(range_of(a_))) {
       return a_;
     }
+    if (mask > 0 && static_cast<int>(std::bit_width(static_cast<uint64_t>(*mask))) <= low_zero_bits(a_))
+      return integer(0);
     return gather_constants(op_, op_);
   }
 

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "analysis/ranges.h"
+#include "ir/checks.h"
 #include "ir/clone.h"
 #include "ir/evaluate.h"
 #include "passes/rewrite.h"
@@ -100,9 +101,17 @@ Value* fold_read(const Instruction& read) {
   return part_at(read.module(), table->initializer, read.path());
 }
 
+bool drop_if_it_holds(Instruction& check) {
+  if (constant_integer(Check(check).holds()) != 1) return false;
+  if (check.is(Op::Checked)) return replace(check, check.operand(0));
+  check.erase();
+  return true;
+}
+
 }  // namespace
 
 bool fold_constants(Instruction& instruction) {
+  if (instruction.has(Checks)) return drop_if_it_holds(instruction);
   if (instruction.is(Op::Read)) return replace(instruction, fold_read(instruction));
   if (instruction.operand_count() == 0 || !has_constants_from(instruction, 0)) return false;
   if (instruction.is(Op::Call) && instruction.attributes.callee->rules.is_builtin) {

@@ -4,6 +4,7 @@
 
 #include "analysis/call_graph.h"
 #include "analysis/cost.h"
+#include "analysis/ranges.h"
 #include "ir/clone.h"
 #include "passes/rewrite.h"
 
@@ -48,12 +49,23 @@ bool has_pending_hint(const Function& function) {
   return function.checkpoint_hint != CheckpointHint::None && awaits_autodiff(function.module());
 }
 
+/// A fault in a library function is reported at the user's line, which its instructions get by being inlined.
+bool needs_line_of_call(Function& function) {
+  if (!function.module().has_checks || !function.location || function.location.is_in_user_code()) return false;
+  bool may_fail = false;
+  function.body().walk([&](Instruction& instruction) {
+    bool is_on_tape = instruction.has(Indexes) && instruction.operand(0)->type()->is_unsized();
+    may_fail |= instruction.has(Checks) || (instruction.has(Indexes) && !is_on_tape && !is_in_bounds(instruction));
+  });
+  return may_fail;
+}
+
 bool is_worth_inlining(Function& function, size_t call_count, InlineLimits limits) {
   if (function.rules.any() || function.inlining == Inlining::Never) return false;
   if (nesting_of(function.body()) > max_inlined_nesting) return false;
   uint64_t size = code_size(function.body());
   if (size > limits.small_size && size * call_count > max_copied_size) return false;
-  if (is_forced(function)) return size <= max_forced_size;
+  if (is_forced(function) || needs_line_of_call(function)) return size <= max_forced_size;
   if (size <= (passes_arrays(function) ? limits.array_size : limits.small_size)) return true;
   return !has_pending_hint(function) && size * call_count <= limits.growth;
 }

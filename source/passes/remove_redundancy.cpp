@@ -27,7 +27,7 @@ struct Computation {
     const Instruction& a = *instruction;
     const Instruction& b = *other.instruction;
     if (a.op() != b.op() || scope != other.scope || a.operand_count() != b.operand_count()) return false;
-    if (a.attributes != b.attributes || a.type() != b.type()) return false;
+    if (a.attributes != b.attributes || (!a.results().empty() && a.type() != b.type())) return false;
     if (a.has(Commutative) && a.operand(0) == b.operand(1) && a.operand(1) == b.operand(0)) return true;
     for (size_t index = 0; index < a.operand_count(); ++index) {
       if (a.operand(index) != b.operand(index)) return false;
@@ -164,7 +164,7 @@ class RedundancyRemover {
   }
 
   void visit(Instruction& instruction) {
-    if (is_pure(instruction)) {
+    if (is_pure(instruction) || instruction.has(Checks)) {
       reuse(instruction, [](size_t) { return true; });
     } else if (instruction.is(Op::Read)) {
       visit_read(instruction);
@@ -206,7 +206,7 @@ class RedundancyRemover {
   }
 
   void reuse(Instruction& instruction, llvm::function_ref<bool(size_t time)> is_still_valid) {
-    if (instruction.results().empty() || gives_array(instruction)) return;
+    if ((instruction.results().empty() && !instruction.has(Checks)) || gives_array(instruction)) return;
     Computation computation{&instruction, is_held_by_autodiff(instruction) ? instruction.parent() : nullptr};
     Available::Entry entry{computation, hash_of(computation), writes_.now()};
     const Available::Entry* earlier = available_.find(entry);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "analysis/handle_flow.h"
+#include "ir/checks.h"
 #include "ir/clone.h"
 
 namespace ombre {
@@ -161,6 +162,9 @@ class MemoryResolver {
     auto access = [&](Builder& at, HandleFlow::Id id) {
       Values changed = operands, zeros;
       for (const Type* type : types) zeros.push_back(module_.zero(type));
+      if (id == 0 && module_.has_checks) {
+        add_check(at, module_.boolean(false), {.text = "this pointer, tensor or buffer is null"});
+      }
       if (id == 0) return zeros;
       changed[index] = global(id);
       return write_instruction(at, original, std::move(changed), index + 1);

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t longest_rotated_test = 8;
 
 bool is_plain_arithmetic(const Instruction& instruction) {
-  return instruction.has(Pure) && !instruction.has(Derivative | Transcendental) &&
+  return instruction.has(Pure) && !instruction.has(Derivative | Transcendental | Checks) &&
          (!instruction.has(Indexes) ||
           (instruction.operand(0)->type()->is_vector() && isa<Constant>(instruction.path().back())));
 }

@@ -115,13 +115,14 @@ std::vector<std::string> Session::find(const std::string& name) {
   });
 }
 
-LoweredKernel Session::lower(const Root& root, const KernelRequest& request, const std::string& target) {
+LoweredKernel Session::lower(const Root& root, const KernelRequest& request, const std::string& target,
+                             Checking checking) {
   if (root.overload) {
-    auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload), target);
+    auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload), target, checking);
     return {module, add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request)),
             request.varied_inputs, request.sweeps};
   }
-  std::shared_ptr<ir::Module> module = shader_->lower_entry_point(root.name, "compute", target);
+  std::shared_ptr<ir::Module> module = shader_->lower_entry_point(root.name, "compute", target, checking);
   std::vector<Slot> slots = differentiate_entry_point(*module, request.mode, request.active_inputs);
   if (!request.varied_inputs.empty()) wrap_in_derivative_call(*module, Mode::Forward);
   return {module, std::move(slots), request.varied_inputs};
@@ -190,7 +191,7 @@ BuiltKernel Session::build(const Root& root, const KernelRequest& request, const
   std::string_view mode =
       request.varied_inputs.empty() ? mode_names.at(static_cast<size_t>(request.mode)) : "second-order";
   return build_lowered(fmt::format("the {} kernel of {}", mode, root.name), request.mode != Mode::Primal, device,
-                       [&](Shader&, const std::string& target) { return lower(root, request, target); });
+                       [&](Shader&, const std::string& target) { return lower(root, request, target, checking()); });
 }
 
 void Session::use_shader(const std::function<void(Shader&)>& work) {
@@ -212,7 +213,7 @@ BuiltKernel Session::build_lowered(const std::string& what, bool is_derivative, 
 
 BuiltKernel Session::build_for_checking(const Root& root, const KernelRequest& request) {
   return with_shader([&] {
-    BuiltKernel kernel = finish(lower(root, request, "interpreter"), false);
+    BuiltKernel kernel = finish(lower(root, request, "interpreter", checking()), false);
     kernel.program = runtime::make_interpreter_program(kernel.module, {options_.bounds, /*floats_as_f64=*/true});
     return kernel;
   });
@@ -220,7 +221,7 @@ BuiltKernel Session::build_for_checking(const Root& root, const KernelRequest& r
 
 BuiltKernel Session::build_for_tracing(const Root& root, const KernelRequest& request) {
   return with_shader([&] {
-    LoweredKernel kernel = lower(root, request, "interpreter");
+    LoweredKernel kernel = lower(root, request, "interpreter", checking());
     PipelineOptions options;
     options.specializations.emplace();
     options.differentiation.keeps_rules = request.mode == Mode::Primal;
@@ -242,7 +243,7 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     PipelineOptions options = pipeline_options();
     options.warnings = &warnings;
     options.differentiation.report = &report;
-    auto [module, slots, varied_inputs, sweeps] = lower(root, request, target_name);
+    auto [module, slots, varied_inputs, sweeps] = lower(root, request, target_name, Checking::Off);
     ensure(varied_inputs.empty() && sweeps == Sweeps::Backward, "only plain first derivatives are emitted");
     // An engine binds real textures, but those have no derivative, and only these two targets have them.
     if (request.mode != Mode::Primal || (target != Target::Spirv && target != Target::Hlsl)) {

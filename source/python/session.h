@@ -105,6 +105,7 @@ class Session : public std::enable_shared_from_this<Session> {
   const std::string& warnings() const { return warnings_; }
   std::string describe(const Root& root);
   runtime::Bounds bounds() const { return options_.bounds; }
+  Checking checking() const { return options_.bounds == runtime::Bounds::Error ? Checking::On : Checking::Off; }
   std::vector<std::string> function_names();
   /// Those of them that are marked as compute entry points.
   std::vector<std::string> kernel_names();
@@ -133,7 +134,7 @@ class Session : public std::enable_shared_from_this<Session> {
   template <class Work>
   auto with_shader(Work work);
 
-  LoweredKernel lower(const Root& root, const KernelRequest& request, const std::string& target);
+  LoweredKernel lower(const Root& root, const KernelRequest& request, const std::string& target, Checking checking);
   /// Runs the pipeline. The result lacks only its program.
   BuiltKernel finish(LoweredKernel kernel, bool is_for_gpu);
   std::unique_ptr<runtime::Program> make_program(const std::shared_ptr<ir::Module>& module, const std::string& device,

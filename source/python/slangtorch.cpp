@@ -102,7 +102,7 @@ class TorchShader {
     session_->use_shader([&](Shader&) { name = functions_.at(number).second->name; });
     return session_->build_lowered(
         "the kernel " + name, is_derivative, device, [&](Shader& shader, const std::string& target) {
-          LoweredKernel kernel{shader.new_module(target)};
+          LoweredKernel kernel{shader.new_module(target, session_->checking())};
           lower::TorchGlobals globals = lower(*kernel.module);
           llvm::append_range(globals.buffers, globals.scalars);
           for (ir::Global* global : globals.buffers)
@@ -117,13 +117,13 @@ class TorchShader {
   std::vector<std::pair<const typed::Program*, const typed::Function*>> functions_;
 };
 
-using TensorFields = std::pair<std::optional<uint32_t>, std::optional<uint32_t>>;
+using TensorFields = std::tuple<std::optional<uint32_t>, std::optional<uint32_t>, uint32_t>;
 
 BuiltKernel build_torch_kernel(TorchShader& shader, size_t number, size_t mode, std::array<uint32_t, 3> block_size,
                                const std::vector<TensorFields>& tensors, const std::string& device) {
   constexpr std::array calls = {ir::Op::Call, ir::Op::ForwardCall, ir::Op::BackwardCall};
   lower::LaunchShape shape{calls.at(mode), block_size};
-  for (const auto& [buffer, unit_axis] : tensors) shape.tensors.push_back({buffer, unit_axis});
+  for (const auto& [buffer, unit_axis, axis_count] : tensors) shape.tensors.push_back({buffer, unit_axis, axis_count});
   return shader.build_kernel(number, shape, device);
 }
 

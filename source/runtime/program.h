@@ -8,9 +8,9 @@
 
 namespace ombre::runtime {
 
-/// What an index outside a buffer or an array does. It never touches other memory.
+/// What an index outside a buffer or an array does, or a check that fails. Neither ever touches other memory.
 enum class Bounds : uint8_t {
-  Error,  ///< The run throws an `IndexError`, which names the source line.
+  Error,  ///< The run throws an `IndexError` or a `RunError`, which names the source line.
   Zero,   ///< A read gives zero and a write is dropped.
 };
 

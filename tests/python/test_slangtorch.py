@@ -191,11 +191,11 @@ def test_sizes_need_no_new_kernel(load, builds, tmp_path, monkeypatch):
 def test_an_index_outside_a_tensor(load):
     source = "KERNEL void spill(TensorView<float> y) { y[thread().x] = y[100] + 1.0; }"
     y = np.zeros(4, np.float32)
-    run(load(source).spill(y=y[:2]), 4)
-    run(load(source).spill(y=y[:0]), 4)
+    run(load(source, bounds="zero").spill(y=y[:2]), 4)
+    run(load(source, bounds="zero").spill(y=y[:0]), 4)
     assert y.tolist() == [1, 1, 0, 0]
     with pytest.raises(IndexError, match=r"shader\.slang:4"):
-        run(load(source, bounds="error").spill(y=y))
+        run(load(source).spill(y=y))
 
 
 # Derivatives

@@ -107,6 +107,21 @@ Node Builder::field(Node structure, size_t index) {
   return expr;
 }
 
+Node Builder::guarded_field(Node structure, size_t index, size_t guard, std::string fault) {
+  typed::Expr* expr = make(Kind::Field, structure->type->fields.at(index).type, {structure});
+  expr->index = index;
+  expr->guard = guard;
+  expr->text = std::move(fault);
+  return expr;
+}
+
+Node Builder::as_index(Node converted) {
+  if (converted->kind != Kind::Convert) return converted;
+  typed::Expr* expr = make(Kind::Convert, converted->type, converted->operands);
+  expr->narrows_index = true;
+  return expr;
+}
+
 Node Builder::element(Node whole, Node index) { return make(Kind::Index, whole->type->element, {whole, index}); }
 
 Node Builder::part(Node whole, size_t index) {

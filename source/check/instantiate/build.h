@@ -31,6 +31,10 @@ class Builder {
   const typed::Expr* real(const typed::Type* type, double value);
   const typed::Expr* reference(const typed::Variable* variable);
   const typed::Expr* field(const typed::Expr* structure, size_t index);
+  /// See `typed::Expr::guard`.
+  const typed::Expr* guarded_field(const typed::Expr* structure, size_t index, size_t guard, std::string fault);
+  /// See `typed::Expr::narrows_index`. Any node but a Convert stays as it is.
+  const typed::Expr* as_index(const typed::Expr* converted);
   const typed::Expr* element(const typed::Expr* whole, const typed::Expr* index);
   /// A field, an element, a row or a component.
   const typed::Expr* part(const typed::Expr* whole, size_t index);

@@ -139,6 +139,7 @@ class Definition {
   const Type* opened_by(const Expr& expr);
   const Type* interface_of(const Type* opened);
   Node dispatch(const Expr& expr, const Type* opened, const Type* result, llvm::function_ref<Node(size_t)> arm);
+  Node tag_of(Node value, const Type* type);
   Node choose(Node tag, size_t count, const typed::Type* result, llvm::function_ref<Node(size_t)> arm);
   Node inject(const typed::Type* type, size_t tag, Node payload);
   Node for_each_alternative(Node value, const Type* type, const typed::Type* result,

@@ -4,7 +4,9 @@
 // type that mentions O is a union as well, with the same tags. An operation that mentions O is instantiated once for
 // each alternative, under a test of the tag:
 //
-//   shape.area()   =>   shape.tag == 0 ? Disc.area(shape.case0) : Box.area(shape.case1)
+//   shape.area()   =>   shape.tag < 2 ? Disc.area(shape.case0) : Box.area(shape.case1)
+//
+// The tags start at one. Zero is a value that holds nothing, which acts as the first alternative unless it is checked.
 //
 // Where a variable is known to hold one type, it is *narrowed* to that, O is that type, and there is no union.
 #include <llvm/ADT/STLExtras.h>
@@ -72,6 +74,7 @@ Node Definition::dispatch(const Expr& expr, const Type* opened, const Type* resu
   TypedExprs operands;
   std::vector<bool> is_union;
   Node tagged = nullptr;
+  const Type* tagged_type = interface_of(opened);
   for (const Expr* operand : expr.operands) {
     const Type* type = concrete(operand->type);
     is_union.push_back(first_opened(type) == opened);
@@ -80,10 +83,13 @@ Node Definition::dispatch(const Expr& expr, const Type* opened, const Type* resu
     const bool is_left = operand->is(ExprKind::Foreign) || type->is_unsized_array() ||
                          (operand->is(ExprKind::Variable) && known_contents(*operand, narrowed));
     operands.push_back(is_left ? nullptr : loans.borrow(*operand));
-    if (!is_left && is_union.back() && (!tagged || type == opened)) tagged = operands.back();
+    if (!is_left && is_union.back() && (!tagged || type == opened)) {
+      tagged = operands.back();
+      tagged_type = type == opened ? interface_of(opened) : type;
+    }
   }
   if (!tagged) tagged = expression(*cast<GenericParameter>(opened->decl)->opened_from);
-  const Node tag = b_.copy(b_.field(tagged, 0), loans.steps);
+  const Node tag = b_.copy(tag_of(tagged, tagged_type), loans.steps);
 
   const typed::Type* result_type = typed_type(result);
   const bool gives_union = first_opened(concrete(result)) == opened;
@@ -101,13 +107,22 @@ Node Definition::dispatch(const Expr& expr, const Type* opened, const Type* resu
   return loans.around(chosen);
 }
 
+/// A derivative holds nothing while it is zero, so only a value of the user's own interface must hold something.
+Node Definition::tag_of(Node value, const Type* type) {
+  const bool must_be_set =
+      type->is_interface() && !c_.is_known(type, "IDifferentiable") && b_.location.is_in_user_code();
+  if (!must_be_set) return b_.field(value, 0);
+  return b_.guarded_field(value, 0, 0, fmt::format("this '{}' was never given a value", to_string(type)));
+}
+
 /// A balanced tree of tests, so that many alternatives make no deep nest.
 Node Definition::choose(Node tag, size_t count, const typed::Type* result, llvm::function_ref<Node(size_t)> arm) {
   const auto among = [&](const auto& self, size_t first, size_t end) -> Node {
     if (end - first == 1) return arm(first);
     const size_t middle = (first + end) / 2;
     const Node lower = self(self, first, middle);
-    return b_.conditional(b_.apply(Operator::Lt, {tag, b_.integer(tag->type, middle)}), lower, self(self, middle, end));
+    return b_.conditional(b_.apply(Operator::Lt, {tag, b_.integer(tag->type, middle + 1)}), lower,
+                          self(self, middle, end));
   };
   return count == 0 ? b_.zero(result) : among(among, 0, count);
 }
@@ -115,7 +130,7 @@ Node Definition::choose(Node tag, size_t count, const typed::Type* result, llvm:
 Node Definition::inject(const typed::Type* type, size_t tag, Node payload) {
   TypedExprs parts;
   for (const typed::Field& field : type->fields) parts.push_back(b_.zero(field.type));
-  parts[0] = b_.integer(parts[0]->type, tag);
+  parts[0] = b_.integer(parts[0]->type, tag + 1);
   parts[tag + 1] = payload;
   return b_.construct(type, std::move(parts));
 }
@@ -126,7 +141,7 @@ Node Definition::for_each_alternative(Node value, const Type* type, const typed:
   TypedExprs steps;
   const Node whole = b_.copy(value, steps);
   const Arguments& alternatives = instances_.types.alternatives(root_interface(type));
-  const Node chosen = choose(b_.field(whole, 0), alternatives.size(), result, [&](size_t index) {
+  const Node chosen = choose(b_.copy(tag_of(whole, type), steps), alternatives.size(), result, [&](size_t index) {
     return arm(b_.field(whole, index + 1), with_root(c_, type, alternatives[index]));
   });
   return b_.sequence(std::move(steps), chosen);

@@ -82,7 +82,11 @@ Node Definition::translate(const Expr& expr) {
     }
     case ExprKind::Construct:
     case ExprKind::Compose: return construct(expr);
-    case ExprKind::Convert: return convert(operand(0), operand_type(), concrete(expr.type));
+    case ExprKind::Convert: {
+      const Node value = operand(0);
+      const Node converted = convert(value, operand_type(), concrete(expr.type));
+      return expr.narrows_index && converted != value ? b_.as_index(converted) : converted;
+    }
     case ExprKind::Assign: return assign(expr);
     case ExprKind::Update: return update(expr);
     case ExprKind::Let:
@@ -204,7 +208,9 @@ Node Definition::field(const Expr& expr, Node base) {
   if (!expr.variable) return b_.field(base, expr.index);
   if (expr.variable->bit_width == 0u) return b_.sequence({base}, b_.zero(typed_type(expr.type)));
   const Type* structure = concrete(expr.operands[0]->type);
-  const Node slot = b_.field(base, stored_fields(c_, structure).positions[expr.index].slot);
+  const bool may_be_none = expr.index == 0 && c_.is_known(structure, "Optional") && b_.location.is_in_user_code();
+  const Node slot = may_be_none ? b_.guarded_field(base, 0, 1, "this Optional has no value")
+                                : b_.field(base, stored_fields(c_, structure).positions[expr.index].slot);
   return expr.variable->bit_width ? bit_field(expr, slot)
                                   : b_.limit(slot, field_tracking(c_, structure, *expr.variable));
 }

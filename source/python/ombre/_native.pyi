@@ -40,7 +40,7 @@ class TorchShader:
         number: int,
         mode: int,
         block_size: tuple[int, int, int],
-        tensors: Sequence[tuple[int | None, int | None]],
+        tensors: Sequence[tuple[int | None, int | None, int]],
         device: str,
         /,
     ) -> Program: ...

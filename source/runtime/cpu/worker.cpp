@@ -8,6 +8,7 @@
 
 #include "runtime/cpu/fiber.h"
 #include "runtime/cpu/rerun.h"
+#include "runtime/faults.h"
 #include "runtime/print.h"
 #include "runtime/program.h"
 #include "runtime/tape_limit.h"
@@ -40,7 +41,7 @@ class Worker::Packet : public cpu::Context {
     lane_sums = worker.lane_sums_.data();
     queues = worker.queues_.data();
     group = worker.group_.data();
-    report_bad_index = [](Context* self, auto... rest) { static_cast<Packet*>(self)->throw_index_error(rest...); };
+    report_fault = [](Context* self, auto... rest) { static_cast<Packet*>(self)->fail(rest...); };
     grow_tape = [](Context* self, auto... rest) { static_cast<Packet*>(self)->grow(rest...); };
     print = [](Context* self, auto... rest) { static_cast<Packet*>(self)->record(rest...); };
     set_aside = [](Context* self, float* sums, uint32_t count) {
@@ -92,9 +93,8 @@ class Worker::Packet : public cpu::Context {
     fiber_->pause();
   }
 
-  void throw_index_error(uint32_t number, uint32_t index, uint32_t length) const {
-    throw IndexError(fmt::format("{}index {} is out of range: the length{} is {}", site(number).text,
-                                 static_cast<int32_t>(index), site(number).memory, length));
+  void fail(uint32_t number, uint32_t first_word, uint32_t second_word) const {
+    throw_fault(site(number).text, site(number).fault, first_word, second_word);
   }
 
   void grow(cpu::Tape* tape, uint32_t index, uint64_t entry_bytes, uint32_t number) {

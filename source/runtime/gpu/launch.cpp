@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "runtime/faults.h"
 #include "runtime/print.h"
 
 namespace ombre::runtime::hosted {
@@ -71,7 +72,7 @@ HostedInterface::HostedInterface(const ir::Module& module, const gpu::Interface&
     }
   }
   for (const gpu::CheckedAccess& access : interface.checked_accesses) {
-    checked_accesses.push_back({access.location.to_string(), access.name, access.assumption});
+    checked_accesses.push_back({access.location.to_string(), access.fault, access.assumption});
   }
   for (const gpu::LengthAssumption& assumption : interface.assumptions) {
     assumptions.push_back({assumption, layout.stride(arguments[assumption.argument]->contents())});
@@ -232,8 +233,7 @@ void Launch::finish() const {
   }
   if (status.failed_access == 0) return;
   const HostedInterface::Access& access = interface_.checked_accesses.at(status.failed_access - 1);
-  throw IndexError(fmt::format("{}: index {} is out of range: the length{} is {}", access.place, status.index,
-                               access.name.empty() ? "" : " in '" + access.name + "'", status.bound));
+  throw_fault(access.place + ": ", access.fault, status.index, status.bound);
 }
 
 }  // namespace ombre::runtime::hosted

@@ -40,7 +40,7 @@ struct HostedInterface {
 
   struct Access {
     std::string place;
-    std::string name;
+    ir::Fault fault;
     std::optional<size_t> assumption;
   };
 

@@ -239,6 +239,7 @@ Datum Invocation::compute(const Step& step) {
       return result;
     case ir::TypeRule::ThreadId:
     case ir::TypeRule::Index: return thread_id(source.op());
+    case ir::TypeRule::Check: return check(step);
     case ir::TypeRule::NoResult:
       if (source.is(Op::Print)) print(step);
       if (source.is(Op::Fence) && dispatch_.races) dispatch_.races->fence(now(step));

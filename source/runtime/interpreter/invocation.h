@@ -99,6 +99,7 @@ class Invocation {
   Path path(const Step& step, size_t first, size_t last, const Datum& pointer = {});
   Datum access(const Step& step);
   Datum atomic(const Step& step, const Root& root, Path path);
+  Datum check(const Step& step) const;
   Datum atomic_on_word_pair(const Step& step, const Root& root, uint32_t index);
   Datum combine(const Step& step, const Datum& old) const;
   const Root& root_of(const Datum& handle) const { return code_.roots[handle.lanes[0]]; }

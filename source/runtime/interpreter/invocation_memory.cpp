@@ -1,9 +1,10 @@
-// The part of `Invocation` that reads, writes and updates memory.
+// The part of `Invocation` that reads, writes and updates memory, and reports faults.
 #include <fmt/core.h>
 
 #include <utility>
 
 #include "base/diagnostics.h"
+#include "runtime/faults.h"
 #include "runtime/interpreter/invocation.h"
 
 namespace ombre::runtime::interpreter {
@@ -154,10 +155,17 @@ void Invocation::write(const Step& step, const Root& root, Path path, Datum valu
 
 void Invocation::report(const Step& step, const std::string& name, std::optional<BadIndex> fault) const {
   if (!fault || dispatch_.bounds == Bounds::Zero) return;
-  Location location = in_user_code(step).location;
-  throw IndexError(fmt::format("{}: index {} is out of range: the length{} is {}", location.to_string(),
-                               static_cast<int32_t>(fault->index), name.empty() ? "" : " in '" + name + "'",
-                               fault->length));
+  throw_fault(in_user_code(step).location.to_string() + ": ", ir::Fault::of_index(name), fault->index, fault->length);
+}
+
+Datum Invocation::check(const Step& step) const {
+  size_t condition = step.source->results().size();
+  auto number = [&](size_t position) { return static_cast<uint32_t>(get(step.operands[position]).lanes[0]); };
+  if (!number(condition) && dispatch_.bounds == Bounds::Error) {
+    throw_fault(in_user_code(step).location.to_string() + ": ", ir::Check(*step.source).fault(), number(condition + 1),
+                number(condition + 2));
+  }
+  return get(step.operands[0]);
 }
 
 }  // namespace ombre::runtime::interpreter

@@ -45,8 +45,6 @@ const Type* accessed_contents(const Instruction& access, const Value* memory) {
 
 std::string sum_of(const std::vector<std::string>& terms) { return fmt::format("{}", fmt::join(terms, " + ")); }
 
-std::string where(const Instruction& access) { return access.location ? access.location.to_string() + ": " : ""; }
-
 }  // namespace
 
 Access::Access(const Instruction& instruction, const Value* memory, const Values& path, FunctionScope& scope)
@@ -171,9 +169,9 @@ void Access::add_check(const Expression& index, const std::string& position, con
 
 void Access::report_if_outside(const Instruction& access, const std::string& position, bool is_varying,
                                const std::string& length, bool is_assumed) {
-  std::string in_memory = memory->name.empty() ? "" : fmt::format(" in '{}'", memory->name);
   scope_.out.line("{}check_index(context, {}, {}, {}{});", is_assumed ? "if (!buffers_are_long) " : "",
-                  scope_.add_site({where(access), in_memory}), position, length, is_varying ? ", " + lanes : "");
+                  scope_.add_site({where(access), Fault::of_index(memory->name)}), position, length,
+                  is_varying ? ", " + lanes : "");
 }
 
 void Access::extend_tape(const Expression& index, uint64_t entry_bytes) {

@@ -22,6 +22,7 @@
 #include "targets/cpu/lower_memory.h"
 #include "targets/cpu/order_instructions.h"
 #include "targets/cpu/overlap_trips.h"
+#include "targets/cpu/separate_checks.h"
 #include "targets/cpu/separate_exponents.h"
 #include "targets/cpu/speculate_uniformity.h"
 #include "targets/foreign.h"
@@ -47,6 +48,7 @@ PointerSet prepare(Module& module) {
     scalarize(module);
     separate_exponents(module);
     simplify(module);
+    separate_checks(module);
     gather_branches(module);
     overlap_trips(module);
     simplify(module);

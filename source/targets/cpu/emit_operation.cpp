@@ -80,6 +80,20 @@ void emit_print(const Instruction& print, FunctionScope& scope) {
                  scope.add_site(std::move(site)), list);
 }
 
+void emit_check(const Instruction& instruction, FunctionScope& scope) {
+  if (instruction.is(Op::Checked)) {
+    bool is_varying = scope.uniformity.is_varying(instruction.result());
+    scope.define_result(instruction, scope.scalar(instruction.operand(0)).as(is_varying));
+  }
+  if (!scope.options.reports_bad_indices) return;
+  Check check(instruction);
+  Expression holds = scope.scalar(check.holds());
+  if (!holds.is_varying) scope.out.open(fmt::format("if (UNLIKELY(!{}))", holds.text));
+  scope.out.line("check_lanes(context, {}, {} & ~{}, {}, {});", scope.add_site({where(instruction), check.fault()}),
+                 scope.mask, holds.lanes(), scope.scalar(check.word(0)).lanes(), scope.scalar(check.word(1)).lanes());
+  if (!holds.is_varying) scope.out.close();
+}
+
 /// The code is for one invocation, so it runs lane by lane.
 void emit_foreign(const Instruction& foreign, FunctionScope& scope) {
   std::vector<std::string> values;
@@ -106,6 +120,7 @@ void emit_operation(const Instruction& instruction, FunctionScope& scope) {
   if (is_elementwise(instruction.op())) return emit_elementwise(instruction, scope);
   emit_nan_watch(instruction, scope);
   if (instruction.has(Reads | Writes) || instruction.is(Op::Length)) return emit_access(instruction, scope);
+  if (instruction.has(Checks)) return emit_check(instruction, scope);
   if (is_wave_op(instruction)) return emit_wave_op(instruction, scope);
   if (info(instruction.op()).rule == TypeRule::ThreadId) return emit_thread_id(instruction, scope);
   switch (instruction.op()) {

@@ -24,6 +24,11 @@ struct KernelScope {
   Durations& durations;
 };
 
+/// What starts the message of an error at `instruction`.
+inline std::string where(const ir::Instruction& instruction) {
+  return instruction.location ? instruction.location.to_string() + ": " : "";
+}
+
 /// The state of writing one C++ function: its text so far, and the names of its values.
 struct FunctionScope : KernelScope {
   FunctionScope(const KernelScope& shared, ir::Function& function, const std::vector<bool>& varying_parameters)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/scalar_kind.h"
+#include "ir/checks.h"
 
 namespace ombre::cpu {
 
@@ -45,8 +46,8 @@ constexpr const char* plain_products_macro = "OMBRE_PLAIN_PRODUCTS";
 struct Site {
   /// What starts the message of an error, or the format of a `print`.
   std::string text;
-  /// " in 'name'", for memory that has a name.
-  std::string memory;
+  /// The rest of the message, for a check.
+  ir::Fault fault;
   std::vector<ScalarKind> printed;
 };
 

@@ -65,6 +65,7 @@ class Scheduler {
     form_steps(run);
     for (size_t number = 0; number < steps_.size(); ++number) link_values(number);
     link_accesses(run);
+    link_checks(run);
   }
 
   void move_before(Instruction& end) {
@@ -179,6 +180,16 @@ class Scheduler {
     }
   }
 
+  /// An access waits for the checks before it, one of which may be what keeps it inside its tensor.
+  void link_checks(ArrayRef<Instruction*> run) {
+    std::optional<size_t> last_check;
+    for (const Instruction* instruction : run) {
+      bool waits = instruction->has(Checks) || (is_plain_access(*instruction) && isa<Global>(instruction->operand(0)));
+      if (waits && last_check) link(*last_check, step_of_.at(instruction));
+      if (instruction->is(Op::Check)) last_check = step_of_.at(instruction);
+    }
+  }
+
   double start_of(const Step& step) const {
     double start = std::max(clock_, step.division_time > 0 ? divider_free_at_ : 0);
     for (size_t input : step.inputs) start = std::max(start, registers_[input].ready_at);
@@ -255,7 +266,9 @@ void order_region(Region& region, const Uniformity& uniformity, uint32_t parts) 
 
 }  // namespace
 
-bool is_movable(const Instruction& instruction) { return is_pure(instruction) || is_plain_access(instruction); }
+bool is_movable(const Instruction& instruction) {
+  return is_pure(instruction) || is_plain_access(instruction) || instruction.has(Checks);
+}
 
 double latency_of(const Instruction& instruction) {
   if (instruction.has(Transcendental)) return 60;

@@ -111,11 +111,40 @@ void guard(Builder& builder, Instruction& access, const std::vector<Limit>& limi
   }
 }
 
+/// An invocation cannot stop, so it goes on after it has noted the fault, but not to the memory at a bad address.
+void replace_check(Instruction& instruction, StatusBuffer& status, std::vector<CheckedAccess>& reported) {
+  Builder builder = Builder::before(instruction);
+  Check check(instruction);
+  status.report_index(builder, check.holds(), reported.size(), check.word(0), check.word(1));
+  reported.push_back({instruction.location, check.fault()});
+  if (instruction.is(Op::Check)) return instruction.erase();
+  Value* value = instruction.operand(0);
+  if (check.fault().kind == Fault::Kind::Address) {
+    value = builder.select(check.holds(), value, builder.module().integer(value->type(), Fault::nowhere));
+  }
+  instruction.replace_with({value});
+}
+
+std::vector<CheckedAccess> replace_checks(Module& module, StatusBuffer& status, IndexChecks checks) {
+  std::vector<CheckedAccess> reported;
+  for (Instruction* check : all_instructions(module)) {
+    if (!check->has(Checks)) continue;
+    if (checks == IndexChecks::Report) {
+      replace_check(*check, status, reported);
+    } else {
+      check->replace_with(Values(check->results().size(), check->operand(0)));
+    }
+  }
+  return reported;
+}
+
 }  // namespace
 
 std::vector<CheckedAccess> check_indices(Module& module, StatusBuffer& status, const Guarding& guarding) {
-  std::vector<CheckedAccess> reported;
-  for (Instruction* access : all_instructions(module)) {
+  // The accesses to the status buffer are not among these.
+  std::vector<Instruction*> instructions = all_instructions(module);
+  std::vector<CheckedAccess> reported = replace_checks(module, status, guarding.checks);
+  for (Instruction* access : instructions) {
     if (!access->has(Indexes) || access->operand(0) == guarding.trusted) continue;
     Builder builder = Builder::before(*access);
     std::vector<Limit> limits = limits_of(builder, *access, guarding);
@@ -124,8 +153,8 @@ std::vector<CheckedAccess> check_indices(Module& module, StatusBuffer& status, c
     for (const Limit& limit : llvm::drop_begin(limits)) in_range = builder.apply(Op::And, {in_range, limit.holds});
     if (guarding.checks == IndexChecks::Report && access->location) {
       report_first_failure(builder, limits, in_range, reported.size(), status);
-      reported.push_back(
-          {access->location, access->operand(0)->name, limits.size() == 1 ? limits.front().assumption : std::nullopt});
+      reported.push_back({access->location, Fault::of_index(access->operand(0)->name),
+                          limits.size() == 1 ? limits.front().assumption : std::nullopt});
     }
     // The component of a vector value is chosen by selection, which is safe as it is.
     if (is_access(*access)) guard(builder, *access, limits, in_range, guarding.skips_zero_sums);

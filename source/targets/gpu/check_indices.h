@@ -21,7 +21,8 @@ struct Guarding {
 ///   write %a, %x, %i    =>    if (%i < 64) { write %a, %x, %i }
 ///   %y = read %a, %i    =>    %y = select (%i < 64), (read %a, (min %i, 63)), 0
 ///
-/// Only accesses that have a place in the source are reported. Returns those, in the order of their numbers.
+/// Only accesses that have a place in the source are reported, and each `check` and `checked`, which it replaces.
+/// Returns those, in the order of their numbers.
 ///
 /// Requires: Form::InPlace, with no `copy`.
 /// Ensures:  No index leaves an array, nor, unless `checks` is `None`, a buffer.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/checks.h"
 #include "ir/layout.h"
 #include "ir/module.h"
 
@@ -101,9 +102,9 @@ struct Numbered {
 
 /// The words of the status buffer, which the host sets to these values before a run.
 struct Status {
-  /// One more than the position in `Interface::checked_accesses` of an access whose index was out of range.
+  /// One more than the position in `Interface::checked_accesses` of one that failed, then the two words of its fault.
   uint32_t failed_access = 0;
-  int32_t index = 0;
+  uint32_t index = 0;
   uint32_t bound = 0;
   /// The trips of a last loop that tests the driver, which no compiler can know.
   uint32_t test_trips = 2;
@@ -132,11 +133,10 @@ struct LoggedPrint {
   std::vector<ScalarKind> kinds;
 };
 
-/// An access whose index the kernel checks.
+/// An access whose index the kernel checks, or another check.
 struct CheckedAccess {
   Location location;
-  /// The name of the buffer or the array.
-  std::string name;
+  ir::Fault fault;
   /// The position in `Interface::assumptions` of one under which it cannot fail.
   std::optional<size_t> assumption;
 };

@@ -35,13 +35,13 @@ def loadModule(
     extraCudaFlags: Iterable[str] | None = None,
     *,
     device: str | None = None,
-    bounds: str = "zero",
+    bounds: str = "error",
 ) -> Any:
     """Reads and checks a Slang file. The result has its kernels, its `[TorchEntryPoint]` functions, and their structs.
 
     Of `extraSlangFlags`, -D and -I have an effect. The keywords that only steer slangtorch's own build have none.
     `device` and `bounds` are as in `ombre.load`: by default a kernel runs where its tensors live, and an index outside
-    a tensor's memory reads zero and writes nothing.
+    an axis of a tensor raises `IndexError`.
     """
     macros, folders = dict(defines or {}), list(includePaths or ())
     _read_flags(extraSlangFlags or (), macros, folders)

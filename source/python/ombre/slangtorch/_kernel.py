@@ -75,7 +75,10 @@ class CudaKernel(Exported):
                 arguments.scalars[at] = (tensor.address - start) // tensor.item_bytes
                 numbers[at] = len(buffers)
             buffers.append((start, max(tensors[index].end for index in group) - start))
-        layouts = tuple((numbers.get(at), tensor and tensor.unit_axis()) for at, tensor in arguments.tensors)
+        layouts = tuple(
+            (numbers[at], tensor.unit_axis(), len(tensor.shape)) if tensor else (None, None, 0)
+            for at, tensor in arguments.tensors
+        )
 
         ordinal = cuda_ordinal(tensors)
         program, written = self._program(mode, block, layouts, self._device_for(ordinal))

@@ -41,18 +41,18 @@ std::optional<Part> term_added_by_choice(const Part& value, const Instruction& c
   return chosen.of(sum->operand(1));
 }
 
-/// Whether `index` differs from each trip of `loop` to the next, as `i * 32 + j` does.
-bool moves_with(const Value* index, Loop loop, int depth = 6) {
+bool index_moves_with(const Value* index, Loop loop, int depth = 6) {
   const Instruction* source = index->definition();
   if (index == loop.index() || !source || depth == 0) return index == loop.index();
-  auto moves = [&](size_t operand) { return moves_with(source->operand(operand), loop, depth - 1); };
+  auto moves = [&](size_t operand) { return index_moves_with(source->operand(operand), loop, depth - 1); };
+  auto is_fixed = [&](size_t operand) { return !loop.body().encloses(source->operand(operand)->region()); };
   switch (source->op()) {
     case Op::Convert:
     case Op::Bitcast: return moves(0);
     case Op::Add:
     case Op::Sub: return moves(0) != moves(1);
-    case Op::Mul:
-    case Op::Shl: return moves(0) && isa<Constant>(source->operand(1));
+    case Op::Mul: return (moves(0) && is_fixed(1)) || (moves(1) && is_fixed(0));
+    case Op::Shl: return moves(0) && is_fixed(1);
     default: return false;
   }
 }
@@ -125,14 +125,11 @@ class ArraySumFinder {
 
   void count(Instruction& insert) {
     Values path = insert.path();
-    auto stays = [&](Loop loop) {
-      return llvm::none_of(path, [&](const Value* index) { return moves_with(index, loop); });
-    };
     double in_trip = 1, in_all = 1;
     auto call = calls_.rbegin();
     for (Instruction* at = &insert; at != &loop_.instruction();) {
       at = at->parent()->parent() ? at->parent()->parent() : *call++;
-      if (!at->is(Op::Loop) || !stays(Loop(*at))) continue;
+      if (!at->is(Op::Loop) || moves_with(path, Loop(*at))) continue;
       double trips = most_trips(Loop(*at));
       in_all *= trips;
       if (at == &loop_.instruction()) break;
@@ -167,13 +164,22 @@ class ArraySumFinder {
 
 std::optional<double> plus(std::optional<double> count, double more) { return count ? *count + more : count; }
 
-std::optional<double> larger(std::optional<double> a, std::optional<double> b) {
-  return a && b ? std::optional(std::max(*a, *b)) : std::nullopt;
+/// What each arm of a branch gives for `result`.
+std::vector<Part> yielded_for(const Part& result) {
+  std::vector<Part> yielded;
+  for (Region* arm : result.whole->definition()->regions()) {
+    yielded.push_back(result.of(arm->terminator().operand(result.whole->index())));
+  }
+  return yielded;
 }
 
 }  // namespace
 
 double most_trips(Loop loop) { return static_cast<double>(std::max<int64_t>(range_of(loop.count()).greatest, 0)); }
+
+bool moves_with(ArrayRef<Value*> path, Loop loop) {
+  return llvm::any_of(path, [&](const Value* index) { return index_moves_with(index, loop); });
+}
 
 std::optional<double> ScalarSum::additions_in(const Part& part) {
   Part value = origin_of(part);
@@ -192,16 +198,12 @@ std::optional<double> ScalarSum::count_additions(const Part& value, Instruction&
     case Op::Add: return plus(in_operand(in_operand(0) ? 0 : 1), 1);
     case Op::Sub: return plus(in_operand(0), 1);
     case Op::Select:
-      return term_added_by_choice(value, source) ? plus(in_operand(2), 1) : larger(in_operand(1), in_operand(2));
+      if (term_added_by_choice(value, source)) return plus(in_operand(2), 1);
+      return most_additions_among({value.of(source.operand(1)), value.of(source.operand(2))});
     case Op::Insert:
       return source.type()->is_vector() && added_at_index(source) ? plus(in_operand(0), 1) : std::nullopt;
     case Op::If:
-    case Op::Switch: {
-      std::optional<double> most = 0;
-      for (Region* arm : source.regions())
-        most = larger(most, additions_in(value.of(arm->terminator().operand(position))));
-      return most;
-    }
+    case Op::Switch: return most_additions_among(yielded_for(value));
     case Op::Loop: {
       if (!in_operand(position)) return std::nullopt;
       inner_[value] = std::make_unique<ScalarSum>(Loop(source), value.of(source.region().argument(position)));
@@ -212,11 +214,28 @@ std::optional<double> ScalarSum::count_additions(const Part& value, Instruction&
   }
 }
 
-size_t ScalarSum::add_twin(Value* initial) {
+std::optional<double> ScalarSum::most_additions_among(ArrayRef<Part> choices) {
+  std::optional<double> most;
+  for (const Part& choice : choices) most = std::max(most, additions_in(choice));
+  may_restart_ |= most && llvm::any_of(choices, [&](const Part& choice) { return !additions_in(choice); });
+  return most;
+}
+
+bool ScalarSum::may_restart() const {
+  return may_restart_ || llvm::any_of(inner_, [](const auto& entry) { return entry.second->may_restart(); });
+}
+
+size_t ScalarSum::add_twin(Twin kind, Value* initial) {
   size_t number = loop_.add_carried(initial);
-  twins_[carried_] = loop_.carried(number);
+  kind_ = kind;
+  twins_ = {{carried_, loop_.carried(number)}};
   loop_.set_next(number, twin_of(next()));
   return number;
+}
+
+Value* ScalarSum::twin_or_restart(Builder builder, const Part& value) {
+  if (additions_in(value)) return twin_of(value);
+  return kind_ == Twin::Terms ? value.extract(builder) : builder.module().boolean(false);
 }
 
 Value* ScalarSum::twin_of(const Part& part) {
@@ -231,13 +250,14 @@ Value* ScalarSum::make_twin(const Part& value, Instruction& source) {
   auto twin = [&](size_t position) { return twin_of(value.of(source.operand(position))); };
   auto own = [&](size_t position) { return value.of(source.operand(position)).extract(builder); };
   auto add_if = [&](Value* condition, Value* sum, Value* term) {
-    return builder.select(condition, builder.add(sum, term), sum);
+    return kind_ == Twin::Terms ? builder.select(condition, builder.add(sum, term), sum) : sum;
   };
   size_t position = value.whole->index();
   switch (source.op()) {
     case Op::Add:
     case Op::Sub: {
       size_t running = additions_in(value.of(source.operand(0))) ? 0 : 1;
+      if (kind_ == Twin::IsKept) return twin(running);
       return builder.apply(source.op(), {twin(running), own(1 - running)});
     }
     case Op::Select: {
@@ -246,7 +266,8 @@ Value* ScalarSum::make_twin(const Part& value, Instruction& source) {
         Value* sum = twin(2);
         return add_if(condition, sum, term->extract(builder));
       }
-      Values choices = {twin(1), twin(2)};
+      Values choices = {twin_or_restart(builder, value.of(source.operand(1))),
+                        twin_or_restart(builder, value.of(source.operand(2)))};
       return builder.select(condition, choices[0], choices[1]);
     }
     case Op::Insert: {
@@ -255,10 +276,12 @@ Value* ScalarSum::make_twin(const Part& value, Instruction& source) {
       Value* is_here = builder.apply(Op::Eq, {index, builder.module().integer(index->type(), value.path.front())});
       return add_if(is_here, sum, added_at_index(source));
     }
-    case Op::Loop: return Loop(source).result(inner_.at(value)->add_twin(twin(position)));
+    case Op::Loop: return Loop(source).result(inner_.at(value)->add_twin(kind_, twin(position)));
     default: {
       Values yielded;
-      for (Region* arm : source.regions()) yielded.push_back(twin_of(value.of(arm->terminator().operand(position))));
+      for (auto [arm, given] : llvm::zip(source.regions(), yielded_for(value))) {
+        yielded.push_back(twin_or_restart(Builder::before(arm->terminator()), given));
+      }
       for (auto [arm, sum] : llvm::zip(source.regions(), yielded)) arm->terminator().add_operand(sum);
       return source.add_result(yielded.front()->type());
     }

@@ -13,28 +13,44 @@ namespace ombre {
 /// The most trips that `loop` can run.
 double most_trips(ir::Loop loop);
 
-/// The versions of one scalar that a loop carries: the scalars in its body that are that one plus some terms.
+/// Whether an index of `path` differs from each trip of `loop` to the next, as `i * 32 + j` does.
+bool moves_with(ir::ArrayRef<ir::Value*> path, ir::Loop loop);
+
+/// The versions of one scalar that a loop carries: the scalars in its body that are that one plus some terms. Some arms
+/// of a branch may restart the sum, by giving any other value.
 class ScalarSum {
  public:
   /// `carried` is a part of an argument of the loop's body.
   ScalarSum(ir::Loop loop, Part carried) : loop_(loop), carried_(std::move(carried)) {}
 
-  /// The most additions in one trip, or nothing if a trip may do anything else to it.
+  /// The most additions in one trip, or nothing if every trip does something else to it.
   std::optional<double> additions() { return additions_in(next()); }
 
-  /// Makes the loop carry a second sum, which starts as `initial` and gets the same terms. Returns its number.
-  size_t add_twin(ir::Value* initial);
+  /// After `additions`.
+  bool may_restart() const;
+
+  enum class Twin : uint8_t {
+    Terms,   ///< A second sum, which gets the same terms and restarts alike.
+    IsKept,  ///< A bool, which a restart makes false.
+  };
+  /// Makes the loop carry one more value, and returns its number.
+  size_t add_twin(Twin kind, ir::Value* initial);
 
  private:
   Part next() const { return carried_.of(loop_.next(carried_.whole->index() - 1)); }
   std::optional<double> additions_in(const Part& value);
   std::optional<double> count_additions(const Part& value, ir::Instruction& source);
+  std::optional<double> most_additions_among(ir::ArrayRef<Part> choices);
+  ir::Value* twin_or_restart(ir::Builder builder, const Part& value);
   ir::Value* twin_of(const Part& value);
   ir::Value* make_twin(const Part& value, ir::Instruction& source);
 
   ir::Loop loop_;
   Part carried_;
   std::map<Part, std::optional<double>> additions_;
+  bool may_restart_ = false;
+  /// Of the twin that is being added.
+  Twin kind_ = Twin::Terms;
   std::map<Part, ir::Value*> twins_;
   /// By the result of each inner loop that a version passes through.
   std::map<Part, std::unique_ptr<ScalarSum>> inner_;

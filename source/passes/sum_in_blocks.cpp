@@ -54,6 +54,18 @@ Value* add_block(Builder& builder, Value* totals, const Values& path, Value* blo
   return builder.insert(totals, builder.add(builder.extract(totals, target), moved), target);
 }
 
+Value* zero_unless(Builder& builder, Value* condition, Value* value) {
+  return builder.select(condition, value, builder.module().zero(value->type()));
+}
+
+Value* clear_totals_unless(Builder& builder, Value* condition, Value* totals, size_t position) {
+  for (int row : {0, 1}) {
+    Values path = {builder.module().i32(row), builder.module().i32(position)};
+    totals = builder.insert(totals, zero_unless(builder, condition, builder.extract(totals, path)), path);
+  }
+  return totals;
+}
+
 using ValuesMaker = llvm::function_ref<Values(Builder&)>;
 
 Values choose_values(Builder& builder, Value* condition, ValuesMaker if_true, ValuesMaker if_false) {
@@ -110,7 +122,12 @@ class BlockedLoop {
       if (loop_.carried(number)->type()->is_primitive() && is_single_precision(number)) examine_scalars(number);
     }
     if (scalars_.empty() && arrays_.empty()) return false;
-    for (Scalar& scalar : scalars_) scalar.twin = scalar.sum->add_twin(module_.zero(module_.types.f32()));
+    for (Scalar& scalar : scalars_) {
+      scalar.twin = scalar.sum->add_twin(ScalarSum::Twin::Terms, module_.zero(module_.types.f32()));
+      if (!scalar.sum->may_restart()) continue;
+      scalar.keeps_start = scalar.sum->add_twin(ScalarSum::Twin::IsKept, module_.boolean(true));
+      scalar.keeps_totals = scalar.sum->add_twin(ScalarSum::Twin::IsKept, module_.boolean(true));
+    }
     add_totals();
     close_blocks();
     finish_sums();
@@ -124,6 +141,9 @@ class BlockedLoop {
     std::unique_ptr<ScalarSum> sum;
     /// The number of the carried value that sums the open block.
     size_t twin = 0;
+    /// If it may restart, those of the flags that say it has not: in the whole loop, and in the open block.
+    std::optional<size_t> keeps_start;
+    std::optional<size_t> keeps_totals;
   };
 
   bool is_single_precision(size_t number) const {
@@ -196,8 +216,9 @@ class BlockedLoop {
   }
 
   /// The scalar as the program had it, given all that the loop has added to it.
-  Value* with_sum(Builder& builder, Value* whole, const Scalar& scalar, Value* added) const {
+  Value* with_sum(Builder& builder, Value* whole, const Scalar& scalar, Value* added, Value* keeps_start) const {
     Value* start = scalar.carried.of(loop_.initial(scalar.number)).extract(builder);
+    if (keeps_start) start = zero_unless(builder, keeps_start, start);
     Value* sum = is_zero(loop_.initial(scalar.number)) ? added : builder.add(start, added);
     if (whole->type()->is_scalar()) return sum;
     Values components = parts_of(builder, whole);
@@ -221,6 +242,7 @@ class BlockedLoop {
     for (size_t number : llvm::concat<size_t>(arrays_, totals_)) next[number] = loop_.next(number);
     for (const Scalar& scalar : scalars_) {
       for (size_t number : {scalar.number, scalar.twin}) next[number] = loop_.next(number);
+      if (scalar.keeps_totals) next[*scalar.keeps_totals] = loop_.next(*scalar.keeps_totals);
     }
     auto listed = [](const std::map<size_t, Value*>& values) {
       auto seconds = llvm::make_second_range(values);
@@ -236,9 +258,14 @@ class BlockedLoop {
         const Scalar& scalar = scalars_[at];
         Value*& totals = closed[totals_.back()];
         Value* block = std::exchange(closed[scalar.twin], module_.zero(module_.types.f32()));
+        if (scalar.keeps_totals) {
+          Value* is_kept = std::exchange(closed[*scalar.keeps_totals], module_.boolean(true));
+          totals = clear_totals_unless(builder, is_kept, totals, at);
+        }
         totals = add_block(builder, totals, {module_.i32(at)}, block, row);
         closed[scalar.number] =
-            with_sum(builder, closed[scalar.number], scalar, both_totals(builder, totals, {module_.i32(at)}));
+            with_sum(builder, closed[scalar.number], scalar, both_totals(builder, totals, {module_.i32(at)}),
+                     scalar.keeps_start ? loop_.next(*scalar.keeps_start) : nullptr);
       }
       return listed(closed);
     };
@@ -263,7 +290,10 @@ class BlockedLoop {
     auto add_closed = [&](Builder& builder) {
       Values sums = open;
       for (size_t at = 0; at < scalars_.size(); ++at) {
-        sums[at] = builder.add(sums[at], both_totals(builder, totals.back(), {module_.i32(at)}));
+        Value* closed = both_totals(builder, totals.back(), {module_.i32(at)});
+        if (std::optional<size_t> flag = scalars_[at].keeps_totals)
+          closed = zero_unless(builder, loop_.result(*flag), closed);
+        sums[at] = builder.add(sums[at], closed);
       }
       for (size_t at = 0; at < arrays_.size(); ++at) {
         auto add = [&](Builder& inside, const Values& path, const Values& carried) -> Values {
@@ -281,7 +311,7 @@ class BlockedLoop {
     std::map<size_t, Value*> results;
     for (auto [scalar, sum] : llvm::zip(scalars_, sums)) {
       Value*& whole = results.try_emplace(scalar.number, loop_.result(scalar.number)).first->second;
-      whole = with_sum(builder, whole, scalar, sum);
+      whole = with_sum(builder, whole, scalar, sum, scalar.keeps_start ? loop_.result(*scalar.keeps_start) : nullptr);
     }
     for (auto [number, sum] : llvm::zip(arrays_, llvm::drop_begin(sums, scalars_.size()))) results[number] = sum;
     for (auto [number, result] : results) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -16,8 +17,7 @@
 namespace ombre::runtime {
 namespace {
 
-/// Lane sums are floats, so they move into doubles before each lane has added more than a few hundred terms.
-constexpr uint64_t invocations_between_flushes = 2048;
+constexpr uint64_t most_invocations_between_flushes = 2048;
 constexpr uint64_t smallest_tape_bytes = 16 << 10;
 constexpr uint64_t most_tape_bytes_kept = 64 << 20;
 constexpr uint32_t trips_between_check_ins = 128;
@@ -170,6 +170,8 @@ void Worker::begin(const Launch& launch, bool is_first) {
 }
 
 void Worker::run(uint64_t begin, uint64_t end) {
+  uint64_t packets = std::bit_floor(cpu::most_terms_in_a_lane_sum / kernel_.lane_sum_repeats);
+  uint64_t invocations_between_flushes = std::min(most_invocations_between_flushes, packets * kernel_.lanes);
   uint64_t step = kernel_.isolates_groups ? kernel_.group_size : invocations_between_flushes;
   for (uint64_t first = begin; first < end; first += step) {
     uint64_t last = std::min(first + step, end);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/running_sums.h"
 #include "targets/cpu/emit_prefetch.h"
 #include "targets/cpu/enclosing_loops.h"
 
@@ -11,8 +12,17 @@ using namespace ir;
 
 namespace {
 
-/// A float that one invocation adds to more often than this would lose digits before it is flushed.
+/// A float that one invocation adds to more often than this, on average, would need too many flushes.
 constexpr double most_additions_to_a_lane_sum = 64;
+
+/// How often the loops of its function may bring `addition` to the same place.
+double most_repeats(const Instruction& addition) {
+  double repeats = 1;
+  for (Instruction* outer = addition.parent()->parent(); outer; outer = outer->parent()->parent()) {
+    if (outer->is(Op::Loop) && !moves_with(addition.path(), Loop(*outer))) repeats *= most_trips(Loop(*outer));
+  }
+  return repeats;
+}
 
 /// Whole elements that are neighbours share an entry of a queue, which the last of them closes.
 void enqueue(const Access& access, Access::Run run, uint64_t skip, FunctionScope& scope) {
@@ -57,14 +67,17 @@ void add_at_one_place(const Access& access, Access::Run run, uint64_t skip, Func
   for (const Expression& value : run) terms.push_back(scope.out.join(access.masked(value), " + "));
 
   double end = access.last_byte + static_cast<double>(access.address.offset + skip + run.size() * access.scalar_bytes);
-  bool keeps_its_digits = access.kind != ScalarKind::F64 && static_cast<double>(most_runs(access.instruction)) <=
-                                                                most_additions_to_a_lane_sum * access.address_count;
+  double repeats = most_repeats(access.instruction) * scope.storage.most_calls(access.instruction.parent()->function());
+  bool keeps_its_digits =
+      access.kind != ScalarKind::F64 && repeats <= most_terms_in_a_lane_sum &&
+      static_cast<double>(most_runs(access.instruction)) <= most_additions_to_a_lane_sum * access.address_count;
   bool is_lane_wide = keeps_its_digits && end < longest_assumed_length &&
                       scope.storage.reserve_lane_sums(target, static_cast<uint64_t>(end));
   if (!is_lane_wide) {
     return scope.out.line("add_totals<{}>({}_sums + {}, {});", access.scalar_bytes / parameter.granule, access.name,
                           access.uniform_offset(skip, parameter.granule, 1), fmt::join(terms, ", "));
   }
+  scope.kernel.lane_sum_repeats = std::max(scope.kernel.lane_sum_repeats, static_cast<uint32_t>(repeats));
   for (size_t index = 0; index < run.size(); ++index) {
     std::string offset = access.uniform_offset(skip + index * access.scalar_bytes, parameter.granule,
                                                scope.options.width * sizeof(float));

@@ -15,6 +15,9 @@ constexpr uint64_t largest_array_in_registers = 12;
 
 constexpr uint64_t cache_line = 64;
 
+/// Lane sums are floats, so they move into doubles before they have had more terms than this.
+constexpr uint32_t most_terms_in_a_lane_sum = 1024;
+
 /// What a kernel expects of a global that the host supplies.
 struct Parameter {
   std::string name;
@@ -76,6 +79,8 @@ struct Kernel {
 
   uint64_t frame_bytes = 0;
   uint64_t lane_sum_bytes = 0;
+  /// The most often that one instruction of a packet adds to the same lane sum.
+  uint32_t lane_sum_repeats = 1;
   uint64_t group_bytes = 0;
   uint32_t tape_count = 0;
   uint32_t queue_count = 0;

@@ -5,8 +5,10 @@
 #include <bit>
 #include <cstring>
 
+#include "analysis/call_graph.h"
 #include "base/diagnostics.h"
 #include "base/half.h"
+#include "targets/cpu/enclosing_loops.h"
 #include "targets/cpu/expressions.h"
 #include "targets/names.h"
 
@@ -54,6 +56,18 @@ uint64_t bits_of(const Constant& scalar) {
   }
 }
 
+std::unordered_map<const Function*, double> count_calls(Module& module) {
+  std::unordered_map<const Function*, double> calls = {{module.entry.function, 1}};
+  std::vector<Function*> functions = callees_first(module);
+  for (Function* caller : llvm::reverse(functions)) {
+    double own = calls[caller];
+    caller->body().walk([&](Instruction& call) {
+      if (call.is(Op::Call)) calls[call.attributes.callee] += own * static_cast<double>(most_runs(call));
+    });
+  }
+  return calls;
+}
+
 bool is_table(const Global& global) {
   return global.space() == Space::Table || global.space() == Space::Specialization;
 }
@@ -61,7 +75,11 @@ bool is_table(const Global& global) {
 }  // namespace
 
 Storage::Storage(Module& module, const CppOptions& options, Kernel& kernel)
-    : module_(module), options_(options), kernel_(kernel), host_layout_(LayoutRules::C, module.matrix_layout) {
+    : module_(module),
+      options_(options),
+      kernel_(kernel),
+      host_layout_(LayoutRules::C, module.matrix_layout),
+      most_calls_(count_calls(module)) {
   for (const Global* global : module.globals()) {
     std::string name = fmt::format("{}_g{}", to_identifier(global->name), globals_.size());
     Placement& placement = globals_[global] = {.name = name};

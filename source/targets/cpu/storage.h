@@ -34,6 +34,9 @@ class Storage {
   /// `name + "_lane_sums"`, a vector for each granule.
   bool reserve_lane_sums(const ir::Global& global, uint64_t bytes);
 
+  /// How often one invocation may call `function`.
+  double most_calls(const ir::Function& function) const { return most_calls_.at(&function); }
+
   /// An expression for each part's `SumQueue`, whose entries have a row of `count` scalars at each of `distances`.
   std::string queue_of(const ir::Global& global, ScalarKind kind, size_t count, ir::ArrayRef<uint64_t> distances);
 
@@ -66,6 +69,7 @@ class Storage {
   ir::Layout host_layout_;
   ir::Layout own_layout_;
   std::unordered_map<const ir::Global*, Placement> globals_;
+  std::unordered_map<const ir::Function*, double> most_calls_;
   /// The C++ type of each queue.
   std::vector<std::string> queues_;
   uint64_t stack_bytes_ = 0;

@@ -13,8 +13,8 @@ __Like<T, bool> isfinite<T : __FloatElements>(T x) { return abs(x) < T(1) / T(0)
 [Differentiable] __intrinsic_op(round) T rint<T : __FloatElements>(T x);
 [Differentiable] T frac<T : __FloatElements>(T x) { return x - floor(x); }
 [Differentiable] T fract<T : __FloatElements>(T x) { return frac(x); }
-[Differentiable] T fmod<T : __FloatElements>(T x, T y) { return x % y; }
-[Differentiable] T divide<T : __FloatElements>(T x, T y) { return x / y; }
+[Differentiable] T fmod<T : __FloatElements>(T x, T y) { return T(__wide(x) % __wide(y)); }
+[Differentiable] T divide<T : __FloatElements>(T x, T y) { return T(__wide(x) / __wide(y)); }
 
 [Differentiable]
 T modf<T : __FloatElements>(T x, out T whole)
@@ -112,27 +112,52 @@ T fma<T : __FloatElements>(T a, T b, T c);
 [Differentiable]
 DifferentialPair<T> __d_fma<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b, DifferentialPair<T> c)
 {
-    return diffPair(fma(a.p, b.p, c.p), a.d * b.p + b.d * a.p + c.d);
+    return diffPair(fma(a.p, b.p, c.p), T(__wide(a.d) * __wide(b.p) + __wide(b.d) * __wide(a.p) + __wide(c.d)));
 }
 
-[Differentiable] T mad<T : __NumericElements>(T a, T b, T c) { return a * b + c; }
-[Differentiable] T lerp<T : __FloatElements>(T a, T b, T t) { return a + (b - a) * t; }
+[Differentiable]
+T mad<T : __NumericElements>(T a, T b, T c)
+{
+    return T(__WideNumbers<T>(a) * __WideNumbers<T>(b) + __WideNumbers<T>(c));
+}
+
+// As cheap as `a + (b - a) * t`, in which the difference may overflow, and a large `a` swamps `b` even at `t == 1`.
+[Differentiable] [ForwardDerivative(__d_lerp)]
+T lerp<T : __FloatElements>(T a, T b, T t)
+{
+    return T(fma(__wide(b), __wide(t), fma(__wide(a), -__wide(t), __wide(a))));
+}
+
+[Differentiable]
+DifferentialPair<T> __d_lerp<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b, DifferentialPair<T> t)
+{
+    let byEnds = __wide(a.d) - __wide(a.d) * __wide(t.p) + __wide(b.d) * __wide(t.p);
+    return diffPair(lerp(a.p, b.p, t.p), T(byEnds + __wide(t.d) * (__wide(b.p) - __wide(a.p))));
+}
+
 [Differentiable] T step<T : __FloatElements>(T edge, T x) { return __select(x < edge, T(0), T(1)); }
+
+// A factor that keeps the distance between two numbers finite.
+T __scaleForDifference<T : __FloatElements>(T a, T b) { return __select(isinf(b - a), T(0.5), T(1)); }
 
 [Differentiable] [ForwardDerivative(__d_smoothstep)]
 T smoothstep<T : __FloatElements>(T low, T high, T x)
 {
-    T t = saturate((x - low) / (high - low));
-    return t * t * (T(3) - T(2) * t);
+    typealias W = __Wide<T>;
+    W scale = __scaleForDifference(W(low), W(high));
+    W t = saturate((W(x) * scale - W(low) * scale) / (W(high) * scale - W(low) * scale));
+    return T(t * t * (W(3) - W(2) * t));
 }
 
-// Unlike the derivative of the body, this stays finite when the edges meet.
+// Unlike the derivative of the body, this stays finite when the edges meet, and keeps its digits near the high one.
 [Differentiable]
 DifferentialPair<T> __d_smoothstep<T : __FloatElements>(
     DifferentialPair<T> low, DifferentialPair<T> high, DifferentialPair<T> x)
 {
-    T width = high.p - low.p;
-    T t = saturate((x.p - low.p) / width);
-    T slope = T(6) * t * (T(1) - t) / __select(width == T(0), T(1), width);
-    return diffPair(t * t * (T(3) - T(2) * t), (x.d - low.d - (high.d - low.d) * t) * slope);
+    typealias W = __Wide<T>;
+    W scale = __scaleForDifference(W(detach(low.p)), W(detach(high.p)));
+    W start = W(low.p) * scale, end = W(high.p) * scale, place = W(x.p) * scale;
+    W t = saturate((place - start) / (end - start)), rest = saturate((end - place) / (end - start));
+    W slope = W(6) * scale * t * rest / __select(start == end, W(1), end - start);
+    return diffPair(T(t * t * (W(3) - W(2) * t)), T((W(x.d) - W(low.d) * rest - W(high.d) * t) * slope));
 }

@@ -11,12 +11,28 @@ interface __FloatElements : __SignedElements, IFloat {}
 
 // Scalars only.
 interface __BuiltinType : __Elements {}
-interface __BuiltinArithmeticType : __BuiltinType, __NumericElements, IRangedValue {}
+interface __BuiltinArithmeticType : __BuiltinType, __NumericElements, IRangedValue
+{
+    associatedtype __WideNumber : __BuiltinArithmeticType;
+}
 interface __BuiltinSignedArithmeticType : __BuiltinArithmeticType, __SignedElements {}
 interface __BuiltinLogicalType : __BuiltinType, __LogicalElements {}
 interface __BuiltinIntegerType : __BuiltinArithmeticType, __BuiltinLogicalType, __IntegerElements {}
 interface __BuiltinRealType : __BuiltinSignedArithmeticType {}
-interface __BuiltinFloatingPointType : __BuiltinRealType, __FloatElements {}
+interface __BuiltinFloatingPointType : __BuiltinRealType, __FloatElements
+{
+    associatedtype __WideReal : __BuiltinFloatingPointType;
+}
+
+// The type in which a function works. It is `T` itself, except that halves become floats: the square of a half overflows
+// past 256. `__WideNumbers` also takes integers.
+typealias __Wide<T : __FloatElements> = __Like<T, __Element<T>.__WideReal>;
+typealias __WideNumbers<T : __NumericElements> = __Like<T, __Element<T>.__WideNumber>;
+
+extension<T : __BuiltinIntegerType> T { typealias __WideNumber = T; }
+extension half { typealias __WideNumber = float; typealias __WideReal = float; }
+extension float { typealias __WideNumber = float; typealias __WideReal = float; }
+extension double { typealias __WideNumber = double; typealias __WideReal = double; }
 
 [Differentiable] __intrinsic_op(first_element) __Element<T> __firstElement<T : __Elements>(T x);
 

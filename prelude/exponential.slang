@@ -7,8 +7,9 @@ T sqrt<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_sqrt<T : __FloatElements>(DifferentialPair<T> x)
 {
-    T y = sqrt(x.p);
-    return diffPair(y, x.d * (T(0.5) / __select(y > T(0), y, T(3.1622776601683794e-4l))));
+    typealias W = __Wide<T>;
+    W y = sqrt(W(x.p));
+    return __chain(x, y, W(0.5) / __select(y > W(0), y, W(3.1622776601683794e-4l)));
 }
 
 [Differentiable] [ForwardDerivative(__d_rsqrt)] __intrinsic_op(rsqrt)
@@ -17,8 +18,9 @@ T rsqrt<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_rsqrt<T : __FloatElements>(DifferentialPair<T> x)
 {
-    T y = rsqrt(x.p);
-    return diffPair(y, x.d * (T(-0.5) * y * y * y));
+    typealias W = __Wide<T>;
+    W y = rsqrt(W(x.p));
+    return __chain(x, y, W(-0.5) * y * y * y);
 }
 
 [Differentiable] [ForwardDerivative(__d_rcp)]
@@ -31,9 +33,10 @@ T rcp<T : __FloatElements>(T x)
 [Differentiable]
 DifferentialPair<T> __d_rcp<T : __FloatElements>(DifferentialPair<T> x)
 {
-    T y = rcp(x.p);
-    T root = __select(x.p == T(0), T(3162.2776601683795l), y);
-    return diffPair(y, x.d * -(root * root));
+    typealias W = __Wide<T>;
+    W y = rcp(W(x.p));
+    W root = __select(x.p == T(0), W(3162.2776601683795l), y);
+    return __chain(x, y, -(root * root));
 }
 
 [Differentiable] [ForwardDerivative(__d_exp)] __intrinsic_op(exp)
@@ -42,8 +45,8 @@ T exp<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_exp<T : __FloatElements>(DifferentialPair<T> x)
 {
-    T y = exp(x.p);
-    return diffPair(y, x.d * y);
+    let y = exp(__wide(x.p));
+    return __chain(x, y, y);
 }
 
 [Differentiable] [ForwardDerivative(__d_exp2)] __intrinsic_op(exp2)
@@ -52,8 +55,8 @@ T exp2<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_exp2<T : __FloatElements>(DifferentialPair<T> x)
 {
-    T y = exp2(x.p);
-    return diffPair(y, x.d * (y * T(0.6931471805599453l)));
+    let y = exp2(__wide(x.p));
+    return __chain(x, y, y * __Wide<T>(0.6931471805599453l));
 }
 
 [Differentiable] [ForwardDerivative(__d_log)] __intrinsic_op(log)
@@ -62,7 +65,7 @@ T log<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_log<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(log(x.p), x.d / x.p);
+    return diffPair(log(x.p), T(__wide(x.d) / __wide(x.p)));
 }
 
 [Differentiable] [ForwardDerivative(__d_log2)] __intrinsic_op(log2)
@@ -71,48 +74,89 @@ T log2<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_log2<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(log2(x.p), x.d * (T(1.4426950408889634l) / x.p));
+    return __chain(x, log2(__wide(x.p)), __Wide<T>(1.4426950408889634l) / __wide(x.p));
 }
 
 [Differentiable] [ForwardDerivative(__d_pow)] __intrinsic_op(pow)
 T pow<T : __FloatElements>(T x, T y);
 
-// The slope in the base is not `y * power / x`, which fails at zero. At a pole it is zero, and so is the slope in the
-// exponent unless the base is positive.
+// y x^(y - 1), or zero at a pole. `y * power / x` fails where the power overflows or vanishes, so it serves only the small
+// exponents, whose digits `y - 1` would lose.
+[Differentiable]
+T __slopeInBase<T : __FloatElements>(T x, T y, T power)
+{
+    let isExtreme = (x == T(0)) | isinf(x);
+    T ofSmall = y * __select(isExtreme, T(0), power) / __select(isExtreme, T(1), x);
+    T lowered = __select((x == T(0)) & (y < T(1)), T(1), y - T(1));
+    // A huge exponent is even, and stays so when one is taken from it.
+    let staysEven = abs(y) > T(sizeof(__Element<T>) == 8 ? 0x1p53l : 0x1p24l);
+    return __select(abs(y) < T(0.5), ofSmall, __select(staysEven & (x < T(0)), -y, y) * pow(x, lowered));
+}
+
+// The slope in the exponent is zero unless the base is positive.
 [Differentiable]
 DifferentialPair<T> __d_pow<T : __FloatElements>(DifferentialPair<T> x, DifferentialPair<T> y)
 {
-    T power = pow(x.p, y.p);
-    T lowered = __select((x.p == T(0)) & (y.p < T(1)), T(1), y.p - T(1));
-    T byBase = y.p * pow(x.p, lowered);
-    T byExponent = __select(x.p > T(0), power, T(0)) * log(__select(x.p > T(0), x.p, T(1)));
-    return diffPair(power, x.d * byBase + y.d * byExponent);
+    typealias W = __Wide<T>;
+    W base = W(x.p), exponent = W(y.p);
+    W power = pow(base, exponent);
+    W byExponent = __select(base > W(0), power, W(0)) * log(__select(base > W(0), base, W(1)));
+    return diffPair(T(power), T(W(x.d) * __slopeInBase(base, exponent, power) + W(y.d) * byExponent));
 }
 
 [Differentiable] T exp10<T : __FloatElements>(T x) { return pow(T(10), x); }
-[Differentiable] T log10<T : __FloatElements>(T x) { return log2(x) * T(0.3010299956639812l); }
 [Differentiable] T powr<T : __FloatElements>(T x, T y) { return pow(abs(x), y); }
-[Differentiable] T ldexp<T : __FloatElements>(T x, T exponent) { return x * exp2(exponent); }
 
-// x / 2^exponent, in two steps since one factor may overflow where the result does not.
-[Differentiable]
-T __unscale<T : __FloatElements>(T x, T exponent)
+[Differentiable] [ForwardDerivative(__d_log10)]
+T log10<T : __FloatElements>(T x)
 {
-    T first = floor(exponent * T(0.5));
-    return x * exp2(-first) * exp2(first - exponent);
+    return T(log2(__wide(x)) * __Wide<T>(0.3010299956639812l));
+}
+
+[Differentiable]
+DifferentialPair<T> __d_log10<T : __FloatElements>(DifferentialPair<T> x)
+{
+    return __chain(x, log10(__wide(x.p)), __Wide<T>(0.4342944819032518l) / __wide(x.p));
+}
+
+// It multiplies in three steps, since the exponents of the least and the greatest number differ by more than two factors
+// can span. The first two are exact.
+[Differentiable]
+T __timesPowerOfTwo<T : __FloatElements>(T x, T exponent)
+{
+    T limit = T(sizeof(__Element<T>) == 8 ? 3000 : 360);
+    T bounded = __select(exponent > limit, limit, __select(exponent < -limit, -limit, exponent));
+    T third = trunc(bounded * T(0.3333333333333333l));
+    return x * exp2(third) * exp2(third) * exp2(bounded - T(2) * third);
+}
+
+[Differentiable] [ForwardDerivative(__d_ldexp)]
+T ldexp<T : __FloatElements>(T x, T exponent)
+{
+    return T(__timesPowerOfTwo(__wide(x), __wide(exponent)));
+}
+
+[Differentiable]
+DifferentialPair<T> __d_ldexp<T : __FloatElements>(DifferentialPair<T> x, DifferentialPair<T> exponent)
+{
+    typealias W = __Wide<T>;
+    W y = ldexp(W(x.p), W(exponent.p));
+    W change = __timesPowerOfTwo(W(x.d), W(exponent.p)) + W(exponent.d) * (y * W(0.6931471805599453l));
+    return diffPair(T(y), T(change));
 }
 
 [Differentiable]
 T frexp<T : __FloatElements>(T x, out __Like<T, int> exponent)
 {
-    T size = abs(detach(x));
-    let isOrdinary = (size > T(0)) & isfinite(size);
+    typealias W = __Wide<T>;
+    W size = abs(W(detach(x)));
+    let isOrdinary = (size > W(0)) & isfinite(size);
     // The logarithm may round across a power of two.
-    T guess = floor(log2(size)) + T(1);
-    T scaled = __unscale(size, guess);
-    T power = __select(isOrdinary, guess + T(scaled >= T(1)) - T(scaled < T(0.5)), T(0));
+    W guess = floor(log2(size)) + W(1);
+    W scaled = ldexp(size, -guess);
+    W power = __select(isOrdinary, guess + W(scaled >= W(1)) - W(scaled < W(0.5)), W(0));
     exponent = __Like<T, int>(power);
-    return __unscale(x, power);
+    return T(ldexp(W(x), -power));
 }
 
 [Differentiable]
@@ -124,10 +168,13 @@ T frexp<T : __FloatElements>(T x, out T exponent)
     return mantissa;
 }
 
-// log(1 + x), accurate near zero: the ratio undoes the rounding of the sum.
+// log(1 + x), for an `x` that is not negative. Near zero the sum would lose digits, so it takes the series of
+// 2 atanh(x / (2 + x)).
 T __log1p<T : __FloatElements>(T x)
 {
-    T sum = T(1) + x;
-    T kept = sum - T(1);
-    return __select(kept == T(0), x, log(sum) * __select(kept == x, T(1), x / kept));
+    T ratio = x / (T(2) + x);
+    T series = T(0);
+    [ForceUnroll] for (int n = sizeof(__Element<T>) == 8 ? 11 : 4; n >= 0; n--)
+        series = series * (ratio * ratio) + T(1) / T(2 * n + 1);
+    return __select(x < T(0.5), x * (T(2) / (T(2) + x)) * series, log(T(1) + x));
 }

@@ -1,12 +1,17 @@
 // Products of vectors and matrices, and geometry.
 
+[Differentiable] __WideNumbers<T> __wideNumbers<T : __NumericElements>(T x) { return __WideNumbers<T>(x); }
+
 [Differentiable] __intrinsic_op(sum) T __sum<T : __BuiltinArithmeticType, let N : int>(vector<T, N> x);
 
 [Differentiable]
 T dot<T : __BuiltinArithmeticType>(T a, T b) { return a * b; }
 
 [Differentiable]
-T dot<T : __BuiltinArithmeticType, let N : int>(vector<T, N> a, vector<T, N> b) { return __sum(a * b); }
+T dot<T : __BuiltinArithmeticType, let N : int>(vector<T, N> a, vector<T, N> b)
+{
+    return T(__sum(__wideNumbers(a) * __wideNumbers(b)));
+}
 
 [Differentiable]
 T mul<T : __BuiltinArithmeticType>(T a, T b) { return a * b; }
@@ -29,9 +34,9 @@ matrix<T, R, C> mul<T : __BuiltinArithmeticType, let R : int, let C : int>(T a, 
 [Differentiable]
 vector<T, C> mul<T : __BuiltinArithmeticType, let R : int, let C : int>(vector<T, R> v, matrix<T, R, C> m)
 {
-    vector<T, C> result = v[0] * m[0];
-    [ForceUnroll] for (int row = 1; row < R; row++) result += v[row] * m[row];
-    return result;
+    var result = __wideNumbers(v[0]) * __wideNumbers(m[0]);
+    [ForceUnroll] for (int row = 1; row < R; row++) result += __wideNumbers(v[row]) * __wideNumbers(m[row]);
+    return vector<T, C>(result);
 }
 
 [Differentiable]
@@ -54,7 +59,8 @@ matrix<T, R, C> mul<T : __BuiltinArithmeticType, let R : int, let N : int, let C
 [Differentiable]
 vector<T, 3> cross<T : __BuiltinArithmeticType>(vector<T, 3> a, vector<T, 3> b)
 {
-    return a.yzx * b.zxy - a.zxy * b.yzx;
+    let u = __wideNumbers(a), v = __wideNumbers(b);
+    return vector<T, 3>(u.yzx * v.zxy - u.zxy * v.yzx);
 }
 
 [Differentiable]
@@ -69,57 +75,101 @@ matrix<T, C, R> transpose<T : __BuiltinType, let R : int, let C : int>(matrix<T,
 [Differentiable] T determinant<T : __BuiltinArithmeticType>(matrix<T, 1, 1> m) { return m[0][0]; }
 
 [Differentiable]
-T determinant<T : __BuiltinArithmeticType>(matrix<T, 2, 2> m) { return m[0][0] * m[1][1] - m[0][1] * m[1][0]; }
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 2, 2> m)
+{
+    let top = __wideNumbers(m[0]), bottom = __wideNumbers(m[1]);
+    return T(top.x * bottom.y - top.y * bottom.x);
+}
 
 [Differentiable]
-T determinant<T : __BuiltinArithmeticType>(matrix<T, 3, 3> m) { return dot(m[0], cross(m[1], m[2])); }
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 3, 3> m)
+{
+    return T(dot(__wideNumbers(m[0]), cross(__wideNumbers(m[1]), __wideNumbers(m[2]))));
+}
 
 // Laplace's expansion along the top two rows, with the 2 by 2 minors in threes.
 [Differentiable]
-T determinant<T : __BuiltinArithmeticType>(matrix<T, 4, 4> m)
+T determinant<T : __BuiltinArithmeticType>(matrix<T, 4, 4> square)
 {
-    vector<T, 3> top = m[0].xyz * m[1].w - m[1].xyz * m[0].w;
-    vector<T, 3> bottom = m[2].xyz * m[3].w - m[3].xyz * m[2].w;
-    return dot(cross(m[0].xyz, m[1].xyz), bottom) + dot(cross(m[2].xyz, m[3].xyz), top);
+    let m = __wideNumbers(square);
+    let top = m[0].xyz * m[1].w - m[1].xyz * m[0].w;
+    let bottom = m[2].xyz * m[3].w - m[3].xyz * m[2].w;
+    return T(dot(cross(m[0].xyz, m[1].xyz), bottom) + dot(cross(m[2].xyz, m[3].xyz), top));
 }
 
 [Differentiable] T length<T : __BuiltinFloatingPointType>(T x) { return abs(x); }
-[Differentiable] T length<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> x) { return sqrt(dot(x, x)); }
+
+[Differentiable] [ForwardDerivative(__d_length)]
+T length<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> x)
+{
+    let scale = __scaleForSquaresOf(__wide(x));
+    let scaled = __wide(x) * scale;
+    return T(sqrt(dot(scaled, scaled)) / scale);
+}
+
+[Differentiable]
+DifferentialPair<T> __d_length<T : __BuiltinFloatingPointType, let N : int>(DifferentialPair<vector<T, N>> x)
+{
+    typealias W = T.__WideReal;
+    W scale = __scaleForSquaresOf(__wide(x.p));
+    let scaled = __wide(x.p) * scale;
+    W size = sqrt(dot(scaled, scaled));
+    return diffPair(T(size / scale), T(dot(scaled * (W(1) / select(size > W(0), size, W(1))), __wide(x.d))));
+}
+
 [Differentiable] T distance<T : __BuiltinFloatingPointType>(T a, T b) { return abs(a - b); }
 
 [Differentiable]
-T distance<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> a, vector<T, N> b) { return length(a - b); }
+T distance<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> a, vector<T, N> b)
+{
+    return T(length(__wide(a) - __wide(b)));
+}
 
-[Differentiable] T normalize<T : __BuiltinFloatingPointType>(T x) { return x / abs(x); }
+[Differentiable] T normalize<T : __BuiltinFloatingPointType>(T x) { return normalize(vector<T, 1>(x))[0]; }
 
 [Differentiable] [ForwardDerivative(__d_normalize)]
-vector<T, N> normalize<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> x) { return x * rsqrt(dot(x, x)); }
+vector<T, N> normalize<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> x)
+{
+    let scaled = __wide(x) * __scaleForSquaresOf(__wide(x));
+    return vector<T, N>(scaled * rsqrt(dot(scaled, scaled)));
+}
 
-// Cheaper than the derivative of the body, which also cubes the scale and so overflows for short vectors.
+// Cheaper than the derivative of the body.
 [Differentiable]
 DifferentialPair<vector<T, N>> __d_normalize<T : __BuiltinFloatingPointType, let N : int>(
     DifferentialPair<vector<T, N>> x)
 {
-    T scale = rsqrt(dot(x.p, x.p));
-    vector<T, N> unit = x.p * scale;
-    return diffPair(unit, (x.d - unit * dot(unit, x.d)) * scale);
+    let scale = __scaleForSquaresOf(__wide(x.p));
+    let scaled = __wide(x.p) * scale;
+    let inverse = rsqrt(dot(scaled, scaled));
+    let unit = scaled * inverse;
+    let across = __wide(x.d) - unit * dot(unit, __wide(x.d));
+    return diffPair(vector<T, N>(unit), vector<T, N>(across * (inverse * scale)));
 }
 
 [Differentiable]
-T reflect<T : __BuiltinFloatingPointType>(T incident, T normal) { return incident - T(2) * normal * incident * normal; }
+T reflect<T : __BuiltinFloatingPointType>(T incident, T normal)
+{
+    return reflect(vector<T, 1>(incident), vector<T, 1>(normal))[0];
+}
 
+// The step along the normal may be four times the largest component, so it works on a quarter of the vector.
 [Differentiable]
 vector<T, N> reflect<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> incident, vector<T, N> normal)
 {
-    return incident - T(2) * dot(normal, incident) * normal;
+    typealias W = T.__WideReal;
+    let quarter = __wide(incident) * W(0.25);
+    return vector<T, N>((quarter - W(2) * dot(__wide(normal), quarter) * __wide(normal)) * W(4));
 }
 
 [Differentiable]
 vector<T, N> refract<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> incident, vector<T, N> normal, T ratio)
 {
-    T cosine = dot(normal, incident);
-    T square = T(1) - ratio * ratio * (T(1) - cosine * cosine);
-    return square < T(0) ? vector<T, N>(T(0)) : ratio * incident - (ratio * cosine + sqrt(square)) * normal;
+    typealias W = T.__WideReal;
+    W cosine = dot(__wide(normal), __wide(incident));
+    W square = W(1) - W(ratio) * (W(ratio) * (W(1) - cosine * cosine));
+    if (square < W(0)) return vector<T, N>(T(0));
+    return vector<T, N>(W(ratio) * __wide(incident) - (W(ratio) * cosine + sqrt(square)) * __wide(normal));
 }
 
 [Differentiable]
@@ -132,7 +182,8 @@ T refract<T : __BuiltinFloatingPointType>(T incident, T normal, T ratio)
 vector<T, N> faceforward<T : __BuiltinFloatingPointType, let N : int>(
     vector<T, N> normal, vector<T, N> incident, vector<T, N> reference)
 {
-    return dot(reference, incident) < T(0) ? normal : -normal;
+    let a = __wide(detach(reference)), b = __wide(detach(incident));
+    return dot(a * __scaleForSquaresOf(a), b * __scaleForSquaresOf(b)) < T.__WideReal(0) ? normal : -normal;
 }
 
 [Differentiable]

@@ -6,7 +6,7 @@ T sin<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_sin<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(sin(x.p), x.d * cos(x.p));
+    return __chain(x, sin(__wide(x.p)), cos(__wide(x.p)));
 }
 
 [Differentiable] [ForwardDerivative(__d_cos)] __intrinsic_op(cos)
@@ -15,7 +15,7 @@ T cos<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_cos<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(cos(x.p), x.d * -sin(x.p));
+    return __chain(x, cos(__wide(x.p)), -sin(__wide(x.p)));
 }
 
 [Differentiable] [ForwardDerivative(__d_tan)] __intrinsic_op(tan)
@@ -24,9 +24,11 @@ T tan<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_tan<T : __FloatElements>(DifferentialPair<T> x)
 {
-    T y = tan(x.p);
-    return diffPair(y, x.d * (T(1) + y * y));
+    let y = tan(__wide(x.p));
+    return __chain(x, y, __Wide<T>(1) + y * y);
 }
+
+[Differentiable] T __oneMinusSquare<T : __FloatElements>(T x) { return (T(1) - x) * (T(1) + x); }
 
 [Differentiable] [ForwardDerivative(__d_asin)] __intrinsic_op(asin)
 T asin<T : __FloatElements>(T x);
@@ -34,7 +36,7 @@ T asin<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_asin<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(asin(x.p), x.d * rsqrt((T(1) - x.p) * (T(1) + x.p)));
+    return __chain(x, asin(__wide(x.p)), rsqrt(__oneMinusSquare(__wide(x.p))));
 }
 
 [Differentiable] [ForwardDerivative(__d_acos)] __intrinsic_op(acos)
@@ -43,7 +45,7 @@ T acos<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_acos<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(acos(x.p), x.d * -rsqrt((T(1) - x.p) * (T(1) + x.p)));
+    return __chain(x, acos(__wide(x.p)), -rsqrt(__oneMinusSquare(__wide(x.p))));
 }
 
 [Differentiable] [ForwardDerivative(__d_atan)] __intrinsic_op(atan)
@@ -52,7 +54,8 @@ T atan<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_atan<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(atan(x.p), x.d / (T(1) + x.p * x.p));
+    typealias W = __Wide<T>;
+    return diffPair(atan(x.p), T(W(x.d) / (W(1) + W(x.p) * W(x.p))));
 }
 
 [Differentiable] [ForwardDerivative(__d_atan2)] __intrinsic_op(atan2)
@@ -61,7 +64,14 @@ T atan2<T : __FloatElements>(T y, T x);
 [Differentiable]
 DifferentialPair<T> __d_atan2<T : __FloatElements>(DifferentialPair<T> y, DifferentialPair<T> x)
 {
-    return diffPair(atan2(y.p, x.p), (y.d * x.p - x.d * y.p) / (x.p * x.p + y.p * y.p));
+    typealias W = __Wide<T>;
+    W size = max(abs(W(y.p)), abs(W(x.p)));
+    W scale = __scaleForSquares(size);
+    W rise = W(y.p) * scale, run = W(x.p) * scale;
+    W inverse = rsqrt(rise * rise + run * run);
+    W byRise = __select(isinf(size), W(0), run * inverse * (inverse * scale));
+    W byRun = __select(isinf(size), W(0), rise * inverse * (inverse * scale));
+    return diffPair(atan2(y.p, x.p), T(W(y.d) * byRise - W(x.d) * byRun));
 }
 
 [Differentiable] [ForwardDerivative(__d_sinh)] __intrinsic_op(sinh)
@@ -70,7 +80,7 @@ T sinh<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_sinh<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(sinh(x.p), x.d * cosh(x.p));
+    return __chain(x, sinh(__wide(x.p)), cosh(__wide(x.p)));
 }
 
 [Differentiable] [ForwardDerivative(__d_cosh)] __intrinsic_op(cosh)
@@ -79,7 +89,7 @@ T cosh<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_cosh<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(cosh(x.p), x.d * sinh(x.p));
+    return __chain(x, cosh(__wide(x.p)), sinh(__wide(x.p)));
 }
 
 [Differentiable] [ForwardDerivative(__d_tanh)] __intrinsic_op(tanh)
@@ -88,46 +98,74 @@ T tanh<T : __FloatElements>(T x);
 [Differentiable]
 DifferentialPair<T> __d_tanh<T : __FloatElements>(DifferentialPair<T> x)
 {
-    T y = tanh(x.p);
-    return diffPair(y, x.d * (T(1) - y * y));
+    return __chain(x, tanh(__wide(x.p)), __tanhSlope(__wide(x.p)));
 }
+
+// 1 - tanh², which as a difference would be zero past 9.
+[Differentiable] [ForwardDerivative(__d_tanhSlope)]
+T __tanhSlope<T : __FloatElements>(T x)
+{
+    T decay = exp(T(-2) * abs(x));
+    return T(4) * decay / ((T(1) + decay) * (T(1) + decay));
+}
+
+[Differentiable]
+DifferentialPair<T> __d_tanhSlope<T : __FloatElements>(DifferentialPair<T> x)
+{
+    T slope = __tanhSlope(x.p);
+    return diffPair(slope, x.d * (T(-2) * tanh(x.p) * slope));
+}
+
+// Whether 1 is lost beside the square of `x`, even in a double. `asinh` and `acosh` are then log(2 x).
+__Like<T, bool> __dwarfsOne<T : __FloatElements>(T x) { return x > T(1e9); }
 
 [Differentiable] [ForwardDerivative(__d_asinh)]
 T asinh<T : __FloatElements>(T x)
 {
-    T size = abs(x);
-    T inverse = T(1) / size;
-    return copysign(__log1p(size + size / (inverse + sqrt(T(1) + inverse * inverse))), x);
+    typealias W = __Wide<T>;
+    W size = abs(W(x));
+    W excess = __select(__dwarfsOne(size), size - W(1), size + size * size / (W(1) + sqrt(W(1) + size * size)));
+    return copysign(T(__log1p(excess) + W(__dwarfsOne(size)) * W(0.6931471805599453l)), x);
 }
 
 [Differentiable]
 DifferentialPair<T> __d_asinh<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(asinh(x.p), x.d * rsqrt(x.p * x.p + T(1)));
+    typealias W = __Wide<T>;
+    W p = W(x.p);
+    return __chain(x, asinh(p), __select(__dwarfsOne(abs(p)), W(1) / abs(p), rsqrt(p * p + W(1))));
 }
 
 [Differentiable] [ForwardDerivative(__d_acosh)]
 T acosh<T : __FloatElements>(T x)
 {
-    return __log1p(x - T(1) + sqrt(x - T(1)) * sqrt(x + T(1)));
+    typealias W = __Wide<T>;
+    W p = W(x);
+    W excess = p - W(1) + __select(__dwarfsOne(p), W(0), sqrt(p - W(1)) * sqrt(p + W(1)));
+    return T(__log1p(excess) + W(__dwarfsOne(p)) * W(0.6931471805599453l));
 }
 
 [Differentiable]
 DifferentialPair<T> __d_acosh<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(acosh(x.p), x.d * rsqrt((x.p - T(1)) * (x.p + T(1))));
+    typealias W = __Wide<T>;
+    W p = W(x.p);
+    return __chain(x, acosh(p), __select(__dwarfsOne(p), W(1) / p, rsqrt((p - W(1)) * (p + W(1)))));
 }
 
 [Differentiable] [ForwardDerivative(__d_atanh)]
 T atanh<T : __FloatElements>(T x)
 {
-    return copysign(T(0.5) * __log1p(T(2) * abs(x) / (T(1) - abs(x))), x);
+    typealias W = __Wide<T>;
+    W size = abs(W(x));
+    W excess = W(2) * size / (W(1) - size);
+    return copysign(T(W(0.5) * __log1p(__select(size > W(1), W(0) / W(0), excess))), x);
 }
 
 [Differentiable]
 DifferentialPair<T> __d_atanh<T : __FloatElements>(DifferentialPair<T> x)
 {
-    return diffPair(atanh(x.p), x.d / ((T(1) - x.p) * (T(1) + x.p)));
+    return diffPair(atanh(x.p), T(__wide(x.d) / __oneMinusSquare(__wide(x.p))));
 }
 
 [Differentiable]
@@ -137,11 +175,38 @@ void sincos<T : __FloatElements>(T x, out T sine, out T cosine)
     cosine = cos(x);
 }
 
-[Differentiable] T degrees<T : __FloatElements>(T x) { return x * T(57.29577951308232l); }
-[Differentiable] T radians<T : __FloatElements>(T x) { return x * T(0.017453292519943295l); }
+[Differentiable] T degrees<T : __FloatElements>(T x) { return T(__wide(x) * __Wide<T>(57.29577951308232l)); }
+[Differentiable] T radians<T : __FloatElements>(T x) { return T(__wide(x) * __Wide<T>(0.017453292519943295l)); }
 
-// Whole turns are taken off first, which is exact.
-[Differentiable] T __halfTurns<T : __FloatElements>(T x) { return (x - T(2) * round(x * T(0.5))) * T.getPi(); }
-[Differentiable] T sinpi<T : __FloatElements>(T x) { return sin(__halfTurns(x)); }
-[Differentiable] T cospi<T : __FloatElements>(T x) { return cos(__halfTurns(x)); }
-[Differentiable] T tanpi<T : __FloatElements>(T x) { return tan(__halfTurns(x)); }
+// What is left, from -1 to 1, when whole turns are taken off. This is exact, as are the reflections below, so a root is
+// exactly zero.
+T __halfTurns<T : __FloatElements>(T x) { return x - T(2) * round(x * T(0.5)); }
+
+[Differentiable] [ForwardDerivative(__d_sinpi)]
+T sinpi<T : __FloatElements>(T x)
+{
+    typealias W = __Wide<T>;
+    W turns = __halfTurns(W(x));
+    return T(sin(W.getPi() * __select(abs(turns) > W(0.5), copysign(W(1), turns) - turns, turns)));
+}
+
+[Differentiable]
+DifferentialPair<T> __d_sinpi<T : __FloatElements>(DifferentialPair<T> x)
+{
+    return __chain(x, sinpi(__wide(x.p)), __Wide<T>.getPi() * cospi(__wide(x.p)));
+}
+
+[Differentiable] [ForwardDerivative(__d_cospi)]
+T cospi<T : __FloatElements>(T x)
+{
+    typealias W = __Wide<T>;
+    return T(sin(W.getPi() * (W(0.5) - abs(__halfTurns(W(x))))));
+}
+
+[Differentiable]
+DifferentialPair<T> __d_cospi<T : __FloatElements>(DifferentialPair<T> x)
+{
+    return __chain(x, cospi(__wide(x.p)), -__Wide<T>.getPi() * sinpi(__wide(x.p)));
+}
+
+[Differentiable] T tanpi<T : __FloatElements>(T x) { return T(sinpi(__wide(x)) / cospi(__wide(x))); }

@@ -48,6 +48,8 @@ INLINE vf32 fma(vf32 a, vf32 b, vf32 c) {
   return __builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, 4);
 #elif OMBRE_AVX && __FMA__
   return __builtin_ia32_vfmaddps256(a, b, c);
+#elif __ARM_FEATURE_FMA
+  return map([](f32 x, f32 y, f32 z) { return __builtin_fmaf(x, y, z); }, a, b, c);
 #else
   return cast<f32>(cast<f64>(a) * cast<f64>(b) + cast<f64>(c));
 #endif

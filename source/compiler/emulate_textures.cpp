@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <limits>
 #include <unordered_map>
 #include <utility>
 
@@ -13,6 +14,9 @@ namespace ombre {
 namespace {
 
 using namespace ir;
+
+/// A position that no texture reaches, and to which an offset can still be added.
+constexpr double far_outside = 0x1p30;
 
 struct Replacement {
   Global* memory = nullptr;
@@ -102,15 +106,44 @@ class TextureAccess {
     return builder_.select(is_inside, index, module_.i32(-1));
   }
 
+  Value* real_like(const Value* model, double number) { return module_.real(model->type(), number); }
+
+  /// Compares `x` with both infinities. It avoids `abs`, which has no derivative outside the prelude's function.
+  Value* compare_with_infinities(Value* x, Op with_lower, Op join, Op with_upper) {
+    constexpr double infinity = std::numeric_limits<double>::infinity();
+    Value* lower = builder_.apply(with_lower, {x, real_like(x, -infinity)});
+    return builder_.apply(join, {lower, builder_.apply(with_upper, {x, real_like(x, infinity)})});
+  }
+
+  Value* is_infinite(Value* x) { return compare_with_infinities(x, Op::Eq, Op::Or, Op::Eq); }
+  Value* is_finite(Value* x) { return compare_with_infinities(x, Op::Gt, Op::And, Op::Lt); }
+
+  /// Of a whole number. One that is far outside any texture, or a NaN, gives some position that is outside too.
+  Value* to_position(Value* whole) {
+    Value* raised = builder_.apply(Op::Max, {whole, real_like(whole, -far_outside)});
+    return builder_.convert(builder_.apply(Op::Min, {raised, real_like(whole, far_outside)}), ScalarKind::I32);
+  }
+
+  /// The coordinate along an axis, in texels. Wrapping takes whole textures off first, which is exact.
+  Value* place_along(size_t axis) {
+    Value* coordinate = component(instruction_.operand(2), axis);
+    Value* fraction = builder_.sub(coordinate, builder_.apply(Op::Trunc, {coordinate}));
+    Value* within = builder_.select(has(ClampsCoordinates), coordinate, fraction);
+    Value* scaled = builder_.mul(within, builder_.convert(sizes_[axis], ScalarKind::F32));
+    // An infinity counts as a huge whole number.
+    Value* far = builder_.convert(to_position(builder_.apply(Op::Trunc, {coordinate})), ScalarKind::F32);
+    Value* is_far = builder_.apply(Op::Or, {is_infinite(coordinate), is_infinite(scaled)});
+    return builder_.select(is_far, builder_.select(has(ClampsCoordinates), far, real_like(far, 0)), scaled);
+  }
+
   Neighbours neighbours(size_t axis) {
     Value* size = sizes_[axis];
-    Value* half = module_.real(module_.types.f32(), 0.5);
-    Value* scaled = builder_.mul(component(instruction_.operand(2), axis), builder_.convert(size, ScalarKind::F32));
-    Value* place =
-        builder_.select(has(TakesNearestTexel), builder_.apply(Op::Floor, {scaled}), builder_.sub(scaled, half));
+    Value* scaled = place_along(axis);
+    Value* nearest = builder_.apply(Op::Floor, {scaled});
+    Value* place = builder_.select(has(TakesNearestTexel), nearest, builder_.sub(scaled, real_like(scaled, 0.5)));
     Value* below = builder_.apply(Op::Floor, {place});
 
-    Value* first = builder_.convert(below, ScalarKind::I32);
+    Value* first = to_position(below);
     if (size_t offset = info(instruction_.op()).min_operands; offset < instruction_.operand_count()) {
       first = builder_.add(first, component(instruction_.operand(offset), axis));
     }
@@ -120,23 +153,42 @@ class TextureAccess {
     return {inside(first), inside(builder_.add(first, module_.i32(1))), builder_.sub(place, below)};
   }
 
-  /// Blends along the first `axes.size()` axes. `outer` is the index along the others.
+  /// A texel with no weight does not count, even if it is infinite or a NaN.
+  Value* mix(Value* first, Value* second, Value* weight) {
+    weight = builder_.splat(first->type(), builder_.convert(weight, first->type()->scalar));
+    Value* difference = builder_.sub(second, first);
+    Value* ordinary = builder_.add(first, builder_.mul(difference, weight));
+    auto share = [&](Value* texel, Value* part) {
+      Value* zero = module_.zero(part->type());
+      return builder_.mul(builder_.apply(Op::Select, {builder_.apply(Op::Eq, {part, zero}), zero, texel}), part);
+    };
+    Value* of_first = share(first, builder_.sub(real_like(weight, 1), weight));
+    Value* careful = builder_.add(of_first, share(second, weight));
+    return builder_.apply(Op::Select, {is_finite(difference), ordinary, careful});
+  }
+
+  /// Blends along the first `axes.size()` axes, halves as floats. `outer` is the index along the others.
   Value* blend(ArrayRef<Neighbours> axes, Value* outer) {
-    if (axes.empty()) return builder_.read(texture_.memory, {outer});
+    if (axes.empty()) {
+      Value* texel = builder_.read(texture_.memory, {outer});
+      return texel->type()->scalar == ScalarKind::F16 ? builder_.convert(texel, ScalarKind::F32) : texel;
+    }
     Value* start = builder_.mul(outer, sizes_[axes.size() - 1]);
     Value* first = blend(axes.drop_back(), builder_.add(start, axes.back().first));
     Value* second = blend(axes.drop_back(), builder_.add(start, axes.back().second));
-    Value* weight = builder_.splat(first->type(), builder_.convert(axes.back().weight, first->type()->scalar));
-    return builder_.add(first, builder_.mul(builder_.sub(second, first), weight));
+    return mix(first, second, axes.back().weight);
   }
 
   Value* sample() {
     if (!instruction_.type()->is_float()) refuse("samples of whole numbers");
     std::vector<Neighbours> axes;
     for (size_t axis = 0; axis < shape_.axes; ++axis) axes.push_back(neighbours(axis));
-    if (!shape_.is_array) return blend(axes, module_.i32(0));
-    Value* layer = builder_.apply(Op::Round, {component(instruction_.operand(2), shape_.axes)});
-    return blend(axes, clamp(builder_.convert(layer, ScalarKind::I32), sizes_.back()));
+    Value* layer = module_.i32(0);
+    if (shape_.is_array) {
+      Value* nearest = builder_.apply(Op::Round, {component(instruction_.operand(2), shape_.axes)});
+      layer = clamp(to_position(nearest), sizes_.back());
+    }
+    return builder_.convert(blend(axes, layer), instruction_.type()->scalar);
   }
 
   Instruction& instruction_;

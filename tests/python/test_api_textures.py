@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+from gpu_tools import CUDA, use_device
 from numpy.testing import assert_allclose
 
 import ombre
@@ -65,9 +66,39 @@ def test_the_cpu_agrees_with_the_interpreter():
     check_agrees_with_the_interpreter("cpu")
 
 
+INF, NAN = np.inf, np.nan
+#: Texels, a sampler, a coordinate, the sample, and its slopes in the texels.
+EXTREMES = [
+    ([1, INF], "nearest clamp", 0.25, 1, [1, 0]),
+    ([1, NAN], "nearest wrap", 0.25, 1, [1, 0]),
+    ([1, INF], "nearest clamp", 0.75, INF, [0, 1]),
+    ([1, INF], "clamp", 0.25, 1, [1, 0]),
+    ([INF, 1], "clamp", 0.5, INF, [0.5, 0.5]),
+    ([-3e38, 3e38], "clamp", 0.625, 1.5e38, [0.25, 0.75]),
+    ([1, 2], "clamp", 3e38, 2, [0, 1]),
+    ([1, 2], "clamp", 3e9, 2, [0, 1]),
+    ([1, 2], "clamp", -INF, 1, [1, 0]),
+    ([1, 2], "nearest clamp", INF, 2, [0, 1]),
+    ([1, 2, 4], "wrap", 1e20, 2.5, [0.5, 0, 0.5]),
+    ([1, 2, 4], "wrap", 8e6 + 0.5, 2, [0, 1, 0]),
+    ([1, 2, 4], "nearest wrap", -INF, 1, [1, 0, 0]),
+    ([1, 2, 4], "nearest wrap", -1e-20, 4, [0, 0, 1]),
+]
+
+
+@pytest.mark.parametrize("way", ["interpreter", pytest.param("cpu", marks=pytest.mark.slow), "vulkan", CUDA])
+def test_infinite_texels_and_huge_coordinates(way, monkeypatch):
+    line = ombre.compile(SOURCE, way if way in ("interpreter", "cpu") else use_device(way, monkeypatch)).line
+    for texels, sampler, at, sample, slopes in EXTREMES:
+        value, pullback = ombre.vjp(line, texels, sampler, at)
+        assert_allclose([value, *pullback(1.0)[0]], [sample, *slopes], 1e-6, err_msg=f"{texels}, {sampler}, {at}")
+    assert ombre.vjp(line, [1, INF], "nearest clamp", 0.25)[1](1.0)[2] == 0
+    assert np.isnan(line([1, 2], "clamp", NAN))
+
+
 def test_layers_and_offsets(module):
     texels = np.arange(12.0).reshape(3, 2, 2)
-    assert module.layered(texels, "wrap", [[0.25, 0.75, 1.2], [0.75, 0.25, 9]]).tolist() == [7, 8]
+    assert module.layered(texels, "wrap", [[0.25, 0.75, 1.2], [0.75, 0.25, 1e20]]).tolist() == [7, 8]
 
 
 def test_loads_and_stores_in_a_kernel(module):

@@ -83,7 +83,7 @@ DECLARATIONS = (
         ("saturate(-x)", "saturated", "inside saturate"),
         ("smoothstep(0, 1, x)", "saturated", "inside smoothstep"),
         ("max(x, 3)", "saturated", r"max\(2.5, 3\) = 3"),
-        ("tanh(20 * x)", "saturated", r"tanh\(50\) = 1"),
+        ("tanh(40 * x)", "saturated", r"tanh\(100\) = 1"),
         ("x > 1 ? 3.0 : 4.0", "condition", "2.5 > 1, where x = 2.5"),
         ("step(1, x)", "condition", "inside step"),
         ("sin(x) * (y - 1)", "zero factor", "multiplied by zero"),

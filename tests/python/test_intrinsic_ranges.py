@@ -22,9 +22,7 @@ COUNT = 60
 INF = float("inf")
 NAN = float("nan")
 #: For each way to run, the relative and the absolute bound.
-BOUNDS = {"interpreter": (1e-6, 0), "cpu": (1e-6, 0), "cuda": (1e-6, 0), "vulkan": (1e-5, 1e-6)}
-#: Further absolute errors, by expression and device. The slope of tanh is 1 - tanh², and lavapipe has rough arcs.
-EXCEPTIONS = {("tanh(a)", name): 3e-7 for name in BOUNDS} | {("asin(a)", "vulkan"): 4e-4, ("acos(a)", "vulkan"): 4e-4}
+BOUNDS = {"interpreter": (1e-6, 0), "cpu": (1e-6, 0), "cuda": (1e-6, 0), "vulkan": (1e-6, 0)}
 
 
 def magnitudes(least, greatest, signs=(-1, 1), offset=0):
@@ -102,7 +100,7 @@ def test_elementwise_functions_over_the_range(device):
     forward = np.array([values, *ombre.jvp(every, [np.stack([x] * 3) for x in args], (None, *along_each_axis))[1]])
     for at, case in enumerate(ELEMENTWISE):
         expected, noise = exact(case, points[at])
-        allowed = relative * np.abs(expected) + absolute + noise + EXCEPTIONS.get((case.expression, device), 0)
+        allowed = relative * np.abs(expected) + absolute + noise
         for moved in np.eye(3)[:, :, None] * relative:
             allowed += np.abs(exact(case, points[at] * (1 + moved))[0] - expected)
         for found in (reverse, forward):
@@ -128,6 +126,16 @@ EDGES = [
     ("asinh(a)", [-1e15], np.arcsinh(-1e15), [1e-15]),
     ("acosh(a)", [1], 0, [INF]),
     ("atanh(a)", [-1e-10], -1e-10, [1]),
+    ("asinh(a)", [-INF], -INF, [0]),
+    ("atan(a)", [INF], np.pi / 2, [0]),
+    ("atan2(a, b)", [1, -INF], np.pi, [0, 0]),
+    ("tanh(a)", [-INF], -1, [0]),
+    ("sinpi(a)", [3], 0, [-np.pi]),
+    ("cospi(a)", [-1.5], 0, [-np.pi]),
+    ("ldexp(a, b)", [0, 1000], 0, [INF, 0]),
+    ("ldexp(a, b)", [1, -INF], 0, [0, 0]),
+    ("lerp(a, b, c)", [1e20, 1, 1], 1, [0, 1, -1e20]),
+    ("pow(a, b)", [-1, 1e10], 1, [-1e10, 0]),
     ("frac(a)", [-2], 0, [1]),
     ("viaFrexp(a)", [8], 8.5, [1 / 16]),
     ("viaFrexp(a)", [2.0**127], 256.5, [2.0**-128]),

@@ -106,7 +106,8 @@ def test_a_derivative_has_the_line_of_its_expression(target):
     plain, marked = (f.emit(target, "backward", debug=debug) for debug in (False, True))
     if target == "spirv":
         plain, marked = disassemble(plain), disassemble(marked)
-    before_cosine = re.split(r"Cos |cosf?\(", marked[marked.index("OpLine" if target == "spirv" else "#line") :])[0]
+    call = r"OpFunctionCall \S+ %cos|(?<!float )cos(?:f|_float)?\("
+    before_cosine = re.split(call, marked[marked.index("OpLine" if target == "spirv" else "#line") :])[0]
     assert re.findall(r"(?:#line|OpLine %\w+) (\d+)", before_cosine)[-1] == "3"
     assert "#line" not in plain and "OpLine" not in plain
 
@@ -114,7 +115,8 @@ def test_a_derivative_has_the_line_of_its_expression(target):
 @pytest.mark.parametrize("target", ["hlsl", "cuda"])
 def test_an_expression_keeps_its_line_inside_a_loop(target):
     source = "[Differentiable] float f(float x, int n) { for (int i = 0; i < n; i++)\nx = sin(x)\n+ 1; return x * x; }"
-    before_each_sine = re.split(r"= sinf?\(", ombre.compile(source).f.emit(target, "backward", debug=True))[:-1]
+    code = ombre.compile(source).f.emit(target, "backward", debug=True)
+    before_each_sine = re.split(r"= sin(?:f|_float)?\(", code)[:-1]
     assert {re.findall(r"#line (\d+)", text)[-1] for text in before_each_sine} == {"2"}
 
 

@@ -101,9 +101,9 @@ double slope_in(const Node& node, size_t operand) {
     case Op::StrongDiv: return operand == 0 ? 1 / other : -result / own;
     case Op::Min:
     case Op::Max: return own != result ? 0 : own == other ? 0.5 : 1;
-    // These two saturate in the precision of the run.
+    // These two saturate where their slopes are too small for their type.
     case Op::Exp: return result;
-    case Op::Tanh: return 1 - result * result;
+    case Op::Tanh: return ir::make_real(node.result.kind, std::pow(std::cosh(own), -2)).real;
     default: return slope_by_differences(node, operand);
   }
 }

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "analysis/ranges.h"
-#include "targets/gpu/double_maths.h"
+#include "targets/gpu/shader_maths.h"
 #include "targets/gpu/stored_form.h"
 #include "targets/gpu/support.h"
 
@@ -32,9 +32,7 @@ Value* is_equal(Builder& builder, Value* value, double constant) {
 
 /// Vulkan leaves the remainder of negative integers undefined, and glslang gives HLSL's the sign of the divisor.
 Value* truncated_remainder(Builder& builder, Op, const Values& operands) {
-  Value* quotient = builder.div(operands[0], operands[1]);
-  if (quotient->type()->is_float()) quotient = builder.apply(Op::Trunc, {quotient});
-  return builder.sub(operands[0], builder.mul(quotient, operands[1]));
+  return builder.sub(operands[0], builder.mul(builder.div(operands[0], operands[1]), operands[1]));
 }
 
 Value* safe_division(Builder& builder, Op op, const Values& operands) {
@@ -71,20 +69,6 @@ Value* c_power(Builder& builder, Op, const Values& operands) {
       choose(builder, is_fraction(y), like(builder, x, std::numeric_limits<double>::quiet_NaN()), signed_power);
   power = choose(builder, builder.apply(Op::Lt, {x, zero}), of_negative, power);
   return choose(builder, is_equal(builder, y, 0), one, power);
-}
-
-Value* angle_with_origin(Builder& builder, Op, const Values& operands) {
-  Value* size = builder.add(builder.apply(Op::Abs, {operands[0]}), builder.apply(Op::Abs, {operands[1]}));
-  return choose(builder, is_equal(builder, size, 0), operands[0], builder.apply(Op::Atan2, operands));
-}
-
-/// Drivers divide two exponentials, which overflow together.
-Value* bounded_tanh(Builder& builder, Op, const Values& operands) {
-  Value* x = operands[0];
-  double limit = x->type()->scalar == ScalarKind::F16 ? 5 : 20;
-  Value* result = builder.apply(Op::Tanh, {x});
-  result = choose(builder, builder.apply(Op::Gt, {x, like(builder, x, limit)}), like(builder, x, 1), result);
-  return choose(builder, builder.apply(Op::Lt, {x, like(builder, x, -limit)}), like(builder, x, -1), result);
 }
 
 /// glslang's `WavePrefixSum` counts the lane itself, and Direct3D's does not. The first lane's count tells which it is.
@@ -132,8 +116,8 @@ class Legalizer {
 
   /// Each step may leave work for the later ones, but not for itself.
   void run() {
-    for (auto step : {&Legalizer::index_vectors, &Legalizer::define_edges, &Legalizer::compute_doubles,
-                      &Legalizer::widen, &Legalizer::scalarize}) {
+    for (auto step : {&Legalizer::index_vectors, &Legalizer::widen_half_maths, &Legalizer::define_edges,
+                      &Legalizer::replace_maths, &Legalizer::widen, &Legalizer::scalarize}) {
       for (Instruction* instruction : all_instructions(module_)) {
         Builder builder = Builder::before(*instruction);
         Value* replacement = (this->*step)(builder, *instruction);
@@ -172,6 +156,15 @@ class Legalizer {
     return builder.construct(vector->type(), parts);
   }
 
+  /// A driver may round each step of a function of halves, and those steps overflow where the result does not.
+  Value* widen_half_maths(Builder& builder, Instruction& instruction) {
+    bool has_steps = instruction.has(Transcendental) || instruction.is(Op::Rem) || instruction.is(Op::Fma);
+    if (!has_steps || instruction.type()->scalar != ScalarKind::F16) return nullptr;
+    Values operands = instruction.operands();
+    for (Value*& operand : operands) operand = builder.convert(operand, ScalarKind::F32);
+    return builder.convert(builder.apply(instruction.op(), operands), ScalarKind::F16);
+  }
+
   Value* define_edges(Builder& builder, Instruction& instruction) {
     if (instruction.is(Op::WavePrefixSum) && target_ == Target::Hlsl) {
       return call_helper(builder, instruction, "prefix_sum", exclusive_prefix_sum);
@@ -185,7 +178,6 @@ class Legalizer {
     if (is_bit_count(instruction.op()) && type->scalar != ScalarKind::U32) {
       return call(nullptr, bits <= 32 ? narrow_bit_operation : wide_bit_operation);
     }
-    bool is_shader = target_ != Target::Cuda;
     switch (instruction.op()) {
       case Op::Div:
       case Op::Rem: return define_division(builder, instruction);
@@ -197,19 +189,14 @@ class Legalizer {
         return builder.apply(instruction.op(), {instruction.operand(0), count});
       }
       case Op::Abs: return is_unsigned(type->scalar) ? instruction.operand(0) : nullptr;
-      case Op::Pow: return is_shader ? call("safe_pow", c_power) : nullptr;
-      case Op::Atan2: return is_shader ? call("safe_atan2", angle_with_origin) : nullptr;
-      case Op::Tanh: return is_shader ? call("safe_tanh", bounded_tanh) : nullptr;
+      case Op::Pow: return target_ != Target::Cuda ? call("safe_pow", c_power) : nullptr;
       default: return nullptr;
     }
   }
 
   Value* define_division(Builder& builder, Instruction& instruction) {
     bool is_remainder = instruction.is(Op::Rem);
-    if (instruction.type()->is_float()) {
-      bool is_native = !is_remainder || target_ != Target::Hlsl;
-      return is_native ? nullptr : call_helper(builder, instruction, "safe_rem", truncated_remainder);
-    }
+    if (instruction.type()->is_float()) return nullptr;
     auto* divisor = dyn_cast<Constant>(instruction.operand(1));
     bool is_positive = range_of(instruction.operand(1)).least > 0 ||
                        (divisor && divisor->type()->is_scalar() && divisor->as_integer() > 0);
@@ -219,12 +206,12 @@ class Legalizer {
     return call_helper(builder, instruction, is_remainder ? "safe_rem" : "safe_div", safe_division);
   }
 
-  /// Vulkan and Direct3D have transcendental functions for 32 bits at most.
-  Value* compute_doubles(Builder& builder, Instruction& instruction) {
-    if (target_ == Target::Cuda || !instruction.has(Transcendental)) return nullptr;
-    if (instruction.type()->scalar != ScalarKind::F64) return nullptr;
+  Value* replace_maths(Builder& builder, Instruction& instruction) {
+    if (!is_elementwise(instruction.op())) return nullptr;
+    ScalarKind kind = instruction.type()->scalar;
+    if (!maths_.replaces(instruction.op(), kind)) return nullptr;
     return by_component(builder, instruction, [&](const Values& operands) {
-      return builder.call(double_maths_.function(instruction.op()), operands).result();
+      return builder.call(maths_.function(instruction.op(), kind), operands).result();
     });
   }
 
@@ -290,7 +277,7 @@ class Legalizer {
   Module& module_;
   Target target_;
   std::map<std::pair<Op, const Type*>, Function*> helpers_;
-  DoubleMaths double_maths_{module_};
+  ShaderMaths maths_{module_, target_};
 };
 
 }  // namespace

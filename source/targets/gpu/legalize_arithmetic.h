@@ -5,7 +5,8 @@
 namespace ombre::gpu {
 
 /// Rewrites arithmetic that `target` lacks, or leaves undefined where the IR defines it: division by zero, long shifts,
-/// powers of negative numbers, the sign of a remainder, and bit counts of other than 32 bits.
+/// powers of negative numbers, the sign of a remainder, bit counts of other than 32 bits, and the functions of
+/// `ShaderMaths`.
 ///
 ///   %y = pow %x, %n    =>    %y = call @safe_pow(%x, %n)
 ///

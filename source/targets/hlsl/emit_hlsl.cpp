@@ -59,9 +59,15 @@ const std::map<Op, std::string_view> thread_semantics = {{Op::DispatchThreadId, 
                                                          {Op::GroupThreadId, "SV_GroupThreadID"},
                                                          {Op::GroupId, "SV_GroupID"}};
 
+/// A compiler would add up the constants of a chain of these, and lose the digits that the chain is there to keep. No
+/// other `fma` is marked `precise`, since that spreads to all that its operands are computed from.
+bool must_be_precise(const Instruction& instruction) {
+  return instruction.is(Op::Fma) && (isa<Constant>(instruction.operand(1)) || isa<Constant>(instruction.operand(2)));
+}
+
 bool is_statement(const Instruction& instruction) {
   return instruction.is(Op::Insert) || instruction.is(Op::Undefined) || instruction.is(Op::Length) ||
-         instruction.is(Op::TextureSize) || instruction.is(Op::TextureLevels);
+         instruction.is(Op::TextureSize) || instruction.is(Op::TextureLevels) || must_be_precise(instruction);
 }
 
 bool is_bytes(const Value* memory) {
@@ -328,6 +334,14 @@ class HlslPrinter : public CPrinter {
     declare(instruction.result(), result);
   }
 
+  /// With operators, since glslang ignores `precise` on the result of `mad`.
+  void print_precise(const Instruction& fma) {
+    auto operand = [&](size_t index) { return expression(fma.operand(index)).at(Precedence::Unary); };
+    bool is_double = fma.type()->scalar == ScalarKind::F64;
+    line(fmt::format("precise {} = {};", declaration(fma.type(), name(fma.result())),
+                     is_double ? operation(fma).text : operand(0) + " * " + operand(1) + " + " + operand(2)));
+  }
+
   void statement(const Instruction& instruction) override {
     if (is_atomic(instruction)) {
       print_atomic(instruction);
@@ -335,6 +349,8 @@ class HlslPrinter : public CPrinter {
       print_length(instruction);
     } else if (instruction.is(Op::TextureSize) || instruction.is(Op::TextureLevels)) {
       print_texture_query(instruction);
+    } else if (must_be_precise(instruction)) {
+      print_precise(instruction);
     } else if (instruction.is(Op::WriteTexel)) {
       line(texture_operation(instruction).text + " = " + text(instruction.operand(2)) + ";");
     } else if (instruction.is(Op::Write) && is_bytes(instruction.operand(0))) {

@@ -141,7 +141,10 @@ Id FunctionEmitter::emit_elementwise(const Instruction& instruction) {
   if (instruction.is(Op::UnpackHalf)) {
     return emit(OpCompositeExtract, type, {emit_extended(GLSLstd450UnpackHalf2x16, pair, operands), 0});
   }
-  return emit_extended(glsl_instructions.at(instruction.op())[from->scalar], type, operands);
+  Id result = emit_extended(glsl_instructions.at(instruction.op())[from->scalar], type, operands);
+  // Without this, a driver may take a chain of them apart and regroup it.
+  if (instruction.is(Op::Fma)) writer_.decorate(result, spv::Decoration::NoContraction);
+  return result;
 }
 
 Variable FunctionEmitter::variable(const Value* memory) {

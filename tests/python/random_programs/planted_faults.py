@@ -28,7 +28,7 @@ class Fault(NamedTuple):
 
 
 FAULTS = [
-    Fault("atan2_rule", "prelude/trigonometry.slang", "y.d * x.p - x.d * y.p", "y.d * x.p + x.d * y.p"),
+    Fault("atan2_rule", "prelude/trigonometry.slang", "byRise - W(x.d)", "byRise + W(x.d)"),
     Fault(
         "activity_stops_early",
         "source/autodiff/activity.cpp",

@@ -85,13 +85,14 @@ T clamp<T : __NumericElements>(T x, T low, T high)
     return min(max(x, low), high);
 }
 
-// On a bound, `x` takes the whole derivative.
+// On a bound, `x` takes the whole derivative. A NaN always loses.
 [Differentiable]
 DifferentialPair<T> __d_clamp<T : __FloatElements>(
     DifferentialPair<T> x, DifferentialPair<T> low, DifferentialPair<T> high)
 {
-    T raised = __select(x.p >= low.p, x.d, low.d);
-    return diffPair(clamp(x.p, low.p, high.p), __select(max(x.p, low.p) > high.p, high.d, raised));
+    T raised = __select((x.p >= low.p) | isnan(low.p), x.d, low.d);
+    let takesHigh = (max(x.p, low.p) > high.p) | (isnan(x.p) & isnan(low.p));
+    return diffPair(clamp(x.p, low.p, high.p), __select(takesHigh, high.d, raised));
 }
 
 [Differentiable] T saturate<T : __FloatElements>(T x) { return clamp(x, T(0), T(1)); }
@@ -131,7 +132,7 @@ T lerp<T : __FloatElements>(T a, T b, T t)
 [Differentiable]
 DifferentialPair<T> __d_lerp<T : __FloatElements>(DifferentialPair<T> a, DifferentialPair<T> b, DifferentialPair<T> t)
 {
-    let byEnds = __wide(a.d) - __wide(a.d) * __wide(t.p) + __wide(b.d) * __wide(t.p);
+    let byEnds = __wide(a.d) * (__Wide<T>(1) - __wide(t.p)) + __wide(b.d) * __wide(t.p);
     return diffPair(lerp(a.p, b.p, t.p), T(byEnds + __wide(t.d) * (__wide(b.p) - __wide(a.p))));
 }
 

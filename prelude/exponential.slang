@@ -80,6 +80,9 @@ DifferentialPair<T> __d_log2<T : __FloatElements>(DifferentialPair<T> x)
 [Differentiable] [ForwardDerivative(__d_pow)] __intrinsic_op(pow)
 T pow<T : __FloatElements>(T x, T y);
 
+// Zero if either factor is. A power that has vanished outweighs the infinite logarithm or exponent beside it.
+[Differentiable] __intrinsic_op(strong_mul) T __strongProduct<T : __FloatElements>(T a, T b);
+
 // y x^(y - 1), or zero at a pole. `y * power / x` fails where the power overflows or vanishes, so it serves only the small
 // exponents, whose digits `y - 1` would lose.
 [Differentiable]
@@ -90,7 +93,8 @@ T __slopeInBase<T : __FloatElements>(T x, T y, T power)
     T lowered = __select((x == T(0)) & (y < T(1)), T(1), y - T(1));
     // A huge exponent is even, and stays so when one is taken from it.
     let staysEven = abs(y) > T(sizeof(__Element<T>) == 8 ? 0x1p53l : 0x1p24l);
-    return __select(abs(y) < T(0.5), ofSmall, __select(staysEven & (x < T(0)), -y, y) * pow(x, lowered));
+    T ofLarge = __strongProduct(__select(staysEven & (x < T(0)), -y, y), pow(x, lowered));
+    return __select(abs(y) < T(0.5), ofSmall, ofLarge);
 }
 
 // The slope in the exponent is zero unless the base is positive.
@@ -100,7 +104,7 @@ DifferentialPair<T> __d_pow<T : __FloatElements>(DifferentialPair<T> x, Differen
     typealias W = __Wide<T>;
     W base = W(x.p), exponent = W(y.p);
     W power = pow(base, exponent);
-    W byExponent = __select(base > W(0), power, W(0)) * log(__select(base > W(0), base, W(1)));
+    W byExponent = __strongProduct(__select(base > W(0), power, W(0)), log(__select(base > W(0), base, W(1))));
     return diffPair(T(power), T(W(x.d) * __slopeInBase(base, exponent, power) + W(y.d) * byExponent));
 }
 

@@ -33,7 +33,7 @@ def test_nothing_is_amiss_where_an_infinity_goes_nowhere():
         ("return normalize(float3(x - 3, 0, 0)).x;", "value", None, "inside normalize"),
         ("float e = exp(40 * x); return e / (1 + e);", "value", (120,), r"exp\(120\) = inf.*NaN with inf / inf"),
         ("return acos(x - 2);", "gradient", None, r"for x\[1, 0\] is infinite.* the derivative of 'acos"),
-        ("return select(bool2(x > 2.5), 1, exp(float2(40 * x))).x;", "gradient", (120,), "is NaN.* = inf"),
+        ("return acos(x - 2) + asin(x / 3);", "gradient", None, "is NaN.* = inf.*becomes a NaN with"),
     ],
 )
 def test_the_first_bad_number_is_found(body, kind, operands, text):

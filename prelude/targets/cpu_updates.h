@@ -8,7 +8,6 @@ namespace ombre::cpu {
 class StripeLock {
  public:
   __attribute__((always_inline)) explicit StripeLock(Context* context) : context_(context), stripes_(context->stripes) {}
-  __attribute__((always_inline)) ~StripeLock() { release(); }
 
   __attribute__((always_inline)) void cover(const char* place) {
     if (!stripes_) return;
@@ -25,11 +24,12 @@ class StripeLock {
     return cover(place), true;
   }
 
- private:
+  /// It must be called at the end: a destructor would need the C++ library.
   __attribute__((always_inline)) void release() {
     if (held_) __atomic_store_n(&held_->is_held, false, __ATOMIC_RELEASE);
   }
 
+ private:
   Context* context_;
   Stripe* stripes_;
   Stripe* held_ = nullptr;
@@ -88,10 +88,11 @@ INLINE void set_aside_if_busy(Context* context, StripeLock& lock, char* place, f
   }
 }
 
+/// `lane` counts from this vector's first.
 template <int N>
-INLINE void sample_sums(Context* context, StripeLock& lock, char* base, vu32 offset, Mask lanes, Rows<f32, N> terms) {
-  u32 lane = roll_for_lane(context);
-  if (LIKELY(lane >= W) || !lanes[lane]) return;
+INLINE void sample_sums(Context* context, u32 lane, StripeLock& lock, char* base, vu32 offset, Mask lanes,
+                        Rows<f32, N> terms) {
+  if (lane >= W || !lanes[lane]) return;
   for (int i = 0; i < N; i++) set_aside_if_busy(context, lock, base + (u64(offset[lane]) + i) * 4, terms.at[i][lane]);
 }
 

@@ -238,7 +238,8 @@ class Rules {
 
   TypeList atomic() const {
     const Type* target = follow(operand(0)->is_pointer() ? pointee() : writable_contents(), self_.path());
-    require(target->is_scalar(), "needs a scalar");
+    require(target->is_scalar() || (target->is_vector() && !self_.has_uses()),
+            "needs a scalar, or no use of its result");
     bool may_be_bytes = operand(0)->is_pointer() ? target == types_.u32() : operand(0)->space == Space::RWBytes;
     bool adds_float = self_.is(Op::AtomicAdd) && operand(1) == types_.scalar(ScalarKind::F32);
     if (may_be_bytes && (adds_float || operand(1) == types_.scalar(ScalarKind::U64))) target = operand(1);

@@ -1,5 +1,6 @@
 #include "runtime/cpu/shared_updates.h"
 
+#include <new>
 #include <thread>
 #include <utility>
 
@@ -14,7 +15,11 @@ void wait_for_stripe(const cpu::Stripe* stripe) {
 }
 
 void SharedSumParts::take(float* sum) {
-  parts_[sum] += *sum;
+  try {
+    parts_[sum] += *sum;
+  } catch (const std::bad_alloc&) {
+    return;  // The caller holds a stripe, which an exception would leave locked.
+  }
   *sum = 0;
 }
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/cuda/add_floats.h"
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/kernel_variants.h"
 #include "runtime/gpu/launch.h"
@@ -78,6 +79,10 @@ class Run {
   void upload() {
     for (size_t index = 0; index < addresses_.size(); ++index) {
       const Transfer& transfer = launch_.transfers()[index];
+      if (transfer.is_added_to) {
+        if (!addresses_[index]) addresses_[index] = memory_.add(transfer.capacity);
+        check(driver().cuMemsetD8Async(addresses_[index], 0, transfer.bytes, stream_), "clear memory");
+      }
       if (interface_.resources[index].kind == Kind::Value || (!transfer.argument && !transfer.data)) continue;
       if (is_in_place(transfer)) {
         addresses_[index] = reinterpret_cast<Address>(transfer.data);
@@ -102,10 +107,17 @@ class Run {
           "start a kernel");
   }
 
+  void add_sums_aside(const Device& device) {
+    for (auto [transfer, address] : llvm::zip(launch_.transfers(), addresses_)) {
+      if (!transfer.is_added_to) continue;
+      add_floats(device, addresses_[*transfer.is_added_to], address, transfer.bytes / sizeof(float), stream_);
+    }
+  }
+
   /// Copies either the host's arguments that the kernel wrote, or its reports, and waits if host memory is in use.
   void take_back(bool wants_arguments) {
     for (auto [transfer, address] : llvm::zip(launch_.transfers(), addresses_)) {
-      if (!transfer.is_written || transfer.bytes == 0 || is_in_place(transfer)) continue;
+      if (!transfer.is_taken_back() || is_in_place(transfer)) continue;
       if (transfer.argument.has_value() != wants_arguments) continue;
       check(driver().cuMemcpyDtoHAsync_v2(transfer.data, address, transfer.bytes, stream_), "copy from the device");
       uses_host_memory_ = true;
@@ -127,7 +139,7 @@ class Run {
 
   void check_host_needs_nothing() const {
     for (auto [transfer, resource] : llvm::zip(launch_.transfers(), interface_.resources)) {
-      if (!transfer.is_written || transfer.bytes == 0 || is_in_place(transfer)) continue;
+      if (!transfer.is_taken_back() || is_in_place(transfer)) continue;
       const HostedInterface::Member& member = resource.members.front();
       std::string reason = fmt::format("it writes '{}', which is on the host", member.name);
       if (member.role == gpu::Parameter::Role::Scratch) reason = "the host must size its scratch memory";
@@ -187,6 +199,7 @@ class LoadedProgram : public CudaProgram {
       for (const Tile& tile : tiles) run.start(function, tile);
       run.take_back(false);
     } while (launch.must_retry(most_scratch_));
+    run.add_sums_aside(device_);
     launch.finish();
     run.take_back(true);
   }

@@ -147,6 +147,10 @@ Transfer Launch::transfer_for(size_t index) {
   }
   const HostedInterface::Member& only = resource.members.front();
   if (only.role == Role::Scratch) return {&scratch_, sizeof(scratch_), scratch_bytes()};
+  if (only.role == Role::SumsAside) {
+    auto sums = llvm::find_if(transfers_, [&](const Transfer& earlier) { return earlier.argument == only.argument; });
+    return {.bytes = sums->bytes, .is_added_to = sums - transfers_.begin()};
+  }
   if (only.role == Role::Status) {
     if (!may_report()) return {};
     gpu::Status fresh;

@@ -75,6 +75,11 @@ struct Transfer {
   bool is_written = false;
   /// The argument that `data` is, if it is the caller's memory rather than the launch's own.
   std::optional<size_t> argument;
+  /// For sums that were set aside, which have no `data` and start as zeros: the earlier transfer whose floats they
+  /// must be added to when the kernel has ended.
+  std::optional<size_t> is_added_to;
+
+  bool is_taken_back() const { return is_written && bytes != 0 && !is_added_to; }
 };
 
 /// A part of the grid that fits one dispatch.

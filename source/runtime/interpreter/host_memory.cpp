@@ -90,9 +90,12 @@ void HostMemory::set_aside_if_busy(Path path) {
   Place place;
   if (trace_ || follow(path, place) || place.shape->type->scalar != ScalarKind::F32) return;
   additions_.resize(argument_.bytes / sizeof(float));
-  if (++additions_[place.offset / sizeof(float)] != 0) return;
-  sum_at(place.offset, ScalarKind::F32) += load_scalar(place.offset, ScalarKind::F32).real;
-  store_scalar(place.offset, ir::make_real(ScalarKind::F32, 0));
+  for (uint32_t lane = 0; lane < place.shape->type->width(); ++lane) {
+    uint64_t offset = place.offset + lane * place.shape->stride;
+    if (++additions_[offset / sizeof(float)] != 0) continue;
+    sum_at(offset, ScalarKind::F32) += load_scalar(offset, ScalarKind::F32).real;
+    store_scalar(offset, ir::make_real(ScalarKind::F32, 0));
+  }
 }
 
 double& HostMemory::sum_at(uint64_t offset, ScalarKind kind) {

@@ -42,7 +42,7 @@ class HostMemory {
   std::optional<BadIndex> write(Path path, const Datum& value);
   /// Sums in float64 on the side, since a float32 sum of a million terms loses three digits.
   std::optional<BadIndex> accumulate(Path path, const Datum& value);
-  /// Counts an addition to the float32 at `path`, and after every 256 moves it into those sums.
+  /// Counts an addition to each float32 at `path`, and after every 256 moves it into those sums.
   void set_aside_if_busy(Path path);
   /// Adds those sums to the host's memory.
   void finish();

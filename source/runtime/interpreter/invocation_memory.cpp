@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "analysis/updates.h"
 #include "base/diagnostics.h"
 #include "runtime/faults.h"
 #include "runtime/interpreter/invocation.h"
@@ -84,11 +85,16 @@ Datum Invocation::atomic(const Step& step, const Root& root, Path path) {
   std::optional<BadIndex> fault = fetch(root, path, old);
   report(step, root.name, fault);
   if (fault) return old;
-  if (is_watched(root)) dispatch_.races->atomic(root, path, now(step));
+  if (is_watched(root) && is_update(*step.source)) {
+    dispatch_.races->update(root, path, step.source->op(), now(step));
+  } else if (is_watched(root)) {
+    dispatch_.races->atomic(root, path, now(step));
+  }
   bool is_float_in_word = root.space == ir::Space::RWBytes && step.operands[1].kind == ScalarKind::F32;
   if (is_float_in_word) old = with_same_bits(old, ScalarKind::U32, ScalarKind::F32);
   Datum fresh = combine(step, old);
   put(root, path, is_float_in_word ? with_same_bits(fresh, ScalarKind::F32, ScalarKind::U32) : std::move(fresh));
+  if (root.is_only_summed) dispatch_.arguments[root.index].set_aside_if_busy(path);
   return old;
 }
 
@@ -114,7 +120,9 @@ Datum Invocation::combine(const Step& step, const Datum& old) const {
   if (op == Op::AtomicExchange) return value;
   if (op == Op::AtomicCompareExchange) return old.lanes[0] == value.lanes[0] ? get(step.operands[2]) : old;
   Datum result = old;
-  fold(step, combining_op(op), step.operands[1].kind, result, 0, value, 0);
+  for (uint32_t lane = 0; lane < step.source->type()->width(); ++lane) {
+    fold(step, combining_op(op), step.operands[1].kind, result, lane, value, lane);
+  }
   return result;
 }
 

@@ -77,12 +77,15 @@ void RaceDetector::atomic(const Root& root, Path path, const Access& now) {
 }
 
 void RaceDetector::update(const Root& root, Path path, ir::Op op, const Access& now) {
-  History& history = histories_[&root][locate(root, path).first];
-  forbid(root, history.writes, "wrote", now, "updates");
-  forbid(root, history.reads, "read", now, "updates");
-  if (op != history.update_op) forbid(root, history.updates, "updated in another way", now, "updates");
-  history.update_op = op;
-  add(root, history.updates, now);
+  Span span = locate(root, path);
+  for (uint64_t scalar = span.first, end = scalar + scalar_count(span.type); scalar < end; ++scalar) {
+    History& history = histories_[&root][scalar];
+    forbid(root, history.writes, "wrote", now, "updates");
+    forbid(root, history.reads, "read", now, "updates");
+    if (op != history.update_op) forbid(root, history.updates, "updated in another way", now, "updates");
+    history.update_op = op;
+    add(root, history.updates, now);
+  }
 }
 
 void RaceDetector::fence(const Access& now) { releases_[now.group].fenced = ++fences_; }

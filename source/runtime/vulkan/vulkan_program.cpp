@@ -55,6 +55,13 @@ void wait_for_all(VkCommandBuffer commands) {
                           0, nullptr);
 }
 
+/// Whatever in `sums` is not a float is zero in `aside`.
+void add_sums_aside(const Transfer& sums, const void* aside) {
+  for (size_t at = 0; at < sums.bytes / sizeof(float); ++at) {
+    if (float part = static_cast<const float*>(aside)[at]; part != 0) static_cast<float*>(sums.data)[at] += part;
+  }
+}
+
 class VulkanProgram : public Program {
  public:
   VulkanProgram(Device& device, HostedInterface interface, const std::string& spirv, bool uses_addresses)
@@ -92,7 +99,11 @@ class VulkanProgram : public Program {
       VkDeviceAddress address = memory.address() + offset;
       std::memcpy(staging.mapped() + index * sizeof(address), &address, sizeof(address));
       if (transfer.bytes == 0) continue;
-      std::memcpy(staging.mapped() + offset, transfer.data, transfer.bytes);
+      if (transfer.is_added_to) {
+        std::memset(staging.mapped() + offset, 0, transfer.bytes);
+      } else {
+        std::memcpy(staging.mapped() + offset, transfer.data, transfer.bytes);
+      }
       if (transfer.is_written) results.push_back({offset, offset, transfer.bytes});
     }
     set_buffers(memory, arena, transfers);
@@ -136,7 +147,10 @@ class VulkanProgram : public Program {
     Arena arena(launch.transfers());
     const Buffer& staging = device_.buffer(arena.staged_bytes, true);
     for (auto [transfer, offset] : llvm::zip(launch.transfers(), arena.offsets)) {
-      if (!transfer.is_written || transfer.bytes == 0 || transfer.argument.has_value() != wants_arguments) continue;
+      if (transfer.is_added_to && wants_arguments) {
+        add_sums_aside(launch.transfers()[*transfer.is_added_to], staging.mapped() + offset);
+      }
+      if (!transfer.is_taken_back() || transfer.argument.has_value() != wants_arguments) continue;
       std::memcpy(transfer.data, staging.mapped() + offset, transfer.bytes);
     }
   }

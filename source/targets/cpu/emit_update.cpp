@@ -45,7 +45,11 @@ std::string update_each_lane(const Access& access, Access::Run run, uint64_t ski
                              : fmt::format("update_in_turn<{}>", access.type);
   std::string old = scope.out.fresh("old") + "$";
   scope.out.line("[[maybe_unused]] auto {} = {}({}, {});", old, function, arguments, combining_lambda(access));
-  if (may_set_sums_aside(access)) scope.out.line("sample_sums(context, {});", arguments);
+  if (may_set_sums_aside(access)) {
+    scope.out.open(fmt::format("if (u32 lane = roll_for_lane(context); UNLIKELY(lane < {}))", scope.kernel.lanes));
+    scope.out.line("sample_sums(context, lane - # * W, {});", arguments);
+    scope.out.close();
+  }
   return old;
 }
 
@@ -63,6 +67,7 @@ void emit_update(const Access& access, FunctionScope& scope) {
       std::string old = update_each_lane(access, run, skip, scope);
       if (update.has_uses()) scope.assign(scope.scalar(update.result()), from_storage({old, access.kind, true}));
     }
+    scope.out.line("lock.release();");
     scope.out.close();
   });
 }

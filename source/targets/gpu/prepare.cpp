@@ -16,6 +16,7 @@
 #include "targets/gpu/lower_storage.h"
 #include "targets/gpu/pass_lane_masks.h"
 #include "targets/gpu/scratch.h"
+#include "targets/gpu/set_sums_aside.h"
 #include "targets/gpu/status.h"
 #include "targets/gpu/support.h"
 #include "targets/strong_zeros.h"
@@ -166,6 +167,10 @@ Prepared prepare(Module& module, Target target, const Options& options) {
   if (status.global()) parameters.push_back({.role = Parameter::Role::Status, .global = status.global()});
 
   if (options.keeps_loops_rolled) keep_loops_rolled(module);
+  if (options.is_hosted) {
+    tidy(module);  // so that a guarded atomic whose result is unused is seen as such
+    set_sums_aside(module, parameters);
+  }
   lower_accumulation(module, target, options);
   prepared.memories = assign_bindings(module, parameters, target, options, interface);
   lower_storage(module, target, options, prepared);

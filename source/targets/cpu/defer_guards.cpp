@@ -2,6 +2,7 @@
 
 #include "analysis/call_graph.h"
 #include "analysis/value_flow.h"
+#include "passes/rewrite.h"
 #include "targets/strong_zeros.h"
 
 namespace ombre::cpu {
@@ -119,7 +120,9 @@ PointerSet defer_guards(Module& module) {
     if (may_run_twice && !exposed.contains(result)) {
       deferred.push_back(result);
     } else {
-      guard_zeros(*result->definition());
+      Instruction& unguarded = *result->definition();
+      Builder builder = Builder::before(unguarded);
+      replace(unguarded, guard_zeros(builder, unguarded.op(), unguarded.operands(), ZeroTest::Exact));
     }
   }
   PointerSet reached = NanFlow(module).spread(deferred);

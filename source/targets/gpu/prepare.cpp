@@ -8,6 +8,7 @@
 #include "passes/remove_dead_code.h"
 #include "passes/update_in_place.h"
 #include "targets/gpu/bindings.h"
+#include "targets/gpu/call_guarded_helpers.h"
 #include "targets/gpu/check_indices.h"
 #include "targets/gpu/check_support.h"
 #include "targets/gpu/gather_sums.h"
@@ -19,7 +20,6 @@
 #include "targets/gpu/set_sums_aside.h"
 #include "targets/gpu/status.h"
 #include "targets/gpu/support.h"
-#include "targets/strong_zeros.h"
 
 namespace ombre::gpu {
 namespace {
@@ -175,9 +175,7 @@ Prepared prepare(Module& module, Target target, const Options& options) {
   prepared.memories = assign_bindings(module, parameters, target, options, interface);
   lower_storage(module, target, options, prepared);
   if (target == Target::Cuda) pass_lane_masks(module);
-  for (Instruction* instruction : all_instructions(module)) {
-    if (is_strong(instruction->op())) guard_zeros(*instruction);
-  }
+  call_guarded_helpers(module, target);
   legalize_arithmetic(module, target);
   tidy(module);
   if (target == Target::Cuda) {

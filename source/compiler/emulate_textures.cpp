@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <limits>
 #include <unordered_map>
 #include <utility>
 
 #include "base/diagnostics.h"
 #include "ir/builder.h"
+#include "ir/checks.h"
 #include "ir/texture.h"
 
 namespace ombre {
@@ -103,7 +105,25 @@ class TextureAccess {
           builder_.apply(Op::And, {is_inside, builder_.apply(Op::Eq, {position, clamp(position, sizes_[axis])})});
       index = builder_.add(builder_.mul(index, sizes_[axis]), position);
     }
-    return builder_.select(is_inside, index, module_.i32(-1));
+    return module_.has_checks ? with_checks(index) : builder_.select(is_inside, index, module_.i32(-1));
+  }
+
+  /// The same test, made so that an error can name the coordinate.
+  Value* with_checks(Value* index) {
+    auto check = [&](Value* position, Value* size, std::string what) {
+      Value* is_inside = builder_.apply(
+          Op::Lt, {builder_.convert(position, ScalarKind::U32), builder_.convert(size, ScalarKind::U32)});
+      index = add_checked(builder_, index, is_inside, {Fault::Kind::Address, std::move(what)}, {position, size});
+    };
+    for (size_t axis = 0; axis < sizes_.size(); ++axis) {
+      const char* extent = axis == shape_.axes ? "number of layers" : std::array{"width", "height", "depth"}[axis];
+      check(component(instruction_.operand(1), axis), sizes_[axis],
+            fmt::format("index $0 is out of range: the {} of '{}' is $1", extent, texture_.memory->name));
+    }
+    if (instruction_.is(Op::ReadTexel)) {
+      check(instruction_.operand(2), module_.i32(1), "level $0 is out of range: an array has only level 0");
+    }
+    return index;
   }
 
   Value* real_like(const Value* model, double number) { return module_.real(model->type(), number); }

@@ -44,11 +44,11 @@ Value* add_checked(Builder& builder, Value* value, Value* holds, const Fault& fa
   return builder.create(Op::Checked, operands, {value->type()}, attributes_of(fault)).result();
 }
 
-Value* add_checked_index(Builder& builder, Value* index, uint32_t length, const std::string& name) {
-  if (std::optional<int64_t> known = constant_integer(index); known && *known >= 0 && *known < length) return index;
+void add_index_check(Builder& builder, Value* index, uint32_t length, const std::string& name) {
+  if (std::optional<int64_t> known = constant_integer(index); known && *known >= 0 && *known < length) return;
   Value* bound = builder.module().u32(length);
   Value* is_inside = builder.apply(Op::Lt, {builder.convert(index, ScalarKind::U32), bound});
-  return add_checked(builder, index, is_inside, Fault::of_index(name), {index, bound});
+  add_check(builder, is_inside, Fault::of_index(name), {index, bound});
 }
 
 }  // namespace ombre::ir

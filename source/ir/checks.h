@@ -58,7 +58,7 @@ class Check {
 void add_check(Builder& builder, Value* holds, const Fault& fault, ArrayRef<Value*> words = {});
 Value* add_checked(Builder& builder, Value* value, Value* holds, const Fault& fault, ArrayRef<Value*> words = {});
 
-/// `index`, checked to be below `length`.
-Value* add_checked_index(Builder& builder, Value* index, uint32_t length, const std::string& name = {});
+/// A `check` that `index` is below `length`. `name` is that of the array, if it has one.
+void add_index_check(Builder& builder, Value* index, uint32_t length, const std::string& name = {});
 
 }  // namespace ombre::ir

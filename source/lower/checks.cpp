@@ -57,6 +57,18 @@ Value* check_whole_index(Builder& builder, Value* value, Value* holds, Value* in
   return add_checked(builder, value, holds, {Fault::Kind::Address, "index $2 is out of range"}, {index, high});
 }
 
+/// A conversion would turn a negative number or a NaN into the index zero.
+Value* check_real_index(Builder& builder, Value* index, Value* real) {
+  const Values originals = scalars_in(builder, real);
+  const ir::Type* type = originals.front()->type();
+  return guard_scalars(builder, index, [&](Value* whole, size_t at) {
+    Value* fits = test(builder, Op::And, test(builder, Op::Gt, originals[at], builder.module().real(type, -1)),
+                       test(builder, Op::Lt, originals[at], builder.module().real(type, 0x1p32)));
+    const Fault fault{Fault::Kind::Address, "this index is out of range: it is negative, too large or not a number"};
+    return add_checked(builder, whole, fits, fault);
+  });
+}
+
 }  // namespace
 
 Value* check_division(Builder& builder, Value* result, Value* dividend, Value* divisor) {
@@ -72,7 +84,9 @@ Value* check_division(Builder& builder, Value* result, Value* dividend, Value* d
 
 Value* check_narrowed_index(Builder& builder, Value* index, Value* wide) {
   const ir::Type* from = wide->type()->innermost();
-  if (!builder.module().has_checks || !from->is_integer() || byte_size(from->scalar) < 8) return index;
+  if (!builder.module().has_checks) return index;
+  if (from->is_float()) return check_real_index(builder, index, wide);
+  if (byte_size(from->scalar) < 8) return index;
   const Values originals = scalars_in(builder, wide);
   const ir::Type* u64 = builder.types().scalar(ScalarKind::U64);
   Value* greatest = builder.module().integer(u64, is_signed(index->type()->scalar) ? INT32_MAX : UINT32_MAX);

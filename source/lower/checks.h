@@ -11,7 +11,7 @@ namespace ombre::lower {
 /// The `result` of `div` or `rem`, of any shape. Only integers are checked: for a zero divisor, and for an overflow.
 ir::Value* check_division(ir::Builder& builder, ir::Value* result, ir::Value* dividend, ir::Value* divisor);
 
-/// An `index` that was converted from `wide`, which must lose nothing by that. They may be vectors.
+/// An `index` that was converted from `wide`, an integer or a float that must be in its range. They may be vectors.
 ir::Value* check_narrowed_index(ir::Builder& builder, ir::Value* index, ir::Value* wide);
 
 /// The `sum` of a pointer's u32 `position` and an `offset` of any integer type, which must not wrap into the buffer.

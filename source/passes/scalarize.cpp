@@ -1,7 +1,7 @@
 #include "passes/scalarize.h"
 
 #include "analysis/ranges.h"
-#include "ir/checks.h"
+#include "passes/check_path.h"
 #include "passes/forward_parts.h"
 #include "passes/remove_dead_code.h"
 #include "passes/rewrite.h"
@@ -35,18 +35,9 @@ bool indexes_vector(const Instruction& instruction) {
   return instruction.is(Op::Insert) || !isa<Constant>(instruction.operand(1)) || !is_in_bounds(instruction);
 }
 
-/// The selections that replace the access would hide a bad index.
-void check_component_index(Instruction& access) {
-  if (!access.module().has_checks || is_in_bounds(access)) return;
-  Builder builder = Builder::before(access);
-  const Value* vector = access.operand(0);
-  access.set_operand(access.path_start(),
-                     add_checked_index(builder, access.path().front(), vector->type()->length, vector->name));
-}
-
 bool scalarize_instruction(Instruction& instruction) {
   if (indexes_vector(instruction)) {
-    check_component_index(instruction);
+    check_path(instruction);
     index_among_parts(instruction);
     return true;
   }

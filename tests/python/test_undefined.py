@@ -54,6 +54,9 @@ CASES = {
     "matrix_row": Case("return float3x2(x, 0, 2 * x, 0, 3 * x, 0)[n][0];", 1, 2, 3, PAST_THREE),
     "matrix_column": Case("return float2x3(0, 0, 0, x, 2 * x, 3 * x)[1][n];", 1, 2, 3, PAST_THREE),
     "constant_array": Case("return x * table[n];", 2, 3, 3, PAST_THREE),
+    "zeros": Case("float a[300]; return x * (1 + a[n]);", 2, 1, 300, "index 300 is out of range"),
+    "zero_vector": Case("float3 v = 0; return x * (1 + v[n]);", 2, 1, 3, PAST_THREE),
+    "real_index": Case("return x * b[n * 0.5];", 3, 2, -2, "this index is out of range: it is negative"),
     "static_array": Case("kept[n] = 4; return x * kept[1];", 1, 4, 3, PAST_THREE),
     "buffers": Case("StructuredBuffer<float> all[3] = {b, b, b}; return x * all[n][1];", 2, 2, 3, PAST_THREE),
     "wide_buffer": Case("return x * b[wide(n)];", 0, 2, 1, WIDE),
@@ -93,6 +96,9 @@ GUARDED = {
     "int sum = 0; for (int i = 0; i < n; i++) sum += 12 / n; return x * sum;": lambda n: n * (12 // n) if n > 0 else 0,
     "int q = 0; for (int i = 0; i < 3; i++) { if (6 / (3 - i) < n) break; q++; } return x * q;": lambda n: 3 * (n < 3),
     "int q = 0; for (int i = 0; i < 4; i++) if (n != 0) q += 4 % n; return x * q;": lambda n: 4 * (4 % abs(n or 1)),
+    "float y = x; for (int i = -1; i < n; i++) if (i != 0) y *= 2 / i; return y;": lambda n: np.prod(
+        [int(2 / i) for i in range(-1, n) if i]
+    ),
     "return uint(n) < 3 ? float3(x, 2 * x, 3 * x)[n] : 0;": lambda n: n + 1 if 0 <= n < 3 else 0,
     "return n % 4 == 0 && n >= 0 ? x * bytes.Load(n) : 0;": lambda n: n == 4,
     "return x * b[uint(wide(n))];": lambda _: 2,
@@ -173,6 +179,66 @@ def test_a_backward_pass_alone_reports_a_missing_value():
     assert module.slope(3.0) == 6
     with pytest.raises(RuntimeError, match=r":2:\d+: 'square' ended"):
         module.slope(-3.0)
+
+
+def test_a_group_stops_at_a_bad_index_into_shared_memory(device):
+    text = """groupshared float tile[8];
+        [numthreads(8, 1, 1)] void main(uint3 id : SV_GroupThreadID, uniform uint step, RWStructuredBuffer<float> y) {
+            tile[id.x] = id.x;
+            GroupMemoryBarrierWithGroupSync();
+            y[id.x] = tile[7 - id.x / step];
+            GroupMemoryBarrierWithGroupSync();
+            y[id.x] += tile[id.x * step];
+        }"""
+    kernel, y = ombre.compile(text, device).entry_point("main"), np.zeros(8, np.float32)
+    kernel.dispatch(groups=(1, 1, 1), step=1, y=y)
+    assert y.tolist() == [7] * 8
+    with pytest.raises(RuntimeError, match=rf":5:\d+: {BY_ZERO}"):
+        kernel.dispatch(groups=(1, 1, 1), step=0, y=y)
+    with pytest.raises(IndexError, match=r":7:\d+: index \d+ is out of range: the length in 'tile' is 8"):
+        kernel.dispatch(groups=(1, 1, 1), step=2, y=y)
+
+
+def test_a_bad_texel_names_its_coordinate():
+    load = ombre.compile("float load(int3 at, Texture2D<float> image) { return image.Load(at); }", "interpreter").load
+    image = np.arange(6, dtype=np.float32).reshape(2, 3)
+    assert load([2, 1, 0], image) == 5
+    for at, message in {
+        (3, 0, 0): "index 3 .* width of 'image' is 3",
+        (0, -1, 0): "index -1 .* height",
+        (0, 0, 1): "level 1",
+    }.items():
+        with pytest.raises(IndexError, match=rf":1:\d+: {message}"):
+            load(list(at), image)
+
+
+def test_emitted_code_has_no_checks():
+    text = "RWStructuredBuffer<int> y; [numthreads(1, 1, 1)] void main() { y[0] = y[1] / y[2]; }"
+    codes = [ombre.compile(text, bounds=bounds).entry_point("main").emit("hlsl") for bounds in ("error", "zero")]
+    assert codes[0] == codes[1]
+
+
+SHARE = "[Differentiable] float share(float x, int parts) { return x * (12 / parts); }"
+
+
+@pytest.mark.slow
+def test_pytorch_raises_the_same_error():
+    torch = pytest.importorskip("torch")
+    x, share = torch.ones(2, requires_grad=True), ombre.compile(SHARE).share
+    share(x, torch.tensor([3, 4])).sum().backward()
+    assert x.grad.tolist() == [4, 3]
+    with pytest.raises(RuntimeError, match=rf"<source>:1:\d+: {BY_ZERO}"):
+        share(x, torch.tensor([3, 0]))
+
+
+@pytest.mark.slow
+def test_jax_raises_it_from_a_gradient():
+    jax = pytest.importorskip("jax")
+    slope = jax.jit(jax.grad(ombre.compile(SHARE).share))
+    assert slope(1.0, 3) == 4
+    # JAX makes it a ValueError where it has run the same computation before.
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match=rf"<source>:1:\d+: {BY_ZERO}"):
+        slope(1.0, 0).block_until_ready()
 
 
 # slangtorch

@@ -4,6 +4,7 @@
 
 #include "analysis/liveness.h"
 #include "analysis/ranges.h"
+#include "passes/check_path.h"
 
 namespace ombre::in_place {
 
@@ -15,6 +16,7 @@ void read_constant_array(Instruction& access, ConstantTables& tables) {
   Value* array = access.operand(0);
   if (!is_array(array)) return;
   if (is_zero(array) || defined_by(array, Op::Undefined)) {
+    if (access.is(Op::Extract) && is_zero(array)) check_path(access);
     access.replace_with({access.module().zero(access.type())});
   } else if (auto* constant = dyn_cast<Constant>(array); constant && access.is(Op::Extract)) {
     Value* part = Builder::before(access).read(tables[constant], access.path());

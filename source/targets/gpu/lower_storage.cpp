@@ -58,6 +58,8 @@ class FormChooser {
         form.is_words = true;
       }
     }
+    auto is_long = [](const Instruction* user) { return is_atomic(*user) && byte_size(user->type()->scalar) == 8; };
+    form.has_long_words = form.is_words && llvm::any_of(users_of(global), is_long);
     return form;
   }
 
@@ -107,11 +109,10 @@ class FormChooser {
 /// Rewrites one access to a global as accesses to its stored form.
 class AccessRewriter {
  public:
-  AccessRewriter(Instruction& access, const Storage& storage, Global& memory, Target target)
+  AccessRewriter(Instruction& access, const Storage& storage, Global& memory)
       : access_(access),
         storage_(storage),
         memory_(&memory),
-        target_(target),
         builder_(Builder::before(access)),
         module_(access.module()) {}
 
@@ -151,9 +152,10 @@ class AccessRewriter {
   Value* encode(Builder& builder, const Cell& cell, Value* value, Value* old = nullptr) const {
     if (!cell.shift) return reinterpret(builder, value, stored_type(cell)->scalar);
     ScalarKind kind = bits_kind(value->type()->scalar);
-    Value* mask = builder.apply(Op::Shl, {module_.u32((1 << 8 * byte_size(kind)) - 1), cell.shift});
+    const Type* word = stored_type(cell);
+    Value* mask = builder.apply(Op::Shl, {module_.integer(word, (int64_t{1} << 8 * byte_size(kind)) - 1), cell.shift});
     Value* bits =
-        builder.apply(Op::Shl, {builder.convert(reinterpret(builder, value, kind), ScalarKind::U32), cell.shift});
+        builder.apply(Op::Shl, {builder.convert(reinterpret(builder, value, kind), word->scalar), cell.shift});
     return builder.apply(Op::Or, {builder.apply(Op::And, {old, builder.apply(Op::Not, {mask})}), bits});
   }
 
@@ -177,7 +179,6 @@ class AccessRewriter {
   }
 
   Value* atomic(const Cell& cell) {
-    if (!cell.high_path.empty()) fail_unsupported(access_.location, target_, "16-bit and 64-bit atomics on one buffer");
     Values values = access_.operands(1);
     values.resize(access_.path_start() - 1);
     const Type* type = values[0]->type();
@@ -210,15 +211,14 @@ class AccessRewriter {
   Instruction& access_;
   const Storage& storage_;
   Global* memory_;
-  Target target_;
   Builder builder_;
   Module& module_;
 };
 
-Global* store_as(Module& module, Global& global, const Storage& storage, Target target) {
+Global* store_as(Module& module, Global& global, const Storage& storage) {
   Global* memory = module.add_global(global.name, global.space(), storage.type());
   memory->location = global.location;
-  for (Instruction* user : users_of(global)) AccessRewriter(*user, storage, *memory, target).rewrite();
+  for (Instruction* user : users_of(global)) AccessRewriter(*user, storage, *memory).rewrite();
   return memory;
 }
 
@@ -230,7 +230,7 @@ void lower_storage(Module& module, Target target, const Options& options, Prepar
     if (global->space() != Space::Group) continue;
     StoredForm form = chooser.for_atomics(*global);
     if (!form.floats_are_bits) continue;
-    store_as(module, *global, Storage(module, global->contents(), form, LayoutRules::C, false), target);
+    store_as(module, *global, Storage(module, global->contents(), form, LayoutRules::C, false));
   }
   for (size_t index = 0; index < prepared.memories.size(); ++index) {
     Global*& global = prepared.memories[index];
@@ -238,7 +238,7 @@ void lower_storage(Module& module, Target target, const Options& options, Prepar
     const Resource& resource = prepared.interface.resources[index];
     Storage storage(module, chooser.contents_of(*global), chooser.for_resource(*global, resource), resource.rules,
                     resource.kind == Kind::ConstantBuffer);
-    global = store_as(module, *global, storage, target);
+    global = store_as(module, *global, storage);
   }
 }
 

@@ -8,7 +8,6 @@ using namespace ir;
 
 namespace {
 
-constexpr uint32_t word_bytes = 4;
 constexpr uint32_t register_bytes = 16;
 
 /// `base + offset` as a u32, where a null `base` is zero.
@@ -48,7 +47,8 @@ Storage::Storage(Module& module, const Type* contents, StoredForm form, LayoutRu
 
 const Type* Storage::words_type() const {
   Types& types = module_.types;
-  if (!is_constant_buffer_) return types.unsized(types.u32());
+  if (!is_constant_buffer_)
+    return types.unsized(types.scalar(form_.has_long_words ? ScalarKind::U64 : ScalarKind::U32));
   return types.array(types.vector(ScalarKind::U32, 4),
                      round_up(layout_.size(contents_), register_bytes) / register_bytes);
 }
@@ -130,7 +130,7 @@ std::vector<Cell> Storage::typed_cells(const Values& path) const {
 }
 
 Values Storage::word_path(Builder& builder, Value* base, uint64_t offset) const {
-  Value* word = quotient(builder, offset_from(builder, base, offset), word_bytes);
+  Value* word = quotient(builder, offset_from(builder, base, offset), word_bytes());
   if (!is_constant_buffer_) return {word};
   return {quotient(builder, word, 4), remainder(builder, word, 4)};
 }
@@ -147,9 +147,10 @@ std::vector<Cell> Storage::word_cells(Builder& builder, const Values& path) cons
   for (uint32_t index = 0; index < address.type->width(); ++index) {
     uint64_t offset = address.offset + index * address.component_stride;
     Cell& cell = cells.emplace_back(Cell{word_path(builder, base, offset)});
-    if (size > word_bytes) cell.high_path = word_path(builder, base, offset + word_bytes);
-    if (size < word_bytes) {
-      cell.shift = builder.mul(remainder(builder, offset_from(builder, base, offset), word_bytes), module_.u32(8));
+    if (size > word_bytes()) cell.high_path = word_path(builder, base, offset + word_bytes());
+    if (size < word_bytes()) {
+      cell.shift = builder.mul(remainder(builder, offset_from(builder, base, offset), word_bytes()), module_.u32(8));
+      cell.shift = builder.convert(cell.shift, type_->innermost()->scalar);
     }
   }
   return cells;
@@ -157,7 +158,7 @@ std::vector<Cell> Storage::word_cells(Builder& builder, const Values& path) cons
 
 Value* Storage::length(Builder& builder, Value* stored_length) const {
   if (!form_.is_words) return stored_length;
-  return builder.div(builder.mul(stored_length, module_.u32(word_bytes)), module_.u32(layout_.stride(contents_)));
+  return builder.div(builder.mul(stored_length, module_.u32(word_bytes())), module_.u32(layout_.stride(contents_)));
 }
 
 }  // namespace ombre::gpu

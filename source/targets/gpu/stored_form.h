@@ -18,6 +18,8 @@ struct StoredForm {
   bool wraps_elements = false;
   /// Types are given up for 32-bit words, or for vectors of four words in a constant buffer. This serves any layout.
   bool is_words = false;
+  /// The words have 64 bits instead, so that one atomic can reach any scalar.
+  bool has_long_words = false;
 };
 
 /// Where a scalar, or a whole vector, is stored.
@@ -25,7 +27,7 @@ struct Cell {
   ir::Values path;
   /// Among words: the second word of a 64-bit scalar.
   ir::Values high_path;
-  /// Among words: the position, in bits, of a scalar of fewer than 32.
+  /// Among words: the position, in bits, of a scalar that is narrower than one.
   ir::Value* shift = nullptr;
 };
 
@@ -48,6 +50,7 @@ class Storage {
   const ir::Type* stored_vector(ScalarKind kind, uint32_t width) const;
   const ir::Type* outermost_type() const;
   const ir::Type* words_type() const;
+  uint32_t word_bytes() const { return form_.has_long_words ? 8 : 4; }
   bool is_empty(const ir::Type* type) const { return !type->is_unsized() && layout_.size(type) == 0; }
   std::vector<Cell> typed_cells(const ir::Values& path) const;
   std::vector<Cell> word_cells(ir::Builder& builder, const ir::Values& path) const;

@@ -126,7 +126,9 @@ def test_integer_types(name):
     edges = np.array([0, 1, 2, 7, 100, limits.min, limits.max, limits.max - 1, -1 if limits.min else 9], dtype)
     a, b = np.repeat(edges, len(edges)), np.tile(edges, len(edges))
     x = np.resize(np.float32([0.9, -0.9, 300.5, -300.5, 3e9, -3e9, 1e30, -np.inf, np.nan, 77]), len(a))
-    cpu, interpreter = (ombre.compile(source, device=d, defines={"T": name}).both for d in ("cpu", "interpreter"))
+    cpu, interpreter = (
+        ombre.compile(source, d, defines={"T": name}, bounds="zero").both for d in ("cpu", "interpreter")
+    )
     np.testing.assert_array_equal(cpu(a, b, x), interpreter(a, b, x))
 
 

@@ -36,8 +36,9 @@ class StripeLock {
 };
 
 /// Replaces each lane's row with `combine(old, term)`, one lane after another, and gives what the first scalar was.
+/// `terms` is no reference, since g++ would give a temporary a handler, which needs the C++ library.
 template <class T, class V, int N, class F>
-INLINE Vector<T> update_in_turn(StripeLock& lock, char* base, vu32 offset, Mask lanes, const Rows<V, N>& terms,
+INLINE Vector<T> update_in_turn(StripeLock& lock, char* base, vu32 offset, Mask lanes, Rows<V, N> terms,
                                 F combine) {
   Vector<T> olds = {};
   for (u32 rest = bits(lanes); rest; rest &= rest - 1) {
@@ -55,11 +56,11 @@ INLINE Vector<T> update_in_turn(StripeLock& lock, char* base, vu32 offset, Mask 
 
 /// The same for offsets that are likely to step by `Stride` from lane to lane.
 template <class T, u32 Stride, int N, class F>
-INLINE Vector<T> update_in_step(StripeLock& lock, char* base, vu32 offset, Mask lanes, const Rows<T, N>& terms,
+INLINE Vector<T> update_in_step(StripeLock& lock, char* base, vu32 offset, Mask lanes, Rows<T, N> terms,
                                 F combine) {
   char* first = base + u64(offset[0]) * sizeof(T);
   if (UNLIKELY(!is_strided<Stride>(offset, lanes) || !lock.cover(first, ((W - 1) * u64(Stride) + N) * sizeof(T)))) {
-    return update_in_turn<T>(lock, base, offset, lanes, Rows<T, N>(terms), combine);
+    return update_in_turn<T>(lock, base, offset, lanes, terms, combine);
   }
   Rows<T, N> olds = read_strided<T, N, Stride>(first), news;
   UNROLLED for (int i = 0; i < N; i++) news.at[i] = combine(olds.at[i], terms.at[i]);

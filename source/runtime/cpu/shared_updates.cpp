@@ -6,7 +6,7 @@
 
 namespace ombre::runtime {
 
-void wait_for_stripe(const cpu::Stripe* stripe) {
+void wait_for_stripe(const cpu::Stripe* stripe) noexcept {
   // A stripe is held for well under a microsecond, unless its holder has lost its processor.
   constexpr int looks_before_yielding = 2000;
   for (int looks = 0; __atomic_load_n(&stripe->is_held, __ATOMIC_RELAXED); ++looks) {

@@ -8,7 +8,7 @@
 namespace ombre::runtime {
 
 /// Returns once `stripe` was seen to be free.
-void wait_for_stripe(const cpu::Stripe* stripe);
+void wait_for_stripe(const cpu::Stripe* stripe) noexcept;
 
 /// What one thread took from float sums that all threads add to. Unlike `SetAsideSums`, it touches a sum only while the
 /// kernel holds its stripe, or when all threads have ended.

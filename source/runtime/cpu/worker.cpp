@@ -47,7 +47,9 @@ class Worker::Packet : public cpu::Context {
     set_aside = [](Context* self, float* sums, uint32_t count) {
       for (float* sum = sums; sum != sums + count; ++sum) static_cast<Packet*>(self)->worker_.set_aside_.take(sum);
     };
-    set_aside_shared = [](Context* self, float* sum) { static_cast<Packet*>(self)->worker_.shared_parts_.take(sum); };
+    set_aside_shared = [](Context* self, float* sum) noexcept {
+      static_cast<Packet*>(self)->worker_.shared_parts_.take(sum);
+    };
     wait_for = wait_for_stripe;
     barrier = [](Context* self) {
       if (Fiber* fiber = static_cast<Packet*>(self)->fiber()) fiber->pause();

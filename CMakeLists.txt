@@ -79,6 +79,8 @@ if(OMBRE_BUILD_TESTS)
   target_include_directories(unit_tests SYSTEM PRIVATE "${DOCTEST_HEADERS_DIR}")
   set_target_properties(unit_tests PROPERTIES UNITY_BUILD OFF)
   target_compile_options(unit_tests PRIVATE -O0) # their time goes into compiling them, and into the library
+  add_executable(library_slope tests/library_slope.cpp)
+  target_link_libraries(library_slope PRIVATE ombre::ombre)
 endif()
 
 if(OMBRE_BUILD_TESTS OR OMBRE_FUZZ)

@@ -3,6 +3,8 @@
 __intrinsic_op(bit_cast) To bit_cast<To, From>(From value);
 __intrinsic_op(reinterpret) To reinterpret<To, From>(From value);
 internal __intrinsic_op(bitcast) To __castElements<To, From>(From value);
+// Gives `value`, with the derivative of `source`. Either may be a `uint8_t` that holds the other as an 8-bit float.
+internal __intrinsic_op(attach) T __attach<T, Source>(T value, Source source);
 
 __Like<T, int> asint<T : __LogicalElements>(T x) { return __Like<T, int>(x); }
 __Like<T, int> asint<T : __FloatElements>(T x) { return __castElements<__Like<T, int>>(__Like<T, float>(x)); }
@@ -49,7 +51,8 @@ T __nextAfter<T : __BuiltinFloatingPointType, Bits : __BuiltinIntegerType>(T x, 
 
 T nextafter<T : __BuiltinFloatingPointType>(T x, T target)
 {
-    return sizeof(T) == 8 ? __nextAfter<T, uint64_t>(x, target) : __nextAfter<T, uint>(x, target);
+    T from = detach(x), to = detach(target);
+    return __attach(sizeof(T) == 8 ? __nextAfter<T, uint64_t>(from, to) : __nextAfter<T, uint>(from, to), x);
 }
 
 vector<T, N> nextafter<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> x, vector<T, N> target)

@@ -65,14 +65,23 @@ extension<B : __ByteAddressed> B
         return bits;
     }
 
+    // With constant shifts, so that a derivative can follow a half.
+    uint __loadHalfWord(uint address)
+    {
+        uint word = this.__word(address >> 2u);
+        return (address & 2u) == 0u ? word & 0xffffu : word >> 16u;
+    }
+
     T __load<T>(uint address, uint alignment = 0u)
     {
         address = __aligned(__aligned(address, alignment), min(uint(alignof(T, DefaultDataLayout)), 4u));
         uint words[(sizeof(T, DefaultDataLayout) + 3) / 4];
         for (uint i = 0u; i < words.getCount(); i++)
         {
+            uint at = address + 4u * i, count = min(uint(sizeof(T, DefaultDataLayout)) - 4u * i, 4u);
             if (alignof(T, DefaultDataLayout) >= 4) words[i] = this.__word((address >> 2u) + i);
-            else words[i] = this.__loadBytes(address + 4u * i, min(uint(sizeof(T, DefaultDataLayout)) - 4u * i, 4u));
+            else if (alignof(T, DefaultDataLayout) == 1) words[i] = this.__loadBytes(at, count);
+            else words[i] = this.__loadHalfWord(at) | (count == 4u ? this.__loadHalfWord(at + 2u) << 16u : 0u);
         }
         return reinterpret<T>(words);
     }
@@ -108,6 +117,20 @@ struct RWByteAddressBuffer : __ByteAddressed
         __atomicOr(this[address >> 2u], (byte & 0xffu) << shift);
     }
 
+    void __storeHalfWord(uint address, uint bits)
+    {
+        if ((address & 2u) == 0u)
+        {
+            __atomicAnd(this[address >> 2u], 0xffff0000u);
+            __atomicOr(this[address >> 2u], bits & 0xffffu);
+        }
+        else
+        {
+            __atomicAnd(this[address >> 2u], 0xffffu);
+            __atomicOr(this[address >> 2u], bits << 16u);
+        }
+    }
+
     void Store<T>(uint address, T value, uint alignment = 0u)
     {
         address = __aligned(__aligned(address, alignment), min(uint(alignof(T, DefaultDataLayout)), 4u));
@@ -115,6 +138,11 @@ struct RWByteAddressBuffer : __ByteAddressed
         if (alignof(T, DefaultDataLayout) >= 4)
         {
             for (uint i = 0u; i < words.getCount(); i++) this[(address >> 2u) + i] = words[i];
+        }
+        else if (alignof(T, DefaultDataLayout) == 2)
+        {
+            for (uint i = 0u; i < sizeof(T, DefaultDataLayout) / 2; i++)
+                __storeHalfWord(address + 2u * i, (i & 1u) == 0u ? words[i >> 1u] : words[i >> 1u] >> 16u);
         }
         else
         {

@@ -1,4 +1,5 @@
-// Floats that are only stored: convert to `float` to compute. Conversions round to nearest, ties to even.
+// Floats that are only stored: convert to `float` to compute. Conversions round to nearest, ties to even, and
+// have a slope of 1.
 
 interface __NarrowFloat
 {
@@ -46,14 +47,17 @@ struct __NarrowVector<T : __NarrowFloat, let N : int>
     property T w { get { return this[3]; } set { this[3] = newValue; } }
 }
 
-uint __roundOff(uint bits, uint count) { return (bits + (1u << (count - 1u)) - 1u + ((bits >> count) & 1u)) >> count; }
-
 // The top half of a float.
 struct BFloat16 : __NarrowFloat
 {
     uint16_t __bits;
 
-    __init(float value) { __bits = uint16_t(isnan(value) ? 0x7fffu : __roundOff(asuint(value), 16u)); }
+    __init(float value)
+    {
+        uint bits = asuint(value);
+        __bits = uint16_t(isnan(value) ? 0x7fffu : (bits + (0x7fffu + ((bits >> 16u) & 1u))) >> 16u);
+    }
+
     float __widen() { return asfloat(uint(__bits) << 16u); }
 }
 
@@ -62,14 +66,16 @@ BFloat16 dot<let N : int>(vector<BFloat16, N> a, vector<BFloat16, N> b)
     return BFloat16(dot(vector<float, N>(a), vector<float, N>(b)));
 }
 
+uint __roundOff(uint bits, uint count) { return (bits + (1u << (count - 1u)) - 1u + ((bits >> count) & 1u)) >> count; }
+
 // Too large a value becomes the largest finite one, as in CUDA. All ones is NaN in both formats.
 uint8_t __toFloat8(float value, uint mantissaBits, uint bias, float largest)
 {
-    float size = min(abs(value), largest);
+    float size = min(abs(detach(value)), largest);
     uint normal = __roundOff(asuint(size) - ((127u - bias) << 23u), 23u - mantissaBits);
     uint subnormal = uint(round(size * float(1u << (bias - 1u + mantissaBits))));
     uint bits = isnan(value) ? 0x7fu : subnormal <= (1u << mantissaBits) ? subnormal : normal;
-    return uint8_t(bits | ((asuint(value) >> 24u) & 0x80u));
+    return __attach(uint8_t(bits | ((asuint(detach(value)) >> 24u) & 0x80u)), clamp(value, -largest, largest));
 }
 
 struct FloatE4M3 : __NarrowFloat
@@ -81,8 +87,8 @@ struct FloatE4M3 : __NarrowFloat
     // Set into a half, the same bits give 1/256 of the value. There is no infinity.
     float __widen()
     {
-        uint size = uint(__bits) & 0x7fu;
-        return f16tof32(((uint(__bits) & 0x80u) << 8u) | (size == 0x7fu ? 0x7fffu : size << 7u)) * 256.0;
+        uint bits = detach(uint(__bits)), size = bits & 0x7fu;
+        return __attach(f16tof32(((bits & 0x80u) << 8u) | (size == 0x7fu ? 0x7fffu : size << 7u)) * 256.0, __bits);
     }
 }
 
@@ -92,5 +98,5 @@ struct FloatE5M2 : __NarrowFloat
     uint8_t __bits;
 
     __init(float value) { __bits = __toFloat8(value, 2u, 15u, 57344.0); }
-    float __widen() { return f16tof32(uint(__bits) << 8u); }
+    float __widen() { return __attach(f16tof32(detach(uint(__bits)) << 8u), __bits); }
 }

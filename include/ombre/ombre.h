@@ -127,8 +127,6 @@ class OMBRE_API ShaderModule {
   /// Imports are looked for in the current folder, then in `include_dirs`.
   static ShaderModule compile(const std::string& source, const ModuleOptions& options = {});
 
-  /// Those of the source, then those of the kernels that were built so far. Some "lost-derivative" warnings depend on
-  /// the gradients that are asked for, so look again after the first `backward`, or the `emit` of a derivative.
   std::vector<Message> warnings() const;
 
   /// Compiles an entry point as ombrec does. `target` is "spirv", "hlsl" or "cuda", and `mode` is "primal", "forward"

@@ -20,29 +20,4 @@ void for_each_dependent(const Use& use, llvm::function_ref<void(Value*)> visit) 
   for (Value* result : user.results()) visit(result);
 }
 
-bool reinterprets(const Instruction& user, const Value& to, bool from_bits) {
-  if (auto* memory = dyn_cast<Global>(&to)) return memory->space() == Space::RWBytes && !from_bits;
-  if (user.is(Op::AtomicAdd)) return from_bits && to.type()->is_float();
-  if (user.is(Op::Bitcast)) return is_integer(to.type()->innermost()->scalar) != from_bits;
-  return user.is(Op::PackHalf) || user.is(Op::UnpackHalf);
-}
-
-bool can_hold(const Value& value, bool bits) {
-  if (value.type()->is_memory()) return true;
-  ScalarKind kind = value.type()->innermost()->scalar;
-  return bits ? is_integer(kind) : is_float(kind);
-}
-
-bool has_rule(const Function& function, bool is_reverse) {
-  return function.rules.forward || (function.rules.backward && is_reverse);
-}
-
-Function& differentiated_callee(const Instruction& call, bool is_reverse) {
-  Function* callee = call.attributes.callee;
-  while (!call.attributes.is_passive && !has_rule(*callee, is_reverse) && callee->rules.substitute) {
-    callee = callee->rules.substitute;
-  }
-  return *callee;
-}
-
 }  // namespace ombre

@@ -8,7 +8,8 @@
 #include <unordered_set>
 
 #include "analysis/call_graph.h"
-#include "autodiff/lost_gradients.h"
+#include "autodiff/bits/follow_bits.h"
+#include "autodiff/lost_derivatives.h"
 #include "autodiff/size_limits.h"
 #include "autodiff/tiles.h"
 #include "autodiff/transpose.h"
@@ -22,14 +23,56 @@ using namespace autodiff;
 
 namespace {
 
+void write_zeros(Builder& builder, Global* memory, const Values& path) {
+  Module& module = builder.module();
+  const Type* type = type_at(memory->contents(), path);
+  if (!type->innermost()->is_struct()) return builder.write(memory, module.zero(type), path);
+  if (type->is_struct()) {
+    for (uint32_t field = 0; field < type->part_count(); ++field) {
+      write_zeros(builder, memory, concat(path, {module.i32(field)}));
+    }
+    return;
+  }
+  builder.repeat(module.i32(type->length), {}, [&](Builder& inside, Value* index, const Values&) {
+    write_zeros(inside, memory, concat(path, {index}));
+    return Values();
+  });
+}
+
+/// The shadows that static and groupshared variables have while one derivative call is expanded. No two calls share
+/// one, since either may lie inside the other.
+class VariableShadows {
+ public:
+  VariableShadows(Module& module, const CallPlan& plan) {
+    for (Global* global : std::vector(module.globals())) {
+      if (!plan.variables.contains(global)) continue;
+      global->shadow = module.add_global("d_" + global->name, global->space(), global->contents());
+      variables_.push_back(global);
+    }
+  }
+  VariableShadows(const VariableShadows&) = delete;
+  VariableShadows& operator=(const VariableShadows&) = delete;
+  ~VariableShadows() {
+    for (Global* variable : variables_) variable->shadow = nullptr;
+  }
+
+  /// The host's call runs once, and finds them zero.
+  void clear_statics(Builder& builder, const Instruction& call) const {
+    if (call.attributes.through_memory) return;
+    for (const Global* variable : variables_) write_zeros(builder, variable->shadow, {});
+  }
+
+ private:
+  std::vector<Global*> variables_;
+};
+
 class Differentiator {
  public:
   Differentiator(Module& module, const DifferentiateOptions& options)
       : module_(module),
-        reverse_(activities_, reverse_signatures_, options.results),
+        results_(options.results),
+        reverse_(reverse_signatures_, options.results),
         splitter_(options, reverse_signatures_) {}
-
-  void mark_as_outer() { activities_.is_over_derivative = true; }
 
   /// Removes the derivative calls in `function` and in all that it calls, innermost first.
   void prepare(Function& function) {
@@ -56,59 +99,48 @@ class Differentiator {
   }
 
  private:
-  CallPlan plan(const Instruction& call, Purpose purpose, const std::vector<bool>& is_active) {
-    Request request{.function = call.attributes.callee, .purpose = purpose};
-    request.through_memory = call.attributes.through_memory;
-    for (size_t index = 0; index < is_active.size(); ++index) {
-      request.parameters.push_back(is_active[index] && holds_floats(call.operand(index)->type()) ? from_arguments : 0);
-    }
-    if (request.through_memory) shadow_variables();
+  CallPlan plan(const Instruction& call) {
     llvm::SaveAndRestore<size_t> waiting(waiting_orders_, waiting_orders_ + 1);
-    CallPlan plan = activities_.plan_call(request);
-    if (request.through_memory) diagnose_rule_over_memory(activities_, plan, call.location);
-    return plan;
+    return dependence_.plan_call(call, request_of(call));
   }
 
-  /// A buffer's gradient is followed through static and groupshared variables too. A shadow that nothing uses costs
-  /// nothing.
-  void shadow_variables() {
-    std::vector<Global*> globals = module_.globals();
-    if (std::exchange(has_variable_shadows_, true) || llvm::none_of(globals, [](Global* one) { return one->shadow; }))
-      return;
-    for (Global* global : globals) {
-      if (global->space() != Space::Private && global->space() != Space::Group) continue;
-      global->shadow = module_.add_global("d_" + global->name, global->space(), global->contents());
-    }
+  /// Code that names the shadows of variables serves one derivative call alone.
+  Linearizer::Duals emit_call(Builder& builder, const Instruction& call, const CallPlan& how,
+                              const Linearizer::Duals& arguments) {
+    bool is_forward = call.is(Op::ForwardCall);
+    bool is_passive = is_forward && call.attributes.is_passive;
+    if (how.variables.empty()) return (is_forward ? forward_ : reverse_).emit_call(builder, how, arguments, is_passive);
+    Linearizer own(is_forward ? forward_signatures_ : reverse_signatures_, results_);
+    return own.emit_call(builder, how, arguments, is_passive);
   }
 
   void expand_forward(Instruction& call) {
     size_t count = call.operand_count() / 2;
     Linearizer::Duals arguments{call.operands(), call.operands(count)};
     arguments.primals.resize(count);
-    std::vector<bool> is_active;
     for (Value*& tangent : arguments.tangents) {
       if (is_zero(tangent) || !holds_floats(tangent->type())) tangent = nullptr;
-      is_active.push_back(tangent != nullptr);
     }
     Builder builder = Builder::before(call);
-    CallPlan how = plan(call, Purpose::Forward, is_active);
+    CallPlan how = plan(call);
+    VariableShadows shadows(module_, how);
+    shadows.clear_statics(builder, call);
     size_t old_functions = module_.functions().size();
-    call.replace_with(forward_.emit_call(builder, how, arguments, call.attributes.is_passive).flattened(builder));
+    call.replace_with(emit_call(builder, call, how, arguments).flattened(builder));
     forecast_.add(call, waiting_orders_, ArrayRef<Function*>(module_.functions()).drop_front(old_functions));
   }
 
   void expand_backward(Instruction& call) {
-    std::vector<bool> is_active;
-    for (const Value* cotangent : call.results()) is_active.push_back(cotangent->has_uses());
-    CallPlan how = plan(call, Purpose::Reverse, is_active);
+    CallPlan how = plan(call);
+    VariableShadows shadows(module_, how);
     Builder builder = Builder::before(call);
     if (how.kind == CallPlan::Kind::BackwardRule) {
       return call.replace_with(builder.call(*how.callee->rules.backward, call.operands()).results());
     }
 
     Values arguments = call.operands();
-    Values cotangents = call.operands(is_active.size());
-    arguments.resize(is_active.size());
+    Values cotangents = call.operands(call.results().size());
+    arguments.resize(call.results().size());
     Values receivers;
     for (Value* result : call.results()) {
       if (result->has_uses() && holds_floats(result->type())) receivers.push_back(result);
@@ -123,7 +155,7 @@ class Differentiator {
       splitter_.log.saved(saved);
 
     ArrayRef<Value*> saved = builder.call(*halves.primal, arguments).results().drop_front(cotangents.size());
-    if (call.attributes.through_memory) diagnose_rule_writes(*call.attributes.callee, backward);
+    shadows.clear_statics(builder, call);
     clear_tiles(builder, group_shadows_in(backward));
     Values gradients = builder.call(backward, concat(concat(arguments, saved), cotangents)).results();
     for (auto [receiver, gradient] : llvm::zip(receivers, gradients)) receiver->replace_all_uses_with(gradient);
@@ -144,7 +176,7 @@ class Differentiator {
       arguments.tangents[receivers[index]->index()] = linearized.parameters()[count + index];
     }
     Builder builder(linearized.body(), call.location);
-    Values results = reverse_.emit_call(builder, how, arguments, false).flattened(builder);
+    Values results = emit_call(builder, call, how, arguments).flattened(builder);
     builder.yield(results);
     linearized.result_types = types_of(results);
     reverse_signatures_[&linearized] = {count, callee.result_types.size()};
@@ -161,12 +193,13 @@ class Differentiator {
   }
 
   Module& module_;
+  std::vector<Global*> results_;
 
-  ActivityAnalysis activities_{[this](Function& function) { prepare(function); }};
+  DependenceAnalysis dependence_{[this](Function& function) { prepare(function); }};
   // What forward mode makes is ordinary code to any later derivative, so the two modes share no function.
   TangentSignatures forward_signatures_;
   TangentSignatures reverse_signatures_;
-  Linearizer forward_{activities_, forward_signatures_};
+  Linearizer forward_{forward_signatures_};
   Linearizer reverse_;
   Splitter splitter_;
   std::map<const StoragePolicy*, Transposer> transposers_;
@@ -174,7 +207,6 @@ class Differentiator {
   /// How many derivative calls are being planned, and wait for those inside them.
   size_t waiting_orders_ = 0;
   OrderForecast forecast_;
-  bool has_variable_shadows_ = false;
 };
 
 /// Leaves only what `roots` call, with no trace of derivatives.
@@ -186,10 +218,23 @@ void finish(Module& module, const std::vector<Function*>& roots) {
   for (Function* function : reached) {
     function->body().walk([](Instruction& instruction) {
       instruction.attributes.is_passive = false;
-      if (instruction.has(Derivative)) instruction.replace_with(instruction.operands());
+      if (instruction.has(Derivative)) instruction.replace_with(instruction.operand(0));
     });
   }
   module.form = Form::Differentiated;
+}
+
+/// So that a trace shows that a value came through such a function, even if its body only hands the value on.
+void mark_results_of_rules(Module& module) {
+  for (Function* function : module.functions()) {
+    if (!function->rules.any() || function->rules.is_builtin) continue;
+    Instruction& yield = function->body().terminator();
+    for (size_t index = 0; index < yield.operand_count(); ++index) {
+      Value* result = yield.operand(index);
+      if (!result->is_argument() || !holds_floats(result->type())) continue;
+      yield.set_operand(index, Builder::before(yield).value(Op::Attach, result->type(), {result, result}));
+    }
+  }
 }
 
 /// Expands the derivative inside the entry point's own, and changes to the shadows of the outer one. Returns the
@@ -217,19 +262,49 @@ void drop_unread_writes(const std::vector<Global*>& shadows) {
   }
 }
 
+std::vector<Function*> roots_of(Module& module, const DifferentiateOptions& options) {
+  return module.entry.function && !options.keeps_rules ? std::vector{module.entry.function} : module.functions();
+}
+
+/// Most programs lose nothing as they are written. The others get a second look, once what plainly does not matter has
+/// gone.
+void refuse_lost_derivatives(Module& module, const DifferentiateOptions& options) {
+  if (!find_lost_derivative(roots_of(module, options), options)) return;
+  simplify(module);
+  if (std::optional<Diagnostic> error = find_lost_derivative(roots_of(module, options), options)) {
+    throw CompileError({std::move(*error)});
+  }
+}
+
+void remove_markers_if(Module& module, llvm::function_ref<bool(const Instruction&)> is_done) {
+  for (Function* function : module.functions()) {
+    function->body().walk([&](Instruction& marker) {
+      if (marker.has(Derivative) && !marker.has(Calls) && is_done(marker)) marker.replace_with(marker.operand(0));
+    });
+  }
+}
+
+/// Whether it matters only to `follow_bits` and to the search for losses, and would be in the optimiser's way.
+bool is_spent(const Instruction& marker) {
+  return marker.is(Op::Lose) || !holds_floats(marker.type()) || !holds_floats(marker.operands().back()->type());
+}
+
 }  // namespace
 
-bool differentiate(Module& module, const DifferentiateOptions& options) {
-  bool has_one_root = module.entry.function && !options.keeps_rules;
-  std::vector<Function*> roots = has_one_root ? std::vector{module.entry.function} : module.functions();
-  Differentiator differentiator(module, options);
+bool differentiate(Module& module, const DifferentiateOptions& given) {
+  DifferentiateOptions options = given;
+  std::vector<Global*> stand_ins = follow_bits(module, options);
+  if (!options.keeps_rules) refuse_lost_derivatives(module, options);
+  remove_markers_if(module, is_spent);
+  if (options.optimize) options.optimize();
+
+  std::vector<Function*> roots = roots_of(module, options);
   std::vector<Global*> inner_shadows;
-  if (options.outer_shadows) {
-    inner_shadows = expand_inner_derivative(module, options);
-    differentiator.mark_as_outer();
-  }
+  if (options.outer_shadows) inner_shadows = expand_inner_derivative(module, options);
+  Differentiator differentiator(module, options);
   for (Function* root : roots) differentiator.prepare(*root);
-  if (!options.keeps_rules) finish(module, roots);
+  options.keeps_rules ? mark_results_of_rules(module) : finish(module, roots);
+  remove_stand_ins(module, stand_ins);
   drop_unread_writes(inner_shadows);
   return true;
 }

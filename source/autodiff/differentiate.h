@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -32,12 +33,21 @@ struct DifferentiateOptions {
   /// Set if the entry point's derivative call is forward mode over another derivative through memory. The inner one
   /// then has the module's own shadows, and the outer one has these.
   std::optional<OuterShadows> outer_shadows;
-  /// For a trace on the interpreter: the derivative calls go from every function, but rules, `detach` and `untrack`
-  /// stay, and so does the form.
+  /// Written buffers that have a shadow only so that derivatives can pass through them: the host neither varies them
+  /// nor takes their derivatives.
+  std::vector<ir::Global*> scratch;
+  /// Whether a byte-address buffer that has a shadow is known to hold floats, even if the code never treats it so.
+  /// Otherwise such a buffer loses its shadow, so that a native host has nothing more to bind.
+  bool bytes_hold_floats = false;
+  /// For a trace on the interpreter: the derivative calls go from every function, but rules and `detach` stay, and so
+  /// does the form.
   bool keeps_rules = false;
+  /// Optimises the module, after the search for lost derivatives and before any is made.
+  std::function<void()> optimize;
 };
 
-/// Replaces each `forward_call` and `backward_call` with a call to derivative code.
+/// Replaces each `forward_call` and `backward_call` with a call to derivative code, or fails with `lost-derivative` if
+/// what one gives would be wrong.
 ///
 /// Forward mode is `linearize`. Reverse mode goes on to `split` the linearized function into its primal and its linear
 /// part, and to `transpose` the latter. Each function is differentiated once for each set of active arguments.

@@ -1,6 +1,5 @@
 #include "autodiff/linearize.h"
 
-#include "autodiff/lost_gradients.h"
 #include "autodiff/size_limits.h"
 #include "autodiff/tangent_rules.h"
 #include "base/diagnostics.h"
@@ -21,19 +20,19 @@ Values without_nulls(Values values) {
   return values;
 }
 
-/// Reads `values` as one primal for each of `sources`, then one tangent for each that is active.
-Duals unpack(ArrayRef<Value*> values, const std::vector<Sources>& sources) {
-  Duals duals{values.take_front(sources.size()).vec(), {}};
-  size_t next = sources.size();
-  for (Sources source : sources) duals.tangents.push_back(source ? values[next++] : nullptr);
+/// Reads `values` as one primal for each of `dependences`, then one tangent for each that is active.
+Duals unpack(ArrayRef<Value*> values, const Dependences& dependences) {
+  Duals duals{values.take_front(dependences.size()).vec(), {}};
+  size_t next = dependences.size();
+  for (Dependence dependence : dependences) duals.tangents.push_back(dependence ? values[next++] : nullptr);
   return duals;
 }
 
 /// The same for values that have a tangent whether they are active or not.
-Duals unpack_all(ArrayRef<Value*> values, const std::vector<Sources>& sources) {
-  Duals duals{values.take_front(sources.size()).vec(), values.drop_front(sources.size()).vec()};
-  for (size_t index = 0; index < sources.size(); ++index) {
-    if (!sources[index]) duals.tangents[index] = nullptr;
+Duals unpack_all(ArrayRef<Value*> values, const Dependences& dependences) {
+  Duals duals{values.take_front(dependences.size()).vec(), values.drop_front(dependences.size()).vec()};
+  for (size_t index = 0; index < dependences.size(); ++index) {
+    if (!dependences[index]) duals.tangents[index] = nullptr;
   }
   return duals;
 }
@@ -137,10 +136,9 @@ class BodyLinearizer {
 
   /// Does to the shadow, with the tangent, what `primal` does to the memory.
   void visit_access(Builder& builder, const Instruction& original, const Instruction& primal) {
-    Global* shadow = activity_.shadow_of(original);
-    if (!shadow) return;
+    if (!activity_.mirrored.contains(&original)) return;
     Values operands = primal.operands();
-    operands[0] = shadow;
+    operands[0] = cast<Global>(operands[0])->shadow;
     if (original.has(Writes)) operands[1] = or_zero(builder, tangent(original.operand(1)), operands[1]);
     Instruction& twin = builder.create(primal.op(), operands, types_of(primal.results()));
     bind(original.results(), {primal.results(), twin.results()});
@@ -213,7 +211,6 @@ Duals Linearizer::emit_call(Builder& builder, const CallPlan& plan, const Duals&
 
 Function& Linearizer::linearize(const Activity& activity) {
   if (auto found = known_.find(&activity); found != known_.end()) return *found->second;
-  diagnose_lost_gradients(activities_, activity);
   if (activity.request.purpose == Purpose::Reverse) check_reversible_size(activity);
 
   Function& original = *activity.request.function;

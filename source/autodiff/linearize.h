@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "analysis/effects.h"
-#include "autodiff/activity.h"
+#include "autodiff/dependence.h"
 #include "ir/builder.h"
 
 namespace ombre::autodiff {
@@ -29,8 +29,8 @@ using TangentSignatures = std::unordered_map<const ir::Function*, TangentPositio
 /// `forward_call` behind, which stands for the linear map that the rule is the transpose of.
 class Linearizer {
  public:
-  Linearizer(ActivityAnalysis& activities, TangentSignatures& signatures, std::vector<ir::Global*> results = {})
-      : activities_(activities), signatures_(signatures), results_(std::move(results)) {}
+  explicit Linearizer(TangentSignatures& signatures, std::vector<ir::Global*> results = {})
+      : signatures_(signatures), results_(std::move(results)) {}
 
   /// Whether a second run has to write it too; see `DifferentiateOptions::results`.
   bool must_write(const ir::Global& memory) const;
@@ -50,7 +50,6 @@ class Linearizer {
   Duals emit_call(ir::Builder& builder, const CallPlan& plan, const Duals& arguments, bool is_passive);
 
  private:
-  ActivityAnalysis& activities_;
   TangentSignatures& signatures_;
   std::vector<ir::Global*> results_;
   std::unordered_map<const Activity*, ir::Function*> known_;

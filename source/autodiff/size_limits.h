@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "autodiff/activity.h"
+#include "autodiff/dependence.h"
 
 namespace ombre::autodiff {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "autodiff/activity.h"
+#include "autodiff/dependence.h"
 #include "base/diagnostics.h"
 
 namespace ombre::autodiff {
@@ -93,8 +93,8 @@ Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tan
     case Op::WaveMin:
     case Op::WaveMax: return wave_extremum_tangent(builder, primal, tangents[0]);
     case Op::Bitcast:
-    case Op::Detach:
-    case Op::Untrack: return tangents[0];
+    case Op::Detach: return tangents[0];
+    case Op::Attach: return tangents[1];
     case Op::Neg:
     case Op::Select:
     case Op::Convert:
@@ -108,8 +108,7 @@ Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tan
     case Op::Extract:
     case Op::Insert: return same_op_on_tangents(builder, primal, tangents);
     default:
-      if (primal.has(GpuOnly)) return builder.module().zero(primal.type());  // an error already, if it has a use
-      fail(primal.location, "no-derivative", fmt::format("'{}' has no derivative here", info(primal.op()).name),
+      fail(primal.location, "lost-derivative", fmt::format("'{}' has no derivative here", info(primal.op()).name),
            "wrap its arguments in 'detach(...)' to treat it as a constant");
   }
 }

@@ -127,10 +127,6 @@ struct Body {
   /// `this` first, if there is one.
   std::vector<Variable*> parameters;
   Stmt* block = nullptr;
-  /// The Call and Accessor expressions in it, outside `no_diff`.
-  std::vector<const Expr*> calls;
-  /// Where it first writes a value that has a derivative to a buffer or to group-shared memory.
-  Location derivative_store;
 };
 
 }  // namespace ombre::check

@@ -10,7 +10,6 @@
 //   conversions and calls                  conversion, numeric, initializers, inference, overloads
 //   bodies                                 expressions, operators, places, packs, lambdas, statements
 //   what has a derivative                  differentials, derivative_rules
-//   where one is lost                      lost_derivatives, derivative_flow, hidden_paths, differentiated_calls
 //   rules that no use would check          validate, requirements, modifiers, attributes, entry_points,
 //                                          dynamic_interfaces
 //   generic bodies to the typed tree       instantiate/
@@ -118,8 +117,6 @@ class Checker {
   NameTable unattached_rules;
   /// What the host supplies, in declaration order.
   std::vector<Variable*> shader_parameters;
-  /// The bodies of the user's functions, in the order in which they were checked.
-  std::vector<Function*> checked_functions;
   /// Numbers the opened types, which gives them an order.
   int64_t opened_count = 0;
 

@@ -239,26 +239,21 @@ void note_rule_attributes(Checker& c, Function& function) {
   }
 }
 
-bool has_differentiable_body(const Function& function) {
-  if (is_closure(function.parent)) return true;
-  return has_attribute(function, {"Differentiable", "ForwardDifferentiable", "BackwardDifferentiable"}) &&
-         !has_attribute(function, {"TreatAsDifferentiable"});
+bool has_differentiable_attribute(const Function& function) {
+  return has_attribute(function, {"Differentiable", "ForwardDifferentiable", "BackwardDifferentiable"});
 }
 
-bool is_differentiable(Checker& c, Function& function) {
+bool is_treated_as_differentiable(const Function& function) {
+  return has_attribute(function, {"TreatAsDifferentiable"});
+}
+
+bool is_marked_differentiable(Checker& c, Function& function) {
   attach_rules_of(c, function);
   std::vector<Function*> all = declarations_of(function);
-  return has_differentiable_body(function) ||
+  return has_differentiable_attribute(function) ||
          has_attribute(function,
                        {"TreatAsDifferentiable", "ForwardDerivative", "BackwardDerivative", "PrimalSubstitute"}) ||
          std::any_of(all.begin(), all.end(), [](const Function* decl) { return !decl->attached_rules.empty(); });
-}
-
-bool is_forward_only(Checker& c, Function& function) {
-  attach_rules_of(c, function);
-  return has_attribute(function, {"ForwardDifferentiable"}) && function.attached_rules.empty() &&
-         !has_attribute(function, {"Differentiable", "BackwardDifferentiable", "TreatAsDifferentiable",
-                                   "BackwardDerivative", "PrimalSubstitute"});
 }
 
 std::optional<Callee> find_rule(Checker& c, const Callee& primal, RuleKind kind) {
@@ -292,14 +287,7 @@ void check_rule_attributes(Checker& c, Function& function) {
   for (const RuleSyntax& syntax : rule_syntax) {
     if (function.attribute(syntax.on_primal)) named_rule(c, function, syntax);
   }
-  std::optional<Callee> substitute = find_rule(c, {&function, identity_arguments(function)}, RuleKind::Substitute);
-  if (substitute && !has_differentiable_body(function) && !is_differentiable(c, *substitute->function)) {
-    c.report(Severity::Warning, substitute->function->location, "lost-derivative",
-             fmt::format("the primal substitute '{}' is not differentiable, so '{}' has a zero derivative",
-                         substitute->function->name, function.name))
-        .help("mark it [Differentiable]");
-  }
-  if (!has_differentiable_body(function)) return;
+  if (!has_differentiable_attribute(function)) return;
   for (const Parameter& parameter : signature_of(c, {&function, identity_arguments(function)}).parameters) {
     bool is_borrowed = parameter.decl == function.self ? function.attribute("constref") != nullptr
                                                        : parameter.decl->has(syntax::Modifier::ConstRef);
@@ -312,15 +300,7 @@ void check_rule_attributes(Checker& c, Function& function) {
 
 void check_derivative_use(Checker& c, const Callee& callee, Location location) {
   Function& function = *callee.function;
-  if (!is_differentiable(c, function)) {
-    c.error(location, "not-differentiable", "'{}' is not differentiable", function.name)
-        .note(function.location, "it is declared here")
-        .help(fmt::format("mark '{}' [Differentiable]", function.name));
-  } else if (llvm::is_contained(callee.derivatives, Derivative::Backward) && is_forward_only(c, function)) {
-    c.error(location, "not-differentiable", "'{}' is only [ForwardDifferentiable]", function.name)
-        .note(function.location, "it is declared here")
-        .help("mark it [Differentiable]");
-  } else if (std::count(callee.derivatives.begin(), callee.derivatives.end(), Derivative::Backward) > 1) {
+  if (std::count(callee.derivatives.begin(), callee.derivatives.end(), Derivative::Backward) > 1) {
     c.error(location, "nested-backward", "'bwd_diff' cannot be applied to the result of 'bwd_diff'")
         .help("for second derivatives, apply 'fwd_diff' to it");
   } else if (with_signature(c, function).error_type) {

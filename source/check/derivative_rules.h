@@ -1,4 +1,5 @@
-// Which functions are differentiable, and the custom derivatives and primal substitutes that they have.
+// The attributes of functions that concern derivatives, and the custom derivatives and primal substitutes that they
+// name.
 #pragma once
 
 #include "check/checker.h"
@@ -8,13 +9,12 @@ namespace ombre::check {
 /// Records a function that says `[ForwardDerivativeOf(f)]` or the like, to be attached when `f` is asked about.
 void note_rule_attributes(Checker& c, Function& function);
 
-/// It is marked `[Differentiable]`, so its body gives its derivatives.
-bool has_differentiable_body(const Function& function);
-/// By its body, by a rule, or by `[TreatAsDifferentiable]`.
-bool is_differentiable(Checker& c, Function& function);
-
-/// It is marked `[ForwardDifferentiable]`, and nothing else gives it a derivative.
-bool is_forward_only(Checker& c, Function& function);
+/// It says `[Differentiable]`, or one of its kin. A derivative passes through it whether it does or not.
+bool has_differentiable_attribute(const Function& function);
+/// It says `[TreatAsDifferentiable]`, so its derivatives are zero.
+bool is_treated_as_differentiable(const Function& function);
+/// It says either, or has a rule.
+bool is_marked_differentiable(Checker& c, Function& function);
 
 /// The rule for an instance, if it has one. It has the parameter types of the derivative.
 std::optional<Callee> find_rule(Checker& c, const Callee& primal, RuleKind kind);

@@ -75,11 +75,10 @@ const Type* pair_of(Checker& c, const Type* type, Tracking tracking) {
 }  // namespace
 
 Tracking tracking_of(Checker& c, const Type* type) {
-  if (type->is(TypeKind::Scalar)) return is_float(type->scalar) ? Tracking::Value : Tracking::Untracked;
-  if (type->is(TypeKind::Void) || type->is(TypeKind::Pending) || type->has_error) return Tracking::Untracked;
+  if (type->is(TypeKind::Scalar)) return is_float(type->scalar) ? Tracking::Value : Tracking::Plain;
+  if (type->is(TypeKind::Void) || type->is(TypeKind::Pending) || type->has_error) return Tracking::Plain;
   if (conforms(c, type, "IDifferentiable")) return Tracking::Value;
-  return conforms(c, type, "IDifferentiablePtrType") && !element_type(c, type) ? Tracking::Pointer
-                                                                               : Tracking::Untracked;
+  return conforms(c, type, "IDifferentiablePtrType") && !element_type(c, type) ? Tracking::Pointer : Tracking::Plain;
 }
 
 Tracking tracking_in(Checker& c, Function& function, const Type* declared, const Type* actual, bool is_no_diff) {
@@ -168,12 +167,6 @@ std::vector<std::optional<uint32_t>> derivative_fields(Checker& c, const Type* s
   return known[&declarer] = map;
 }
 
-Tracking field_tracking(Checker& c, const Type* structure, const Variable& field) {
-  if (field.is_no_diff) return Tracking::Detached;
-  if (structure->decl->is_in_prelude()) return Tracking::Value;
-  return derivative_fields(c, structure)[field.index] ? Tracking::Value : Tracking::Untracked;
-}
-
 Expr* with_zero_derivative(Checker& c, Expr* value, const Type* pair) {
   if (value->type == pair || !c.is_known(pair, "DifferentialPair")) return value;
   Location location = value->location;
@@ -189,7 +182,7 @@ Signature derivative_signature(Checker& c, const Signature& primal, Derivative d
     const Type* type = parameter.type;
     parameter.type = pair_of(c, type, parameter.tracking);
     parameter.has_default &= parameter.type == type && derivative == Derivative::Forward;
-    if (parameter.tracking == Tracking::Pointer) parameter.tracking = Tracking::Untracked;
+    if (parameter.tracking == Tracking::Pointer) parameter.tracking = Tracking::Plain;
     if (derivative == Derivative::Backward) {
       if (parameter.direction == Direction::Out && !is_value) continue;
       if (parameter.direction == Direction::Out) parameter.type = differential_of(c, type);
@@ -205,7 +198,7 @@ Signature derivative_signature(Checker& c, const Signature& primal, Derivative d
     result.parameters.push_back({differential_of(c, primal.result), Direction::In, Tracking::Value});
   }
   result.result = c.types.void_type();
-  result.result_tracking = Tracking::Untracked;
+  result.result_tracking = Tracking::Plain;
   return result;
 }
 

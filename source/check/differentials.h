@@ -5,7 +5,7 @@
 
 namespace ombre::check {
 
-/// Value, Pointer or Untracked.
+/// Value, Pointer or Plain.
 Tracking tracking_of(Checker& c, const Type* type);
 
 /// For a parameter or result of `function` that is `declared` there and `actual` in an instance. The user's generics
@@ -21,8 +21,6 @@ const Type* synthesized_differential(Checker& c, TypeDecl& declarer);
 
 /// For each field of a struct, the field of its `Differential` that holds the derivative. Reports fields that lack one.
 std::vector<std::optional<uint32_t>> derivative_fields(Checker& c, const Type* structure);
-/// Whether a derivative passes through that field.
-Tracking field_tracking(Checker& c, const Type* structure, const Variable& field);
 
 /// `value` as a `pair`, which is its own type inside any number of `DifferentialPair`s.
 Expr* with_zero_derivative(Checker& c, Expr* value, const Type* pair);

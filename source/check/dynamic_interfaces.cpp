@@ -22,7 +22,7 @@ void check_interface(Checker& c, TypeDecl& interface) {
     if (!method) continue;
     forbid(!method->own_generics().empty(), method->location, "a generic method");
     forbid(method->attribute("mutating"), method->location, "a [mutating] method");
-    forbid(has_differentiable_body(*method), method->location, "a differentiable method");
+    forbid(has_differentiable_attribute(*method), method->location, "a differentiable method");
   }
 }
 

@@ -5,6 +5,7 @@
 #include "check/conformance.h"
 #include "check/constants.h"
 #include "check/conversion.h"
+#include "check/derivative_calls.h"
 #include "check/derivative_rules.h"
 #include "check/initializers.h"
 #include "check/lambdas.h"
@@ -142,7 +143,7 @@ Expr* check_type_test(Checker& c, const syntax::TypeTestExpr& source) {
 }
 
 Expr* check_no_diff(Checker& c, const syntax::KeywordExpr& source) {
-  Expr* operand = check_expr(c, *source.operand);
+  Expr* operand = ignoring_calls(c, [&] { return check_expr(c, *source.operand); });
   if (operand->is(ExprKind::Variable) || operand->is(ExprKind::Field) || operand->is(ExprKind::Operator) ||
       operand->is_literal) {
     c.error(source.location, "invalid-no-diff", "'no_diff' applies to a call")

@@ -5,9 +5,7 @@
 #include "check/constants.h"
 #include "check/conversion.h"
 #include "check/declare.h"
-#include "check/derivative_rules.h"
 #include "check/differentials.h"
-#include "check/lost_derivatives.h"
 #include "check/statements.h"
 #include "check/substitution.h"
 
@@ -29,9 +27,10 @@ Function& start_closure(Checker& c, std::string_view name, Location location) {
 }
 
 /// Gives the closure its interfaces, now that its fields and its result are known, and makes a value of it.
-Expr* finish_closure(Checker& c, Function& call, Exprs captures, bool is_differentiable) {
+Expr* finish_closure(Checker& c, Function& call, Exprs captures) {
   auto& closure = cast<TypeDecl>(*call.parent);
   Arguments parameters;
+  bool is_differentiable = true;
   for (const Variable* parameter : call.parameters) {
     parameters.push_back(parameter->type);
     is_differentiable &= !parameter->is_no_diff && tracking_of(c, parameter->type) == Tracking::Value;
@@ -73,8 +72,7 @@ Expr* check_lambda(Checker& c, const syntax::LambdaExpr& source) {
   for (const syntax::ParameterDecl* parameter : source.parameters)
     call.parameters.push_back(declare_parameter(c, call, *parameter));
   call.body = check_body(c, *source.body);
-  check_lost_derivatives(c, call, *call.body);
-  return finish_closure(c, call, state.captures, !is_lossy_lambda(c, call));
+  return finish_closure(c, call, state.captures);
 }
 
 Expr* function_as_value(Checker& c, const Overloads& overloads, Location location) {
@@ -96,7 +94,7 @@ Expr* function_as_value(Checker& c, const Overloads& overloads, Location locatio
   call.result = signature.result;
   Expr* forwarded = c.make(ExprKind::Call, signature.result, location);
   forwarded->callee = callee;
-  call.body = c.keep(Body{.parameters = {call.self}, .calls = {forwarded}});
+  call.body = c.keep(Body{.parameters = {call.self}});
   for (const Parameter& parameter : signature.parameters) {
     Variable* variable =
         make_parameter(c, call, parameter.decl ? parameter.decl->name : "seed", parameter.type, parameter.direction);
@@ -106,7 +104,7 @@ Expr* function_as_value(Checker& c, const Overloads& overloads, Location locatio
   }
   call.body->block = c.make(signature.result->is(TypeKind::Void) ? StmtKind::Evaluate : StmtKind::Return, location);
   call.body->block->value = forwarded;
-  return finish_closure(c, call, {}, is_differentiable(c, *callee.function));
+  return finish_closure(c, call, {});
 }
 
 Expr* use_local(Checker& c, Variable& variable, Location location) {

@@ -6,6 +6,7 @@
 
 #include "check/conformance.h"
 #include "check/conversion.h"
+#include "check/derivative_calls.h"
 #include "check/derivative_rules.h"
 #include "check/differentials.h"
 #include "check/inference.h"
@@ -232,7 +233,8 @@ int compare(Checker& c, const Candidate& a, const Candidate& b) {
     if (int order = is_subsumed(c, b, a) - is_subsumed(c, a, b)) return order;
   }
   if (a.member.decl->is_in_prelude() && b.member.decl->is_in_prelude()) {
-    if (int order = is_differentiable(c, *b.callee.function) - is_differentiable(c, *a.callee.function)) return order;
+    if (int order = is_marked_differentiable(c, *b.callee.function) - is_marked_differentiable(c, *a.callee.function))
+      return order;
   }
   // The one with fewer parameters needs fewer defaults.
   auto count = [](const Candidate& x) { return x.signature.parameters.size() - x.signature.has_self; };
@@ -342,6 +344,7 @@ Expr* build_call(Checker& c, const Resolution& resolution, Location location) {
   Function& function = *resolution.callee.function;
   require_usable(c, resolution.member, location);
   if (!resolution.callee.derivatives.empty()) check_derivative_use(c, resolution.callee, location);
+  note_call(c, resolution.callee, signature, location);
   Exprs operands;
   if (signature.has_self && (resolution.object || resolution.callee.derivatives.empty())) {
     Expr* object = object_for(c, resolution.object, resolution.member, location);

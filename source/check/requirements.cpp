@@ -4,7 +4,6 @@
 #include <set>
 
 #include "check/conformance.h"
-#include "check/derivative_rules.h"
 #include "check/differentials.h"
 #include "check/lookup.h"
 #include "check/signatures.h"
@@ -159,19 +158,6 @@ class ConformanceCheck {
                  to_string(interface_))
             .help("mark it 'override'");
       }
-    }
-    // The prelude marks requirements such as `IArithmetic.add` for the sake of the types that have derivatives.
-    bool is_demanded =
-        !requirement.is_in_prelude() || conforms(c_, self_, "IDifferentiable") || requirement.name == "operator()";
-    // Not every release of Slang asks it of `dadd` or an array's subscript, and `dzero` has no derivative to lose.
-    bool is_lenient =
-        requirement.parent == c_.known("IDifferentiable") || (requirement.is_in_prelude() && requirement.is_accessor());
-    is_demanded &= !is_lenient || requirement.name != "dzero";
-    if (is_demanded && has_differentiable_body(requirement) && !is_differentiable(c_, witness)) {
-      c_.report(is_lenient ? Severity::Warning : Severity::Error, witness.location, "requirement-mismatch",
-                fmt::format("'{}' must be differentiable, since '{}' is", qualified_name(witness),
-                            qualified_name(requirement)))
-          .help("mark it [Differentiable], or [TreatAsDifferentiable] if its derivative is zero");
     }
     if (member.visibility == Visibility::Private) {
       c_.error(member.location, "invalid-visibility", "'{}' meets a requirement of '{}', so it cannot be private",

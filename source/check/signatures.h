@@ -41,7 +41,7 @@ bool takes_this(const Function& function);
 struct Parameter {
   const Type* type = nullptr;
   Direction direction = Direction::In;
-  Tracking tracking = Tracking::Untracked;
+  Tracking tracking = Tracking::Plain;
   /// Null for the last parameter of a backward derivative.
   Variable* decl = nullptr;
   bool has_default = false;
@@ -53,7 +53,7 @@ struct Signature {
   bool has_self = false;
   std::vector<Parameter> parameters;
   const Type* result = nullptr;
-  Tracking result_tracking = Tracking::Untracked;
+  Tracking result_tracking = Tracking::Plain;
   const Type* error_type = nullptr;
 };
 

@@ -8,7 +8,6 @@
 #include "check/declare.h"
 #include "check/expressions.h"
 #include "check/initializers.h"
-#include "check/lost_derivatives.h"
 #include "check/substitution.h"
 #include "check/validate.h"
 
@@ -483,12 +482,8 @@ Body* body_of(Checker& c, Function& declaration) {
   Enter enter(c, function);
   FunctionState state{.function = &function};
   c.context.function = &state;
-  size_t errors = c.diagnostics.error_count();
   function.body = check_body(c, *function.source()->body);
   function.body_progress = Progress::Resolved;
-  if (function.is_in_prelude()) return function.body;
-  c.checked_functions.push_back(&function);
-  if (c.diagnostics.error_count() == errors) check_lost_derivatives(c, function, *function.body);
   return function.body;
 }
 

@@ -49,12 +49,12 @@ struct Annotations {
   }
 };
 
-/// Whether a derivative passes through a parameter, a result or a call. It is decided where a generic is defined.
+/// How a derivative function takes a parameter or gives a result. It is decided where a generic is defined.
 enum class Tracking : uint8_t {
-  Value,      ///< It does. A derivative function takes a `DifferentialPair` here.
-  Pointer,    ///< An `IDifferentiablePtrType`. A derivative function takes a `DifferentialPtrPair` here.
-  Untracked,  ///< Slang's rules drop it unasked.
-  Detached,   ///< The user wrote `no_diff`.
+  Value,     ///< As a `DifferentialPair`.
+  Pointer,   ///< As a `DifferentialPtrPair`: it is an `IDifferentiablePtrType`.
+  Plain,     ///< As it is, since its type has no `Differential`. A derivative still passes through it in a plain call.
+  Detached,  ///< As it is, and no derivative passes: the user wrote `no_diff`.
 };
 
 enum class TypeKind : uint8_t {
@@ -77,6 +77,8 @@ struct Field {
   std::optional<uint32_t> derivative;
   /// The field at `derivative` is a copy of this one: the tag of an interface-typed value, or `hasValue`.
   bool is_tag = false;
+  /// The user wrote `no_diff`.
+  bool is_detached = false;
 };
 
 /// Equal types have one address.
@@ -96,6 +98,8 @@ struct Type {
   bool is_differentiable_pointer = false;
   /// A `dzero` that the user wrote.
   const Function* custom_zero = nullptr;
+  /// A `dadd` that the user wrote. By the time of lowering, only one that does not add field by field.
+  const Function* custom_sum = nullptr;
 
   bool is_numeric() const { return kind == TypeKind::Scalar || kind == TypeKind::Vector || kind == TypeKind::Matrix; }
   /// The number of scalars in a scalar, a vector or a matrix.
@@ -124,7 +128,7 @@ struct Variable {
   const Expr* initializer = nullptr;
   /// These two are for parameters, but a global that is marked `no_diff` is Detached.
   Direction direction = Direction::In;
-  Tracking tracking = Tracking::Untracked;
+  Tracking tracking = Tracking::Plain;
 };
 
 /// Each works elementwise on scalars, vectors or matrices. All operands have one type, but for Select's first, which is
@@ -157,10 +161,9 @@ enum class ExprKind : uint8_t {
   Assign,       ///< (place, value): gives the value.
   Let,  ///< (value), in a Sequence: declares `variable` for the rest of it, as the value or an alias of that place.
   Sequence,  ///< Gives the last operand, or void if there is none.
-  Call,      ///< `function`, `tracking`. One operand for each parameter; a place for `out` and `inout`.
+  Call,      ///< `function`, `is_detached`. One operand for each parameter; a place for `out` and `inout`.
   Try,       ///< (call): if the call throws, goes on as a Throw with this `handler` does.
   Detach,    ///< (value): drops its derivative, as the user asked.
-  Untrack,   ///< (value): drops its derivative, unasked.
 };
 
 struct Expr {
@@ -177,8 +180,8 @@ struct Expr {
   Operator op = Operator::Add;
   const Variable* variable = nullptr;
   const Function* function = nullptr;
-  /// Untracked if the callee is not differentiable as seen from the call; Detached after `no_diff`.
-  Tracking tracking = Tracking::Value;
+  /// Of a call after `no_diff`.
+  bool is_detached = false;
   const Stmt* handler = nullptr;
   /// Of a Field: if set, Slang leaves the access undefined while this field of the same struct is zero, and `text`
   /// says why.
@@ -237,17 +240,16 @@ struct Function {
   Annotations annotations;
   std::vector<const Variable*> parameters;
   const Type* result = nullptr;
-  Tracking result_tracking = Tracking::Untracked;
+  Tracking result_tracking = Tracking::Plain;
   const Type* error_type = nullptr;  ///< What it throws.
   const Stmt* body = nullptr;
   std::string intrinsic;
   const Function* primal = nullptr;
 
-  /// It may be differentiated, by its rules or else through its body.
-  bool is_differentiable = false;
-  /// Derivatives that no rule gives are zero: `[TreatAsDifferentiable]`, or a rule for one mode on a function that is
-  /// not marked `[Differentiable]`.
-  bool has_opaque_body = false;
+  /// An attribute says that it has a derivative, or gives it one. That decides only which kernels a CUDA file exports.
+  bool is_marked_differentiable = false;
+  /// `[TreatAsDifferentiable]`.
+  bool is_treated_as_constant = false;
   /// These have exactly the signatures of `fwd_diff`, `bwd_diff` and the function itself.
   const Function* forward_rule = nullptr;
   const Function* backward_rule = nullptr;

@@ -6,12 +6,11 @@
 #include "check/attributes.h"
 #include "check/conformance.h"
 #include "check/constants.h"
+#include "check/derivative_calls.h"
 #include "check/derivative_rules.h"
-#include "check/differentiated_calls.h"
 #include "check/dynamic_interfaces.h"
 #include "check/entry_points.h"
 #include "check/layout.h"
-#include "check/lost_derivatives.h"
 #include "check/modifiers.h"
 #include "check/redeclarations.h"
 #include "check/requirements.h"
@@ -312,9 +311,7 @@ void validate_modules(Checker& c) {
       for (Decl* decl : module.decls) step(c, *decl);
     }
   }
-  if (c.diagnostics.has_errors()) return;
-  check_differentiated_calls(c);
-  check_hidden_paths(c);
+  if (!c.diagnostics.has_errors()) check_derivative_calls(c);
 }
 
 }  // namespace ombre::check

@@ -48,9 +48,7 @@ gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
   }
   if (line.mode != Mode::Primal) differentiate_entry_point(module, line.mode, choose_active(module, line));
   CheckpointReport report;
-  std::vector<Diagnostic> warnings;
   PipelineOptions options = pipeline_options(line, report);
-  options.warnings = &warnings;
   gpu::Kernel kernel;
   if (line.passes) {
     run_passes(module, *line.passes, options);
@@ -60,7 +58,6 @@ gpu::Kernel compile(ir::Module& module, const CommandLine& line) {
     if (line.keeps_entry_name && module.entry.function) gpu_options.entry_name = module.entry.function->name;
     kernel = compile_for(*line.target, module, options, gpu_options);
   }
-  for (const Diagnostic& warning : warnings) print_to(stderr, warning.to_string());
   if (line.reports_checkpoints) print_to(stderr, report.to_string());
   return kernel;
 }
@@ -111,7 +108,6 @@ Shader load_inputs(const CommandLine& line) {
 
 void run_on_source(CommandLine line) {
   Shader shader = load_inputs(line);
-  line.pipeline.earlier_warnings = shader.warnings();
   for (const Diagnostic& warning : shader.warnings()) print_to(stderr, warning.to_string());
 
   std::vector<std::string> entries = line.entry.empty() ? shader.entry_point_names() : std::vector{line.entry};

@@ -13,7 +13,7 @@ bool holds_reals(const ir::Type* type) {
 }  // namespace
 
 bool can_have_derivative(const ir::Global& global) {
-  return !ir::is_texture(global.space()) && holds_reals(global.contents());
+  return ir::is_byte_addressed(global.space()) || (!ir::is_texture(global.space()) && holds_reals(global.contents()));
 }
 
 std::vector<bool> active_globals(const ir::Module& module, const std::optional<std::vector<std::string>>& wanted) {

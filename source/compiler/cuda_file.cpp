@@ -34,7 +34,7 @@ class CudaFile {
     const std::string name = function.name.substr(function.name.rfind('.') + 1);
     if (!program->root->annotations.find("autopybindcuda")) return add_call(*program, ir::Op::Call, name);
     add_call(*program, ir::Op::Call, "__kernel__" + name);
-    if (!program->root->is_differentiable) return;
+    if (!program->root->is_marked_differentiable) return;
     add_call(*program, ir::Op::ForwardCall, "__kernel__" + name + "_fwd_diff");
     add_call(*program, ir::Op::BackwardCall, "__kernel__" + name + "_bwd_diff");
   }

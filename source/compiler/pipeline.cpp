@@ -5,8 +5,6 @@
 #include <cstdlib>
 
 #include "base/diagnostics.h"
-#include "compiler/dropped_arguments.h"
-#include "compiler/silent_losses.h"
 #include "ir/spelling.h"
 #include "ir/verifier.h"
 #include "passes/freeze_specialization_constants.h"
@@ -54,10 +52,15 @@ class PassRunner {
     if (find_pass(name).accepts(module_.form)) run(name);
   }
 
+  /// See `DifferentiateOptions::optimize`.
+  std::function<void()> before_derivatives;
+
  private:
   void run_with_options(const Pass& pass) {
     if (&pass == &differentiation) {
-      differentiate(module_, options_.differentiation);
+      DifferentiateOptions options = options_.differentiation;
+      options.optimize = before_derivatives;
+      differentiate(module_, options);
     } else if (pass.name == "optimize") {
       optimize(module_, options_.optimization);
     } else if (pass.name == "freeze_specialization_constants" && options_.specializations) {
@@ -80,21 +83,6 @@ class PassRunner {
   const PipelineOptions& options_;
   bool verifies_;
 };
-
-bool points_at_line_of(const Diagnostic& earlier, const Diagnostic& warning) {
-  return (earlier.file == warning.file && earlier.position.line == warning.position.line) ||
-         llvm::any_of(earlier.notes, [&](const Diagnostic& note) { return points_at_line_of(note, warning); });
-}
-
-void warn_of_losses(ir::Module& module, const PipelineOptions& options) {
-  llvm::append_range(*options.warnings, find_buffer_losses(module));
-  for (Diagnostic& warning : find_dropped_arguments(module)) {
-    auto tells_of_it = [&](const Diagnostic& earlier) {
-      return earlier.code == warning.code && points_at_line_of(earlier, warning);
-    };
-    if (llvm::none_of(options.earlier_warnings, tells_of_it)) options.warnings->push_back(std::move(warning));
-  }
-}
 
 }  // namespace
 
@@ -122,13 +110,12 @@ void run_pipeline(ir::Module& module, const PipelineOptions& options) {
   reach_static_memory(module, options);
   PassRunner runner(module, options);
   if (options.specializations) runner.run("freeze_specialization_constants");
-  if (differentiation.accepts(module.form)) {
+  runner.before_derivatives = [&] {
     runner.run("optimize");
-    if (options.warnings) warn_of_losses(module, options);
     runner.run("strengthen_rules");
     if (options.makes_updates_atomic) runner.run("make_updates_atomic");
-    runner.run("differentiate");
-  }
+  };
+  runner.run_if_due("differentiate");
   runner.run("optimize");
   if (options.makes_updates_atomic) runner.run_if_due("make_updates_atomic");
   runner.run_if_due("sum_in_blocks");

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "autodiff/differentiate.h"
-#include "base/diagnostics.h"
 #include "ir/module.h"
 #include "passes/optimize.h"
 
@@ -23,10 +22,6 @@ struct PipelineOptions {
   /// Whether `buffer[i] += x` is to lose no update, as on ombre's own devices; see passes/make_updates_atomic.h.
   bool makes_updates_atomic = false;
   DifferentiateOptions differentiation;
-  /// If set, it gains the warnings of derivatives that are lost, which only the whole program shows.
-  std::vector<Diagnostic>* warnings = nullptr;
-  /// The checker's. A loss on a line that has one of these is not reported again.
-  llvm::ArrayRef<Diagnostic> earlier_warnings;
   /// Called after each pass, with its name.
   std::function<void(std::string_view, ir::Module&)> after_pass;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "compiler/custom_sums.h"
 #include "ir/spelling.h"
 
 namespace ombre {
@@ -50,7 +51,7 @@ std::shared_ptr<ir::Module> Shader::lower_entry_point(const std::string& name, c
   ir::Stage chosen = stage_of(function, !stage.empty() ? stage : is_unmarked(function) ? "compute" : function.stage);
   std::shared_ptr<ir::Module> module = new_module(target, checking);
   std::string stage_name(ir::spelling::of(ir::spelling::stages, chosen));
-  ombre::lower_entry_point(*checked_.instantiate(function, stage_name), chosen, *module);
+  ombre::lower_entry_point(*instantiate(function, stage_name), chosen, *module);
   return module;
 }
 
@@ -58,7 +59,13 @@ LoweredFunction Shader::lower_function(const check::FunctionHandle& function, st
                                        Checking checking) {
   require_instance(function);
   std::shared_ptr<ir::Module> module = new_module(target, checking);
-  return {module, ombre::lower_function(*checked_.instantiate(function), *module)};
+  return {module, ombre::lower_function(*instantiate(function), *module)};
+}
+
+std::unique_ptr<typed::Program> Shader::instantiate(const check::FunctionHandle& function, const std::string& stage) {
+  std::unique_ptr<typed::Program> program = checked_.instantiate(function, stage);
+  forget_plain_sums(*program);
+  return program;
 }
 
 std::shared_ptr<ir::Module> Shader::new_module(std::string_view target, Checking checking) const {

@@ -53,9 +53,7 @@ class Shader {
                                  Checking checking = Checking::Off);
 
   /// For a caller that lowers a root of its own.
-  std::unique_ptr<typed::Program> instantiate(const check::FunctionHandle& function) {
-    return checked_.instantiate(function);
-  }
+  std::unique_ptr<typed::Program> instantiate(const check::FunctionHandle& function, const std::string& stage = {});
   std::shared_ptr<ir::Module> new_module(std::string_view target, Checking checking = Checking::Off) const;
 
  private:

@@ -28,8 +28,8 @@ struct Attributes {
   bool is_reversed = false;
   /// Of a derivative call: the host asked for it, so it also differentiates the globals that have a shadow.
   bool through_memory = false;
-  /// Of a call: the source does not differentiate it, as it says `no_diff` or the callee is not differentiable. At any
-  /// depth inside, the user's rules and substitutes then apply only where a derivative reaches them all the same.
+  /// Of a call: the source says `no_diff`. At any depth inside, the user's rules and substitutes then apply only where
+  /// a derivative reaches them all the same.
   bool is_passive = false;
 
   static constexpr uint32_t unroll_never = 1;

@@ -1,5 +1,7 @@
 #include "ir/module.h"
 
+#include "base/diagnostics.h"
+
 #include <bit>
 
 #include "ir/evaluate.h"
@@ -35,6 +37,11 @@ Global* Module::add_global(std::string name, Space space, const Type* contents) 
   Global& global = global_storage_.emplace_back(types.memory(space, contents));
   global.name = std::move(name);
   return globals_.emplace_back(&global);
+}
+
+void Module::change_contents(Global& global, const Type* contents) {
+  ensure(!global.has_uses(), "a global that is used keeps its type");
+  global.type_ = types.memory(global.space(), contents);
 }
 
 void Module::remove_global(Global& global) { std::erase(globals_, &global); }

@@ -97,6 +97,8 @@ class Module {
   const std::vector<Global*>& globals() const { return globals_; }
   Global* add_global(std::string name, Space space, const Type* contents);
   void remove_global(Global& global);
+  /// For a global that nothing uses yet.
+  void change_contents(Global& global, const Type* contents);
 
   const std::vector<Function*>& functions() const { return functions_; }
   /// The new function has an empty body.

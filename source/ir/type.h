@@ -57,6 +57,7 @@ enum class Space : uint8_t {
 
 constexpr bool is_texture(Space space) { return space >= Space::Texture1D && space < Space::Sampler; }
 constexpr bool is_sampler(Space space) { return space >= Space::Sampler; }
+constexpr bool is_byte_addressed(Space space) { return space == Space::Bytes || space == Space::RWBytes; }
 constexpr bool is_supplied_by_host(Space space) { return space <= Space::Uniform || space >= Space::Texture1D; }
 constexpr bool is_writable(Space space) {
   if (space >= Space::Input) return space == Space::Output || (is_texture(space) && space >= Space::RWTexture1D);
@@ -68,7 +69,7 @@ enum class MatrixLayout : uint8_t { RowMajor, ColumnMajor };
 struct Field {
   std::string name;
   const Type* type = nullptr;
-  /// Whether the host sees a gradient for this field. Autodiff does not ask: lowering marks each use instead.
+  /// Whether it is not `no_diff`, for the host. Autodiff does not ask: lowering detaches each use instead.
   bool is_differentiable = false;
   /// For the matrices in this field, where the source overrides the module's layout.
   std::optional<MatrixLayout> matrix_layout;

@@ -13,6 +13,7 @@
 namespace ombre::ir {
 
 class Instruction;
+class Module;
 class Region;
 class Value;
 
@@ -74,6 +75,7 @@ class Value {
 
  private:
   friend class Instruction;
+  friend class Module;
   friend class Region;
   friend class Use;
   Kind kind_;
@@ -128,7 +130,7 @@ class Global : public Value {
   Constant* initializer = nullptr;
   /// Where its tangent or gradient lives, when the host asks for one. It has the same contents.
   Global* shadow = nullptr;
-  /// Whether the language gives its contents a derivative, so that the host may ask for one.
+  /// Whether the host may ask for its derivative: it may hold reals, and is not `no_diff`.
   bool is_differentiable = false;
   bool is_entry_point_parameter = false;
   bool is_push_constant = false;

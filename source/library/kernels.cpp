@@ -19,7 +19,6 @@ Kernels::Kernels(std::shared_ptr<Source> source, const std::string& name) : sour
     function_ = overloads.front();
     LoweredFunction lowered = shader.lower_function(function_);
     ports_ = ports_of(lowered);
-    is_differentiable_ = lowered.host.is_differentiable;
   });
 }
 
@@ -39,11 +38,7 @@ CpuKernel Kernels::build(Shader& shader, const Variant& variant) const {
   std::vector<Slot> slots = add_mapped_kernel(*host.function, result_names, mapping);
   PipelineOptions options = options_for(Target::Cpp, {});
   options.specializations.emplace();
-  std::vector<Diagnostic> warnings;
-  options.warnings = &warnings;
-  options.earlier_warnings = shader.warnings();
   run_pipeline(*module, options);
-  source_->add_warnings(warnings);
 
   CpuKernel kernel;
   for (const ir::Global* global : host_globals(*module)) {

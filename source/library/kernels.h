@@ -42,7 +42,6 @@ class Kernels {
 
   const std::string& name() const { return function_.name; }
   const Ports& ports() const { return ports_; }
-  bool is_differentiable() const { return is_differentiable_; }
 
   /// Builds it on first use.
   const CpuKernel& get(const Variant& variant);
@@ -53,7 +52,6 @@ class Kernels {
   std::shared_ptr<Source> source_;
   check::FunctionHandle function_;
   Ports ports_;
-  bool is_differentiable_ = false;
   std::mutex mutex_;
   std::map<Variant, CpuKernel> built_;
 };

@@ -38,14 +38,14 @@ class PortLister {
         fail(location_, "unsupported", fmt::format("a C++ host cannot pass '{}', a texture or a sampler", name),
              "pass a StructuredBuffer");
       }
-      is_raw = type->space == ir::Space::Bytes || type->space == ir::Space::RWBytes;
+      is_raw = is_byte_addressed(type->space);
       port.may_be_written = is_writable(type->space);
       port.extent = type->element->is_unsized() ? Port::Extent::Any : Port::Extent::One;
       type = type->element->is_unsized() ? type->element->element : type->element;
     }
     port.item_bytes = layout_.size(type);
     if (!is_raw && !type->innermost()->is_struct()) port.scalar = type->innermost()->scalar;
-    port.is_differentiable = is_differentiable && !is_raw && (!port.scalar || is_float(*port.scalar));
+    port.is_differentiable = is_differentiable && (!port.scalar || is_float(*port.scalar));
   }
 
   ir::Types& types_;

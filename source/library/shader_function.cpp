@@ -125,9 +125,6 @@ void ShaderFunction::call(size_t count, const Views& inputs, const Views& output
 
 void ShaderFunction::backward(size_t count, const Views& inputs, const Views& cotangents,
                               const Views& gradients) const {
-  if (!kernels_->is_differentiable()) {
-    throw std::invalid_argument(fmt::format("'{}' is not marked [Differentiable]", kernels_->name()));
-  }
   const library::Ports& ports = kernels_->ports();
   Variant variant = primal_variant(ports, count, inputs);
   check_count(ports.outputs, cotangents, "cotangents");

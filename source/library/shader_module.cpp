@@ -44,11 +44,7 @@ EmittedCode ShaderModule::emit(const std::string& entry_point, const std::string
     if (mode != Mode::Primal) differentiate_entry_point(*module, mode, active_globals(*module));
     PipelineOptions options;
     options.differentiation.trusts_max_iters = mode == Mode::Primal;
-    std::vector<Diagnostic> warnings;
-    options.warnings = &warnings;
-    options.earlier_warnings = shader.warnings();
     gpu::Kernel kernel = compile_for(target, *module, options, {});
-    source_->add_warnings(warnings);
     emitted = {kernel.code, reflection_json(target, kernel.interface)};
   });
   return emitted;

@@ -39,17 +39,4 @@ void Source::use(const std::function<void(Shader&)>& work) {
   run_compiler([&] { work(*shader_); });
 }
 
-void Source::add_warnings(const std::vector<Diagnostic>& diagnostics) {
-  std::lock_guard lock(warnings_mutex_);
-  for (const Message& message : to_messages(diagnostics)) {
-    auto is_same = [&](const Message& known) { return known.text == message.text; };
-    if (std::none_of(warnings_.begin(), warnings_.end(), is_same)) warnings_.push_back(message);
-  }
-}
-
-std::vector<Message> Source::warnings() const {
-  std::lock_guard lock(warnings_mutex_);
-  return warnings_;
-}
-
 }  // namespace ombre::library

@@ -20,14 +20,11 @@ class Source {
   /// Runs `work` alone on the shader, with room to recurse. What it reports about the source becomes a `SourceError`.
   void use(const std::function<void(Shader&)>& work);
 
-  /// Keeps those that it does not have yet. Several kernels may meet the same place.
-  void add_warnings(const std::vector<Diagnostic>& diagnostics);
-  std::vector<Message> warnings() const;
+  const std::vector<Message>& warnings() const { return warnings_; }
 
  private:
   std::mutex mutex_;
   std::optional<Shader> shader_;
-  mutable std::mutex warnings_mutex_;
   std::vector<Message> warnings_;
 };
 

@@ -52,7 +52,7 @@ class Body {
 
   // Functions and statements.
   void bind_parameters(const Addresses& addresses);
-  ir::Value* cross_boundary(ir::Value* value, typed::Tracking tracking);
+  ir::Value* cross_boundary(ir::Value* value, const typed::Type& type, typed::Tracking tracking, std::string_view name);
   ir::Value* lower_statements();
   void check_end_is_unreached();
   void declare(const typed::Variable& variable, ir::Value* value);
@@ -89,7 +89,7 @@ class Body {
 
   // Calls.
   Place call(const typed::Expr& expr, const typed::Expr* enclosing_try = nullptr);
-  Place call_intrinsic(const typed::Expr& expr, std::vector<Place> places);
+  Place call_intrinsic(const typed::Expr& expr, const std::vector<Place>& places);
   Place launch(const typed::Function& kernel, const std::vector<Place>& places);
   std::vector<Place> arguments(const typed::Expr& call);
   bool passes_address(const typed::Function& callee, const typed::Variable& parameter, const Place& argument);

@@ -6,9 +6,7 @@
 
 namespace ombre::lower {
 
-using ir::Op;
 using ir::Value;
-using typed::Tracking;
 
 namespace {
 
@@ -55,8 +53,7 @@ std::vector<Place> Body::arguments(const typed::Expr& call) {
   return all;
 }
 
-/// Memory that other invocations share is not copied in and out, which would undo their writes to it. A parameter with
-/// a derivative is the exception, since memory would lose that.
+/// Memory that other invocations share is not copied in and out, which would undo their writes to it.
 bool Body::passes_address(const typed::Function& callee, const typed::Variable& parameter, const Place& argument) {
   if (context_.needs_address(parameter)) {
     if (!argument.is_addressable())
@@ -66,23 +63,19 @@ bool Body::passes_address(const typed::Function& callee, const typed::Variable& 
     return true;
   }
   const bool is_shared = argument.space && argument.space != ir::Space::Private;
-  const bool has_derivative = callee.is_differentiable && parameter.tracking == Tracking::Value;
-  return is_shared && argument.is_addressable() && argument.barrier != Op::Detach &&
+  return is_shared && argument.is_addressable() && !argument.is_detached &&
          parameter.direction == typed::Direction::InOut && callee.kind == typed::FunctionKind::Defined &&
-         !has_rules(callee) && !has_derivative;
+         !has_rules(callee);
 }
 
-Place Body::call_intrinsic(const typed::Expr& expr, std::vector<Place> places) {
+Place Body::call_intrinsic(const typed::Expr& expr, const std::vector<Place>& places) {
   if (expr.function->intrinsic == "foreign_code") {
     std::vector<Place> parameters;
     for (const typed::Variable* parameter : source_->parameters) parameters.push_back(variables_.at(parameter));
     return Place::of_value(call_foreign_code(context_, builder_, *source_, parameters, format_of(expr)));
   }
-  for (Place& argument : places) {
-    if (expr.tracking == Tracking::Untracked && !argument.barrier) argument.barrier = Op::Untrack;
-  }
   Place result = lower_intrinsic(context_, builder_, *expr.function, places, format_of(expr));
-  if (expr.tracking == Tracking::Detached) result.barrier = Op::Detach;
+  result.is_detached |= expr.is_detached;
   return result;
 }
 
@@ -105,8 +98,6 @@ Place Body::call(const typed::Expr& expr, const typed::Expr* enclosing_try) {
   if (callee.kind == typed::FunctionKind::Intrinsic && !has_rules(callee)) return call_intrinsic(expr, places);
   if (context_.commands && is_cuda_kernel(callee)) return launch(callee, places);
 
-  const bool is_passive = expr.tracking == Tracking::Untracked || expr.tracking == Tracking::Detached;
-  const Op barrier = expr.tracking == Tracking::Detached ? Op::Detach : Op::Untrack;
   Addresses addresses(places.size());
   ir::Values inputs;
   for (size_t i = 0; i < places.size(); ++i) {
@@ -116,16 +107,18 @@ Place Body::call(const typed::Expr& expr, const typed::Expr* enclosing_try) {
       inputs.push_back(places[i].pointer(builder_));
     } else if (is_input(parameter)) {
       Value* input = places[i].load(builder_, type_of(parameter.type));
-      inputs.push_back(is_passive ? drop_derivative(builder_, barrier, input) : input);
+      const bool is_constant =
+          expr.is_detached || (has_rules(callee) && parameter.tracking == typed::Tracking::Detached);
+      inputs.push_back(is_constant ? detach(builder_, input) : input);
     }
   }
   ir::Instruction& instruction = builder_.call(context_.function(callee, addresses), inputs);
-  instruction.attributes.is_passive = is_passive;
+  instruction.attributes.is_passive = expr.is_detached;
 
   size_t next = 0;
   const auto next_result = [&] {
     Value* result = instruction.result(next++);
-    return expr.tracking == Tracking::Detached ? drop_derivative(builder_, Op::Detach, result) : result;
+    return expr.is_detached ? detach(builder_, result) : result;
   };
   Value* result = returns_value(callee) ? next_result() : zero(callee.result);
   for (size_t i = 0; i < places.size(); ++i) {

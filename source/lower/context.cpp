@@ -48,7 +48,6 @@ void Context::declare_global(const typed::Variable& variable) {
                                                                       : ir::Space::Private;
   ir::Global* global = module.add_global(variable.name, space, types.stored(*variable.type));
   global->location = variable.location;
-  global->is_differentiable = space != ir::Space::Specialization && variable.type->differential;
   global->vulkan_binding = vulkan_slot(variable.annotations, "vk_constant_id");
   storage_[&variable] = global;
 }
@@ -71,14 +70,18 @@ ir::Function& Context::thunk(const std::string& name, const typed::Expr& expr, c
 
 Place Context::global(ir::Builder& builder, const typed::Variable& variable) {
   if (is_bound(variable)) return uniforms.place(builder, variable);
-  if (variable.storage != Storage::Constant) return Place::of_memory(builder, storage_.at(&variable));
+  if (variable.storage != Storage::Constant) {
+    Place place = Place::of_memory(builder, storage_.at(&variable));
+    place.is_detached = variable.tracking == typed::Tracking::Detached;
+    return place;
+  }
   const auto [constant, function] = constants_.at(&variable);
   return Place::of_value(constant ? constant : builder.call(*function, {}).result());
 }
 
 void Context::initialize_statics(ir::Builder& builder) {
   for (const auto& [global, function] : static_initializers_) {
-    builder.write(global, drop_derivative(builder, ir::Op::Untrack, builder.call(*function, {}).result()));
+    builder.write(global, builder.call(*function, {}).result());
   }
 }
 

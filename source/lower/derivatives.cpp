@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/diagnostics.h"
+#include "ir/loss.h"
 #include "ir/type_rules.h"
 #include "lower/differentials.h"
 
@@ -215,7 +216,50 @@ ir::Function& add_rule(Op call, ir::Function& primal, const typed::Function& rul
   return bridge;
 }
 
+bool holds_reals(const typed::Type& type) {
+  if (type.kind == typed::TypeKind::Array) return holds_reals(*type.element);
+  return type.is_numeric()
+             ? is_float(type.scalar)
+             : llvm::any_of(type.fields, [](const typed::Field& field) { return holds_reals(*field.type); });
+}
+
+/// Whether its `Differential` leaves out reals that are not `no_diff`.
+bool is_partly_covered(const typed::Type& type) {
+  if (type.kind == typed::TypeKind::Array) return is_partly_covered(*type.element);
+  return llvm::any_of(type.fields, [](const typed::Field& field) {
+    return field.derivative ? is_partly_covered(*field.type) : !field.is_detached && holds_reals(*field.type);
+  });
+}
+
+Value* mark_lost(ir::Builder& builder, Value* value, ir::Loss reason, const std::string& subject) {
+  const ir::Attributes why{.literals = {static_cast<int64_t>(reason)}, .text = subject};
+  return builder.create(Op::Lose, {value}, {value->type()}, why).result();
+}
+
 }  // namespace
+
+Value* mark_uncovered(ir::Builder& builder, const typed::Type& type, Tracking tracking, Value* value,
+                      const std::string& what) {
+  if (tracking == Tracking::Plain && holds_reals(type)) return mark_lost(builder, value, ir::Loss::Uncovered, what);
+  if (tracking != Tracking::Value || !is_partly_covered(type)) return value;
+  if (type.kind == typed::TypeKind::Array) {
+    return build_array(builder, value->type(), [&](ir::Builder& inside, Value* index) {
+      return mark_uncovered(inside, *type.element, tracking, inside.extract(value, {index}), what);
+    });
+  }
+  for (size_t i = 0; i < type.fields.size(); ++i) {
+    const typed::Field& field = type.fields[i];
+    if (field.is_detached) continue;
+    Value* marked = mark_uncovered(builder, *field.type, field.derivative ? Tracking::Value : Tracking::Plain,
+                                   builder.extract_at(value, i), fmt::format("the field '{}' of {}", field.name, what));
+    value = builder.insert(value, marked, {builder.module().i32(i)});
+  }
+  return value;
+}
+
+Value* mark_custom_sum(ir::Builder& builder, const typed::Type& type, Value* field) {
+  return mark_lost(builder, field, ir::Loss::CustomSum, type.name);
+}
 
 void lower_derivative_function(Context& context, const typed::Function& source, ir::Function& function) {
   Bridge bridge(context, *source.primal, function);

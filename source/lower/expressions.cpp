@@ -54,10 +54,9 @@ Place Body::place(const Expr& expr) {
       for (const Expr* operand : expr.operands) last = place(*operand);
       return last;
     }
-    case ExprKind::Detach:
-    case ExprKind::Untrack: {
+    case ExprKind::Detach: {
       Place inner = place(*expr.operands[0]);
-      if (inner.barrier != Op::Detach) inner.barrier = expr.kind == ExprKind::Detach ? Op::Detach : Op::Untrack;
+      inner.is_detached = true;
       return inner;
     }
     default: return Place::of_value(compute(expr));
@@ -71,7 +70,9 @@ Place Body::field(const Expr& expr) {
     Value* flag = base.part(module_.i32(*expr.guard)).load(builder_, type);
     ir::add_check(builder_, convert(builder_, flag, module_.types.boolean()), {.text = expr.text});
   }
-  return base.part(module_.i32(expr.index));
+  Place result = base.part(module_.i32(expr.index));
+  if (expr.operands[0]->type->custom_sum) result.with_custom_sum = expr.operands[0]->type;
+  return result;
 }
 
 Place Body::indexed(const Expr& expr) {

@@ -54,11 +54,7 @@ HostFunction::Parameter describe(Context& context, const typed::Variable& parame
          "take a buffer, or make it 'inout'");
   }
   const ir::Type* type = context.types.stored(*parameter.type);
-  // The gradient of a buffer is the host's to ask for, unless the source says `no_diff`.
-  const bool is_buffer = parameter.type->kind == typed::TypeKind::Opaque && parameter.type->element;
-  const bool is_differentiable =
-      is_buffer ? parameter.type->element->differential && parameter.tracking != typed::Tracking::Detached
-                : parameter.tracking == typed::Tracking::Value;
+  const bool is_differentiable = parameter.tracking != typed::Tracking::Detached;
   ir::Function* default_value =
       parameter.initializer ? &context.thunk("default_" + parameter.name, *parameter.initializer, type) : nullptr;
   return {parameter.name, parameter.type->name, type, parameter.direction, is_differentiable, default_value};
@@ -74,8 +70,7 @@ HostFunction lower_function(const typed::Program& program, ir::Module& module) {
   }
   Context context(program, module);
   HostFunction result{.has_return_value = lower::returns_value(root),
-                      .is_return_value_differentiable = root.result_tracking == typed::Tracking::Value,
-                      .is_differentiable = root.is_differentiable};
+                      .is_return_value_differentiable = root.result_tracking != typed::Tracking::Detached};
   for (const typed::Variable* parameter : root.parameters) result.parameters.push_back(describe(context, *parameter));
   result.function = &expose(context, root);
   context.finish();

@@ -92,7 +92,7 @@ class Intrinsic {
       fail(context_.user_location, "invalid-type", "a texel must be a scalar or a vector");
     }
     if (op == Op::Sum) return builder_.sum(operands[0]);
-    if (ir::has(op, ir::Derivative)) return drop_derivative(builder_, op, operands[0]);
+    if (op == Op::Detach) return detach(builder_, operands[0]);
     if (ir::is_elementwise(op) || result_->is_matrix) return apply_elementwise(builder_, op, result_, operands);
     if (returns_value(source_)) return builder_.value(op, result_, operands);
     builder_.create(op, operands);

@@ -34,7 +34,6 @@ struct HostFunction {
   std::vector<Parameter> parameters;
   bool has_return_value = false;
   bool is_return_value_differentiable = false;
-  bool is_differentiable = false;
 };
 
 /// Adds the program's root to the empty `module`, with only those globals that it reaches.

@@ -1,6 +1,7 @@
 #include "lower/place.h"
 
 #include "base/diagnostics.h"
+#include "lower/derivatives.h"
 #include "lower/numeric.h"
 #include "lower/type_map.h"
 
@@ -8,13 +9,10 @@ namespace ombre::lower {
 
 using namespace ir;
 
-Value* drop_derivative(Builder& builder, Op barrier, Value* value) {
+Value* detach(Builder& builder, Value* value) {
   const Type* type = value->type()->innermost();
-  if (isa<Constant>(value) || type->is_integer() || type->is_bool() || type->is_pointer()) return value;
-  // The gradient of a buffer passes through `untrack`, so that means nothing on a handle.
-  if (barrier == Op::Untrack && type->is_memory()) return value;
-  if (defined_by(value, barrier) || defined_by(value, Op::Detach)) return value;
-  return builder.value(barrier, value->type(), {value});
+  if (isa<Constant>(value) || type->is_bool() || type->is_pointer() || defined_by(value, Op::Detach)) return value;
+  return builder.value(Op::Detach, value->type(), {value});
 }
 
 Place Place::part(Value* index) const {
@@ -116,13 +114,14 @@ Value* Place::load(Builder& builder, const Type* type) const {
   Value* value = root->type()->is_pointer() ? load_at(builder, *this, path) : builder.extract(root, path);
   if (!components.empty()) value = gather(builder, value, components);
   if (component_index) value = builder.extract(value, {component_index});
-  if (barrier) value = drop_derivative(builder, *barrier, value);
+  if (with_custom_sum) value = mark_custom_sum(builder, *with_custom_sum, value);
+  if (is_detached) value = detach(builder, value);
   return adjust_carriers(builder, value, type);
 }
 
 void Place::store(Builder& builder, Value* value) const {
   ensure(root->type()->is_pointer(), "a store to something that is not a place");
-  if (barrier || space) value = drop_derivative(builder, barrier.value_or(Op::Untrack), value);
+  if (is_detached) value = detach(builder, value);
   const Type* type = whole_type();
   if (components.empty()) return store_at(builder, *this, path, adjust_carriers(builder, value, type));
 

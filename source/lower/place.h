@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "check/typed_tree.h"
 #include "ir/builder.h"
 
 namespace ombre::lower {
@@ -54,11 +55,13 @@ struct Place {
   std::vector<uint32_t> components;
   /// ...or just the one of them at this index, which is not constant.
   ir::Value* component_index = nullptr;
-  /// `detach` or `untrack`, for all that is read or written.
-  std::optional<ir::Op> barrier;
+  /// Whether all that is read or written loses its derivative.
+  bool is_detached = false;
+  /// A struct on the path whose `dadd` does not add, if there is one.
+  const typed::Type* with_custom_sum = nullptr;
 };
 
-/// Applies `detach` or `untrack`, unless there is plainly no derivative to drop.
-ir::Value* drop_derivative(ir::Builder& builder, ir::Op barrier, ir::Value* value);
+/// Applies `detach`, unless there is plainly no derivative to drop. An integer may hold the bits of a float.
+ir::Value* detach(ir::Builder& builder, ir::Value* value);
 
 }  // namespace ombre::lower

@@ -6,6 +6,7 @@
 #include "base/diagnostics.h"
 #include "ir/checks.h"
 #include "lower/body.h"
+#include "lower/derivatives.h"
 #include "lower/intrinsics.h"
 
 namespace ombre::lower {
@@ -67,16 +68,16 @@ void Body::lower_function(const typed::Function& source, const Addresses& addres
   }
 
   Values results;
-  if (returns_value(source)) results.push_back(cross_boundary(returned, source.result_tracking));
+  if (returns_value(source)) results.push_back(cross_boundary(returned, *source.result, source.result_tracking, {}));
   for (size_t i = 0; i < addresses.size(); ++i) {
     const typed::Variable& parameter = *source.parameters[i];
     if (addresses[i] || !is_output(parameter)) continue;
-    results.push_back(
-        cross_boundary(variables_.at(&parameter).load(builder_, type_of(parameter.type)), parameter.tracking));
+    Value* output = variables_.at(&parameter).load(builder_, type_of(parameter.type));
+    results.push_back(cross_boundary(output, *parameter.type, parameter.tracking, parameter.name));
   }
   if (source.error_type) {
     results.push_back(builder_.load(has_thrown_));
-    results.push_back(drop_derivative(builder_, Op::Untrack, builder_.load(error_)));
+    results.push_back(cross_boundary(builder_.load(error_), *source.error_type, Tracking::Value, {}));
   }
   builder_.yield(results);
 }
@@ -89,21 +90,21 @@ void Body::bind_parameters(const Addresses& addresses) {
     if (argument) argument->name = parameter.name;
     if (addresses[i]) {
       Place& referred = variables_[&parameter] = {.root = argument, .space = addresses[i]->space};
-      if (parameter.tracking == Tracking::Detached) referred.barrier = Op::Detach;
+      referred.is_detached = parameter.tracking == Tracking::Detached;
       continue;
     }
     if (is_output(parameter)) usage_.stored.insert(&parameter);
-    declare(parameter, argument ? cross_boundary(argument, parameter.tracking) : nullptr);
+    declare(parameter,
+            argument ? cross_boundary(argument, *parameter.type, parameter.tracking, parameter.name) : nullptr);
   }
 }
 
-/// What is left of a value's derivative as it enters or leaves the function.
-Value* Body::cross_boundary(Value* value, Tracking tracking) {
-  const bool is_treated_as_constant = source_->has_opaque_body && !has_rules(*source_);
-  if (tracking == Tracking::Detached || is_treated_as_constant) return drop_derivative(builder_, Op::Detach, value);
-  // The callers of a function that is not differentiable have done this already.
-  const bool is_untracked = source_->is_differentiable && (tracking == Tracking::Untracked || source_->has_opaque_body);
-  return is_untracked ? drop_derivative(builder_, Op::Untrack, value) : value;
+/// What is left of a value's derivative as it enters or leaves the function. A result has no `name`.
+Value* Body::cross_boundary(Value* value, const typed::Type& type, Tracking tracking, std::string_view name) {
+  const bool is_constant = source_->is_treated_as_constant && !has_rules(*source_);
+  if (tracking == Tracking::Detached || is_constant) return detach(builder_, value);
+  if (function_.rules.is_builtin || !(function_.rules.forward || function_.rules.backward)) return value;
+  return mark_uncovered(builder_, type, tracking, value, name.empty() ? "its result" : fmt::format("'{}'", name));
 }
 
 /// Returns the function's return value.

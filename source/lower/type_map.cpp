@@ -83,9 +83,8 @@ const ir::Type* TypeMap::lower_new(const typed::Type& type, bool with_carriers) 
 const ir::Type* TypeMap::lower_struct(const typed::Type& type, bool with_carriers) {
   std::vector<ir::Field> fields;
   for (const typed::Field& field : type.fields) {
-    const bool is_differentiable = field.derivative && !field.is_tag && !type.is_differentiable_pointer;
     fields.push_back(
-        {field.name, lower(*field.type, with_carriers), is_differentiable, matrix_layout_of(field.annotations)});
+        {field.name, lower(*field.type, with_carriers), !field.is_detached, matrix_layout_of(field.annotations)});
   }
   if (with_carriers && has_carrier(type)) fields.push_back({"differential", stored(*type.differential)});
   return types_.structure(type.name, std::move(fields));

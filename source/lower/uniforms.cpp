@@ -39,8 +39,9 @@ std::optional<ir::Binding> hlsl_register(const typed::Annotations& annotations) 
 
 bool is_parameter_block(const typed::Type& type) { return type.intrinsic == "parameter_block"; }
 
-bool has_derivative(const typed::Type& type, TypeMap& types) {
-  return type.differential && !type.is_differentiable_pointer && types.may_hold_derivative(type);
+bool has_derivative(const ir::Type* type) {
+  auto has_one = [](const ir::Field& field) { return field.is_differentiable && has_derivative(field.type); };
+  return type->innermost()->is_float() || llvm::any_of(type->innermost()->fields, has_one);
 }
 
 }  // namespace
@@ -103,7 +104,7 @@ ir::Global& Uniforms::add_global(const std::string& name, Space space, const ir:
 
 void Uniforms::declare_block(const typed::Type& type, const std::string& name, Space space, Globals& globals) {
   if (const ir::Type* plain = plain_part(type)) {
-    add_global(name, space, plain, globals).is_differentiable = has_derivative(type, types_);
+    add_global(name, space, plain, globals).is_differentiable = has_derivative(plain);
   }
   declare_handles(type, name, globals);
 }
@@ -130,7 +131,7 @@ void Uniforms::declare_parts(const typed::Type& type, const std::string& name, G
     }
     const ir::Type* handle = types_.stored(type);
     add_global(name, handle->space, handle->element, globals).is_differentiable =
-        type.element && !ir::is_texture(handle->space) && has_derivative(*type.element, types_);
+        ir::is_byte_addressed(handle->space) || (!ir::is_texture(handle->space) && has_derivative(handle->element));
   } else if (type.kind == TypeKind::Array) {
     for (uint32_t i = 0; i < type.length; ++i) declare_handles(*type.element, fmt::format("{}[{}]", name, i), globals);
   } else {

@@ -44,8 +44,7 @@ void Usage::mark_stored(const typed::Expr& place) {
     case ExprKind::Field:
     case ExprKind::Index:
     case ExprKind::Swizzle:
-    case ExprKind::Detach:
-    case ExprKind::Untrack: mark_stored(*place.operands.front()); break;
+    case ExprKind::Detach: mark_stored(*place.operands.front()); break;
     case ExprKind::Sequence:
       if (!place.operands.empty()) mark_stored(*place.operands.back());
       break;

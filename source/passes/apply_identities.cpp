@@ -360,18 +360,11 @@ class Identities {
   Value* b_;
 };
 
-/// Only `detach` and `untrack` mark where a derivative ends, so they stay on whatever may have one.
-Value* simpler_derivative_marker(const Instruction& marker) {
-  Value* operand = marker.operand(0);
-  bool is_redundant = defined_by(operand, Op::Detach) || defined_by(operand, marker.op());
-  return is_redundant || !may_have_derivative(operand->type()) ? operand : nullptr;
-}
-
 }  // namespace
 
 bool apply_identities(Instruction& instruction) {
-  if (instruction.is(Op::Detach) || instruction.is(Op::Untrack)) {
-    return replace(instruction, simpler_derivative_marker(instruction));
+  if (instruction.is(Op::Detach)) {
+    return defined_by(instruction.operand(0), Op::Detach) && replace(instruction, instruction.operand(0));
   }
   return is_elementwise(instruction.op()) && replace(instruction, Identities(instruction).simpler());
 }

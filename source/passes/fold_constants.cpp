@@ -83,7 +83,7 @@ Value* fold(Instruction& instruction) {
       if (!is_in_bounds(instruction)) return nullptr;
       return with_part(module, first, cast<Constant>(instruction.operand(1)), instruction.path());
     case Op::Detach:
-    case Op::Untrack: return first;
+    case Op::Lose: return first;
     default: return nullptr;
   }
 }

@@ -111,6 +111,7 @@ class UpdateFinder {
           return defined_by(origin_of(value.of(source->operand(0))).whole, Op::Read) && follows(0);
         [[fallthrough]];
       case Op::Convert: return can_stand_for(source->operand(0)->type()->scalar, update.kind) && follows(0);
+      case Op::Attach: return follows(0) || follows(1);
       case Op::Sub: return steps_from(0);
       case Op::Xor:
         if (update.kind == ScalarKind::Bool) return false;

@@ -23,7 +23,7 @@ constexpr uint64_t max_scalars = 256;
 constexpr uint32_t max_selected_length = 4;
 
 bool is_access(const Instruction& instruction) { return instruction.is(Op::Extract) || instruction.is(Op::Insert); }
-bool is_marker(const Instruction& instruction) { return instruction.is(Op::Detach) || instruction.is(Op::Untrack); }
+bool is_marker(const Instruction& instruction) { return instruction.is(Op::Detach); }
 
 bool can_index_among_parts(const Instruction& access) {
   const Type* type = access.operand(0)->type();

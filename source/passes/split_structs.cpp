@@ -200,7 +200,7 @@ class StructSplitter {
     Values flat;
     for (const Type* type : leaves(instruction.type()).types) {
       Values operand = operands.empty() ? Values() : Values{operands[flat.size()]};
-      flat.push_back(builder.value(instruction.op(), type, operand));
+      flat.push_back(builder.create(instruction.op(), operand, {type}, instruction.attributes).result());
     }
     return flat;
   }

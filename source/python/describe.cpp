@@ -103,7 +103,6 @@ Json describe_root(ir::Function& function) {
   return {{"name", function.name},
           {"place", describe_place(function.location)},
           {"lines_above", describe_lines_above(function.location)},
-          {"is_differentiable", true},
           {"parameters", Json::array()},
           {"globals", describe_globals(function.module())},
           {"results", Json::array()},
@@ -140,7 +139,7 @@ std::string describe_function(const LoweredFunction& lowered) {
     if (parameter.direction != typed::Direction::In) results.push_back(json);
   }
   Json json = describe_root(function);
-  json.update({{"is_differentiable", host.is_differentiable}, {"parameters", parameters}, {"results", results}});
+  json.update({{"parameters", parameters}, {"results", results}});
   return dump(json);
 }
 

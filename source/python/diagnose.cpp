@@ -39,7 +39,7 @@ nlohmann::json describe_finding(const Finding& finding) {
 
 std::vector<Finding> answer(const Run& run, const nlohmann::json& question, const std::string& mask) {
   if (question.at("search") == "non_finite") return find_non_finite(run);
-  Inputs inputs = {question.at("argument"), mask, question.at("is_memory")};
+  Inputs inputs = {question.at("argument"), mask};
   if (question.at("search") == "cuts") return find_cuts(run, inputs);
   return find_faults(run, inputs, question.at("step"), question.at("tolerance"));
 }

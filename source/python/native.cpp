@@ -21,15 +21,17 @@ namespace py = pybind11;
 
 using Groups = std::array<uint32_t, 3>;
 using RootFields = std::pair<std::string, std::optional<size_t>>;
-using RequestFields = std::tuple<int, std::vector<bool>, uint32_t, std::vector<uint32_t>, std::vector<bool>,
-                                 std::vector<bool>, std::vector<uint32_t>, std::vector<bool>, int>;
+using RequestFields =
+    std::tuple<int, std::vector<bool>, uint32_t, std::vector<uint32_t>, std::vector<bool>, std::vector<bool>,
+               std::vector<uint32_t>, std::vector<bool>, int, std::vector<uint32_t>>;
 
 Root to_root(const RootFields& fields) { return {fields.first, fields.second}; }
 
 KernelRequest to_request(const RequestFields& fields) {
-  const auto& [mode, given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs, sweeps] = fields;
-  return {static_cast<Mode>(mode),    given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs,
-          static_cast<Sweeps>(sweeps)};
+  const auto& [mode, given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs, sweeps, scratch] =
+      fields;
+  return {static_cast<Mode>(mode),     given,  rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs,
+          static_cast<Sweeps>(sweeps), scratch};
 }
 
 /// Messages quote the source, which need not be valid UTF-8.
@@ -150,7 +152,7 @@ py::tuple emit(Session& session, const RootFields& root, const RequestFields& re
     py::gil_scoped_release released;
     kernel = session.emit(to_root(root), to_request(request), target, has_debug_info);
   }
-  return py::make_tuple(py::bytes(kernel.code), kernel.reflection, to_text(kernel.checkpoint_report), kernel.warnings);
+  return py::make_tuple(py::bytes(kernel.code), kernel.reflection, to_text(kernel.checkpoint_report));
 }
 
 std::string describe(Session& session, const RootFields& root) { return session.describe(to_root(root)); }
@@ -184,7 +186,7 @@ void define_module(py::module_& module) {
   py::class_<BuiltKernel>(module, "Program")
       .def("slots", list_slots)
       .def_readonly("saved_bytes", &BuiltKernel::saved_bytes)
-      .def_readonly("warnings", &BuiltKernel::warnings)
+      .def_readonly("floats_in_bytes", &BuiltKernel::floats_in_bytes)
       .def("run", run)
       .def("diagnose", ask)
       .def("run_on_stream", run_on_stream);

@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "compiler/dtype_name.h"
 #include "compiler/emulate_textures.h"
 #include "compiler/entry_derivative.h"
 #include "compiler/large_stack.h"
@@ -45,6 +46,24 @@ std::vector<SlotUse> uses_of(const ir::Module& module, const std::vector<Slot>& 
     uses.push_back({slot->role, slot->index, global->has_uses(), is_written(*global)});
   }
   return uses;
+}
+
+bool is_scratch(const LoweredKernel& kernel, const Slot& slot) {
+  return slot.role == Slot::Role::Input && llvm::is_contained(kernel.scratch, slot.index);
+}
+
+decltype(BuiltKernel::floats_in_bytes) floats_in_bytes(const LoweredKernel& kernel) {
+  decltype(BuiltKernel::floats_in_bytes) found;
+  for (const Slot& input : kernel.slots) {
+    if (input.role != Slot::Role::Input || !is_byte_addressed(input.global->space()) || is_scratch(kernel, input))
+      continue;
+    for (const Slot& shadow : kernel.slots) {
+      if (shadow.role != Slot::Role::InputDerivative || shadow.index != input.index || !shadow.global->has_uses())
+        continue;
+      found.emplace_back(input.index, input.global->name, dtype_name(shadow.global->contents()->innermost()->scalar));
+    }
+  }
+  return found;
 }
 
 bool adds_floats_in_any_order(ir::Module& module) {
@@ -120,17 +139,16 @@ LoweredKernel Session::lower(const Root& root, const KernelRequest& request, con
   if (root.overload) {
     auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload), target, checking);
     return {module, add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request)),
-            request.varied_inputs, request.sweeps};
+            request.varied_inputs, request.sweeps, request.scratch};
   }
   std::shared_ptr<ir::Module> module = shader_->lower_entry_point(root.name, "compute", target, checking);
   std::vector<Slot> slots = differentiate_entry_point(*module, request.mode, request.active_inputs);
   if (!request.varied_inputs.empty()) wrap_in_derivative_call(*module, Mode::Forward);
-  return {module, std::move(slots), request.varied_inputs};
+  return {module, std::move(slots), request.varied_inputs, Sweeps::Backward, request.scratch};
 }
 
 PipelineOptions Session::pipeline_options() const {
   PipelineOptions options;
-  options.earlier_warnings = shader_->warnings();
   if (options_.memory_budget) options.differentiation.memory_budget = *options_.memory_budget;
   return options;
 }
@@ -139,8 +157,6 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   // The GPUs share their options, and the interpreter has the CPU's.
   Target target = is_for_gpu || pipeline_.is_always_for_gpu ? Target::Spirv : Target::Cpp;
   PipelineOptions options = options_for(target, pipeline_options());
-  std::vector<Diagnostic> warnings;
-  options.warnings = &warnings;
   options.specializations.emplace();
   reach_static_memory(*kernel.module, options);
   emulate_textures(*kernel.module, kernel.slots);
@@ -149,7 +165,9 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   }
   for (const Slot& slot : kernel.slots) {
     if (slot.role == Slot::Role::Output) options.differentiation.results.push_back(slot.global);
+    if (is_scratch(kernel, slot)) options.differentiation.scratch.push_back(slot.global);
   }
+  options.differentiation.bytes_hold_floats = true;
   options.differentiation.may_resume = kernel.sweeps == Sweeps::Saving || kernel.sweeps == Sweeps::Resuming;
   if (pipeline_.level) {
     options.optimization.level = *pipeline_.level;
@@ -163,7 +181,7 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
           .module = kernel.module,
           .slots = uses_of(*kernel.module, kernel.slots),
           .saved_bytes = saved_bytes(kernel.slots),
-          .warnings = describe_diagnostics(warnings)};
+          .floats_in_bytes = floats_in_bytes(kernel)};
 }
 
 std::unique_ptr<runtime::Program> Session::make_program(const std::shared_ptr<ir::Module>& module,
@@ -239,11 +257,9 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
   if (!target) throw std::invalid_argument(fmt::format("target expects {}, got '{}'", target_names(), target_name));
   return with_shader([&] {
     CheckpointReport report;
-    std::vector<Diagnostic> warnings;
     PipelineOptions options = pipeline_options();
-    options.warnings = &warnings;
     options.differentiation.report = &report;
-    auto [module, slots, varied_inputs, sweeps] = lower(root, request, target_name, Checking::Off);
+    auto [module, slots, varied_inputs, sweeps, scratch] = lower(root, request, target_name, Checking::Off);
     ensure(varied_inputs.empty() && sweeps == Sweeps::Backward, "only plain first derivatives are emitted");
     // An engine binds real textures, but those have no derivative, and only these two targets have them.
     if (request.mode != Mode::Primal || (target != Target::Spirv && target != Target::Hlsl)) {
@@ -257,7 +273,7 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     notice.during("optimising and generating code",
                   [&, &lowered = *module] { kernel = compile_for(*target, lowered, options, gpu_options); });
     std::string reflection = is_gpu(*target) ? reflection_json(*target, kernel.interface) : "";
-    return EmittedKernel{kernel.code, reflection, report.to_string(), describe_diagnostics(warnings)};
+    return EmittedKernel{kernel.code, reflection, report.to_string()};
   });
 }
 

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "compiler/mapped_kernel.h"
@@ -54,6 +55,8 @@ struct KernelRequest {
   /// Empty but for a second derivative.
   std::vector<bool> varied_inputs;
   Sweeps sweeps = Sweeps::Backward;
+  /// The numbers of some written inputs; see `DifferentiateOptions::scratch`.
+  std::vector<uint32_t> scratch;
 };
 
 /// A `Slot`, and what the finished kernel does with it.
@@ -69,6 +72,7 @@ struct LoweredKernel {
   std::vector<Slot> slots;
   std::vector<bool> varied_inputs;
   Sweeps sweeps = Sweeps::Backward;
+  std::vector<uint32_t> scratch;
 };
 
 using Lowering = std::function<LoweredKernel(Shader&, const std::string& target)>;
@@ -84,8 +88,8 @@ struct BuiltKernel {
   std::vector<SlotUse> slots;
   /// For each slot of `Role::Saved`, what one element takes.
   std::vector<uint64_t> saved_bytes;
-  /// Those that loading could not give, as JSON.
-  std::string warnings;
+  /// For each byte-address buffer that the host varies: its number, its name, and the dtype of its floats.
+  std::vector<std::tuple<uint32_t, std::string, std::string>> floats_in_bytes;
 };
 
 struct EmittedKernel {
@@ -93,7 +97,6 @@ struct EmittedKernel {
   /// Empty for a target that has no bindings.
   std::string reflection;
   std::string checkpoint_report;
-  std::string warnings;
 };
 
 /// A loaded shader, which several threads may use at once.

@@ -91,7 +91,6 @@ class TorchShader {
     return {{"number", functions_.size() - 1},
             {"name", function.name},
             {"parameters", parameters},
-            {"is_differentiable", function.is_differentiable},
             {"runs_on_host", function.annotations.find("torchentrypoint") != nullptr}};
   }
 

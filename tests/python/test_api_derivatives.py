@@ -79,7 +79,7 @@ def test_structs_have_gradients_in_their_differentiable_fields(module):
 
 def test_a_buffer_inside_a_plain_struct_gets_a_gradient(module):
     d_layer, d_x = ombre.vjp(module.apply, {"weights": [1, 2], "offset": 1}, [3, 4])[1](1)
-    assert (d_layer["weights"].tolist(), d_layer["offset"], d_x.tolist()) == ([0, 7], None, [2, 2])
+    assert (d_layer["weights"].tolist(), d_layer["offset"], d_x.tolist()) == ([0, 7], 2, [2, 2])
 
 
 def test_several_results(module):
@@ -117,8 +117,6 @@ def test_the_pullback_notices_a_changed_argument(count):
 
 
 def test_errors(module):
-    with pytest.raises(TypeError, match=r"plain\(\) is not differentiable; mark it \[Differentiable\] at <source>:13"):
-        ombre.vjp(module.plain, 1)
     with pytest.raises(TypeError, match="n is in wrt, but this int has no derivative"):
         ombre.vjp(module.power, 1, 2, wrt=1)
     with pytest.raises(ValueError, match="wrt expects names or positions .* got 2"):

@@ -170,7 +170,7 @@ void noteInPlainCode() { note(2); }
 float f(float x)
 {
     for (int i = 0; i < 3; i++) { note(1); x = sin(x); }
-    noteInPlainCode();
+    no_diff noteInPlainCode();
     return x;
 }
 
@@ -217,14 +217,6 @@ LOST_GRADIENTS = {
         {
             return scale(table, x); // here
         }""",
-    "not differentiable": """
-        [Differentiable]
-        float f(StructuredBuffer<float> table, float x)
-        {
-            return first(table[0] * x);
-        }
-        [Differentiable]
-        T first<T>(T value) { return value; } // here""",
 }
 
 

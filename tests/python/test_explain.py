@@ -64,7 +64,7 @@ def test_one_bad_element_is_found_among_many():
 
 
 DECLARATIONS = (
-    "float plain(float v) { return v; } struct Box { float v; } "
+    "float plain(float v) { return v; } "
     "[BackwardDerivative(back)] float stuck(float v) { return v; } "
     "void back(inout DifferentialPair<float> v, float d) { v = diffPair(v.p, 0); }"
 )
@@ -75,10 +75,9 @@ DECLARATIONS = (
     [
         ("detach(x)", "detach", "'detach'"),
         ("no_diff plain(x)", "no_diff", "'no_diff'"),
-        ("Box(x).v", "not differentiable", "not differentiable"),
         ("floor(x * x)", "stepwise", r"floor\(6.25\) = 6"),
         ("float(int(x))", "cast", "2.5 converts to 2"),
-        ("asfloat(asuint(x))", "bit cast", "bit cast"),
+        ("asfloat(asuint(x) & 0xff800000)", "bit cast", "only the sign, the exponent"),
         ("clamp(x, 0, 1)", "saturated", "saturated: .* inside clamp"),
         ("saturate(-x)", "saturated", "inside saturate"),
         ("smoothstep(0, 1, x)", "saturated", "inside smoothstep"),

@@ -1,257 +1,213 @@
-"""A derivative that cannot reach the result is reported, by whichever path it goes missing."""
+"""Where no right derivative exists, and a result depends on it, compiling fails at that line. Nowhere else does it."""
 
 import subprocess
-import warnings
 
 import numpy as np
 import pytest
-from language_checks import check_derivatives, load
+from language_checks import load
 
 import ombre
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 COMMON = """
-float plain(float v) { return v * v; }
-enum Fault { Negative }
-[Differentiable] float checked(float v) throws Fault { if (v < 0) throw Fault.Negative; return v; }
-interface IShape { [Differentiable] float area(); [Differentiable] float twice() { return 2 * area(); } }
-struct Square : IShape, IDifferentiable { float side; [Differentiable] float area() { return side * side; } }
-struct Ray { float t; }
-Ray makeRay(float t) { return {t}; }
-struct Box<T> : IDifferentiable { T held; }
-struct Random { uint state; [mutating] float next() { state = state * 5 + 1; return state % 7; } }
-struct Hit { int index; no_diff float distance; }
-Hit trace(float t) { return {int(t), t}; }
-[Differentiable] float areaOf<T : IShape>(T shape) { return shape.area(); }
-[Differentiable] void exchange<T>(inout T a, inout T b) { T c = a; a = b; b = c; }
-void exchangePlainly<T>(inout T a, inout T b) { T c = a; a = b; b = c; }
-struct Total { float sum; [mutating] void add(float v) { sum += v; } }
-[Differentiable] float jitter<T>(float v, inout T state) { return v; }
-uint encode(float v) { return packHalf2x16(float2(v, 1)); }
-float decode(uint bits) { return unpackHalf2x16ToFloat(bits).x; }
+RWStructuredBuffer<float> b;
+RWStructuredBuffer<uint> words;
 static float kept;
-static Ray keptRay;
-static int calls;
-void keep(float v) { kept = 2 * v; }
-void keepLater(float v) { if (v > 0) keep(v); }
-void aim(inout Ray ray, float v) { ray.t = v; }
-void count(float v) { if (v > 0) calls++; kept += 1; }
+struct Ray { float t; int bounces; }
+struct Beam : IDifferentiable { float width; Ray ray; }
+typealias Pair = DifferentialPair<float>;
+void passBack(inout Pair v, float d) { v = diffPair(v.p, d); }
+[BackwardDerivative(passBack)] float stash(float v) { kept = v; return v; }
+[BackwardDerivative(passBack)] float reset(float v) { kept = 1; return v; }
+[BackwardDerivative(passBack)] float count(float v) { kept += 1; return v; }
+[BackwardDerivative(passBack)] float viaScratch(float v) { b[1] = v; return b[1]; }
+[BackwardDerivative(passBack)] float scaled(float v) { return v * kept; }
+void rayBack(Ray ray, inout Pair v, float d) { v = diffPair(v.p, d); }
+[BackwardDerivative(rayBack)] float along(Ray ray, float v) { return v + ray.t; }
+[BackwardDerivative(rayBack)] float bounced(Ray ray, float v) { return v + ray.bounces; }
+void beamBack(inout DifferentialPair<Beam> beam, float d) { beam = diffPair(beam.p, {d}); }
+[BackwardDerivative(beamBack)] float reach(Beam beam) { return beam.width + beam.ray.t; }
+[BackwardDerivative(passBack)] float aim(float v, out Ray ray) { ray.t = v; return v; }
+uint hash(uint v)
+{ v = v * 747796405u + 2891336453u; v = ((v >> ((v >> 28) + 4)) ^ v) * 277803737u; return v ^ v >> 22; }
+uint xorshift(uint v) { v ^= v << 13; v ^= v >> 17; return v ^ v << 5; }
+float unit(uint bits) { return asfloat(0x3f800000 | bits >> 9) - 1; }
+[noinline] float same(float v) { return v; }
+float fastRoot(float v) { return asfloat(0x1fbd1df5 + (asuint(v) >> 1)); }
+"""
+LINE = COMMON.count("\n") + 1
+REQUESTS = """
+float forward(float x) { return fwd_diff(f)(diffPair(x, 1.0)).d; }
+float backward(float x) { var pair = diffPair(x); bwd_diff(f)(pair, 1.0); return pair.d; }
 """
 
-CHAIN = "".join(f"v{i + 1} = v{i}; " for i in reversed(range(30)))
+
+def slopes(body):
+    """Functions that give the slope of the body at 3, by their names."""
+    module = load(f"{COMMON}float f(float x) {{ b[2] = words[2]; {body} }}{REQUESTS}")
+    buffers = {"b": np.zeros(3, np.float32), "words": np.zeros(3, np.uint32)}
+    return {
+        "jvp": lambda: ombre.jvp(module.f, (3.0,), (1.0,), **buffers)[1],
+        "vjp": lambda: ombre.vjp(module.f, 3.0, wrt="x", **buffers)[1](1.0)[0],
+        "fwd_diff": lambda: module.forward(3.0, **buffers),
+        "bwd_diff": lambda: module.backward(3.0, **buffers),
+    }
 
 
-def source(body):
-    return f"{COMMON}[Differentiable] float f(float x) {{ {body} }}"
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "float a = 0; for (int i = 0; i < 3; i++) { a = plain(x); if (i == 1) break; a = 0; } return a;",
-        "float a = 0; for (int i = 0; i < 3; i++) { a = plain(x); if (i == 2) continue; a = 0; } return a;",
-        "float a = 0; for (;;) { a = plain(x); if (x > 0) break; return 0; } return a;",
-        "float a = 0; switch (int(x)) { case 0: a = plain(x); if (x > 0) break; a = 0; } return a;",
-        "float a = 0; switch (int(x)) { case 0: a = plain(x); case 1: return a; } return 0;",
-        "float a = plain(x); switch (int(x)) { case 0: a = 0; case 1: x++; case 2: return a; } return 0;",
-        "float a = plain(x); for (;;) { if (x > 0) break; a = 0; if (x > 1) break; } return a;",
-        "float a = 0; for (;;) { if (x > 0) break; a = plain(x); if (x > 1) break; a = 0; break; } return a;",
-        "float a = 0, b = 0; { defer a = plain(b); b = x; } return a;",
-        "float a = 0; do { a = plain(x); a = try checked(x); } catch {} return a;",
-        "".join(f"float v{i} = 0; " for i in range(31)) + f"while (v30 < 1) {{ {CHAIN} v0 = plain(x); }} return v30;",
-    ],
-)
-def test_a_call_that_loses_a_derivative_is_an_error_on_any_path(body):
-    with pytest.raises(ombre.CompileError, match="this call loses the derivatives"):
-        load(source(body))
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "IShape shape = Square(x); return shape.area();",
-        "return areaOf(Square(x));",
-        "return Square(x).twice();",
-        "Ray ray = {x}; return ray.t;",
-        "return makeRay(x).t;",
-        "Box<float> box = {x}; return box.held;",
-        "float a = 1; exchange(a, x); return a;",
-        "float a = 1; exchangePlainly(a, x); return a;",
-        "Ray ray = {1}; aim(ray, x); return ray.t;",
-        "Total total = {0}; total.add(x); return total.sum;",
-        "return makeTuple(x, 3)._0;",
-    ],
-)
-def test_a_type_that_loses_a_derivative_is_a_warning(body):
-    with pytest.warns(RuntimeWarning, match="a derivative is lost here"):
-        load(source(body))
-
-
-def test_an_inout_of_such_a_type_is_a_warning_in_the_function_that_fills_it():
-    with pytest.warns(RuntimeWarning, match="'Ray' is not IDifferentiable"):
-        load(COMMON + "[Differentiable] void point(inout Ray ray, float v) { ray = {v}; }")
+def check_refused(derive, message, line=LINE):
+    with pytest.raises(ombre.CompileError, match=message) as caught:
+        derive()
+    assert [(each.code, each.line) for each in caught.value.diagnostics] == [("lost-derivative", line)]
+    assert "help: " in str(caught.value)
 
 
 @pytest.mark.parametrize(
     "body, message",
     [
-        ("return asfloat(asuint(x));", "turns into bits"),
-        ("int i = asint(x); i = 0x5f3759df - (i >> 1); float y = asfloat(i); return y * x;", "turns into bits"),
-        ("return bit_cast<float2>(bit_cast<uint2>(float2(x, 1))).x;", "turns into bits"),
-        ("return f16tof32(f32tof16(x));", "turns into bits"),
-        ("uint low, high; asuint(double(x), low, high); return float(asdouble(low, high));", "turns into bits"),
-        ("return decode(encode(x));", "turns into bits"),
-        ("Random held = {asuint(x)}; return asfloat(held.state);", "turns into bits"),
-        ("keep(x); return kept;", "global variable 'kept'"),
-        ("keepLater(x + 1); return kept;", "global variable 'kept'"),
-        ("kept = plain(x); return kept;", "global variable 'kept'"),
-        ("aim(keptRay, x); return keptRay.t;", "global variable 'keptRay'"),
+        ("return x * asfloat(0x5f3759df - (asint(x) >> 1));", "changed bits"),
+        ("return float(asuint(x)) / 8388608 - 127;", "changed bits"),
+        ("return asfloat(uint(12102203.0 * x + 1064866805.0));", "changed bits"),
+        ("return asfloat(asuint(x) + (1 << 23));", "changed bits"),
+        ("return asfloat(asuint(x) & 0x7fffff | 0x3f800000);", "changed bits"),
+        ("return f16tof32(asuint(x) >> 16);", "changed bits"),
+        ("return same(asfloat(asuint(x) / 3 + 0x2a514067));", "changed bits"),
+        ("words[0] = asuint(x); return asfloat(words[0]);", "stored in 'words'"),
+        ("InterlockedMax(words[0], asuint(x)); return asfloat(words[0]);", "atomic operation on 'words'"),
+        ("float old; InterlockedAdd(b[0], x, old); return old;", "atomic operation on 'b'"),
+        ("InterlockedMax(b[0], x); return b[0];", "atomic operation on 'b'"),
     ],
 )
-def test_bits_and_global_variables_that_lose_a_derivative_are_a_warning(body, message):
-    with pytest.warns(RuntimeWarning, match=message):
-        module = load(source(body))
-    assert [each.line for each in module.diagnostics] == [COMMON.count("\n") + 1]
+def test_a_loss_that_reaches_the_result_is_an_error_in_every_mode(body, message):
+    for derive in slopes(body).values():
+        check_refused(derive, message)
+
+
+@pytest.mark.parametrize(
+    "body, message",
+    [
+        ("stash(x); return kept;", "'stash' writes 'kept'"),
+        ("kept = x; reset(1); return kept;", "'reset' writes 'kept'"),
+        ("stash(x); return scaled(x);", "'stash' writes 'kept'"),
+        ("kept = x; return scaled(x);", "'scaled' reads 'kept'"),
+        ("return along({x, 0}, x);", "'along' has no place for the derivative of 'ray'"),
+        ("Beam beam; beam.ray.t = x; return reach(beam);", "the field 'ray' of 'beam'"),
+        ("Ray ray; aim(x, ray); return ray.t;", "'aim' has no place for the derivative of 'ray'"),
+    ],
+)
+def test_so_is_a_way_around_a_custom_derivative(body, message):
+    ways = slopes(body)
+    for name in ("vjp", "bwd_diff"):
+        check_refused(ways[name], message)
+
+
+@pytest.mark.parametrize(
+    "body", ["b[0] = x; return b[0];", "float s = 0; for (int i = 0; i < x; i++) { s = b[i & 1]; b[0] = x; } return s;"]
+)
+def test_the_sources_own_derivatives_do_not_follow_a_buffer(body):
+    ways = slopes(body)
+    assert ways["jvp"]() == ways["vjp"]() == 1
+    for name in ("fwd_diff", "bwd_diff"):
+        check_refused(ways[name], "stored in 'b' and read back")
 
 
 @pytest.mark.parametrize(
     "body",
     [
-        "return asfloat(asuint(detach(x))) * x;",
-        "return x + detach(decode(encode(x)) - x);",
-        "return asuint(x) >> 31 == 0 ? x : asfloat(0x3f800000);",
-        "return x * float(asuint(x) >> 23);",
-        "keep(detach(x)); return kept * x;",
-        "count(x); return kept * x;",
-        "Ray ray = {detach(x)}; return ray.t * x;",
-        "return (no_diff makeRay(x)).t * x;",
-        "return makeRay(x).t > 0 ? x : 0;",
-        "let hit = trace(x); return hit.distance * hit.index * x;",
-        "Random random = {1}; return jitter(x, random) * random.next();",
-        "Total total = {0}; total.add(x); return x;",
-        "Total total = {0}; total.add(detach(x)); return total.sum * x;",
-        "float a = plain(x); do { a = x; } while (x > 9); return a;",
-        "float a = plain(x); switch (int(x)) { case 0: a = x; break; default: a = 0; } return a;",
-        "float a = 0; switch (int(x)) { case 0: a = plain(x); break; case 1: return a; } return x;",
-        "float a = 0; switch (int(x)) { case 0: a = plain(x); case 1: a = x; case 2: return a; } return x;",
-        "float a = plain(x); for (;;) { a = x; if (x > 0) break; a = plain(x); a = 0; break; } return a;",
+        "return x + fastRoot(detach(x));",
+        "return x + no_diff fastRoot(x);",
+        "return x + detach(fastRoot(x));",
+        "return x + fastRoot(2);",
+        "return x + floor(fastRoot(x));",
+        "return fastRoot(x) > 0 ? x : 0;",
+        "b[0] = fastRoot(x); return x;",
+        "return same(fastRoot(x)) > 0 ? same(x) : 0;",
+        "return float2(fastRoot(x), x).y;",
+        "return sizeof(float) == 8 ? fastRoot(x) : x;",
+        "return x + unit(hash(asuint(x)));",
+        "return x + hash(asuint(x)) / 4294967296.0;",
+        "return x + unit(xorshift(asuint(x)));",
+        "return x + float(asuint(x) >> 23 & 0xff);",
+        "return x + asfloat(asuint(x) & 0xff800000);",
+        "return x + asfloat((int(x) + 127) << 23);",
+        "return x + asfloat(int(x)) + int(x * 65536) / 65536.0;",
+        "b[0] += x; return x;",
+        "float old = b[0]; b[0] = x; return old + x;",
+        "b[0] = x; return b[1] + x;",
+        "b[0] = detach(x); return b[0] + x;",
+        "InterlockedMax(b[0], x); return x;",
+        "return stash(x);",
+        "stash(x); return floor(kept) + x;",
+        "kept = x; count(0); return kept;",
+        "return viaScratch(viaScratch(x));",
+        "return along({1, 0}, x);",
+        "return along({detach(x), 0}, x);",
+        "return bounced({x, 0}, x);",
+        "Ray ray; return aim(x, ray) + ray.bounces;",
     ],
 )
-def test_nothing_is_said_where_nothing_is_lost(body):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert load(source(body)).diagnostics == []
+def test_a_program_that_is_right_gets_no_error(body):
+    ways = slopes(body)
+    del ways["jvp"], ways["fwd_diff"]  # which take the body of a function with a backward rule, and may store in `b`
+    assert [derive() for derive in ways.values()] == [1, 1]
 
 
-def test_forward_mode_over_a_function_with_only_a_backward_rule_is_a_warning():
-    rule = """[BackwardDerivative(back)] float square(float v) { return v * v; }
-        void back(inout DifferentialPair<float> v, float d) { v = diffPair(v.p, 2 * v.p * d); }
-        [Differentiable] float outer(float v) { return square(v) + v; }
-        float slope(float v) { return fwd_diff(outer)(diffPair(v, 1.0)).d; }"""
-    with pytest.warns(RuntimeWarning, match=":4:.* a zero from 'square'"):
-        assert load(rule).slope(3) == 1
-    module = load("[Differentiable] " + rule)
-    assert module.diagnostics == [] and module.slope(3) == 7
+def test_forward_mode_is_refused_where_only_a_backward_rule_has_a_slope():
+    text = f"{COMMON}[BackwardDerivative(passBack)] float snap(float v) {{ return round(v); }}\n"
+    module = load(text + "float f(float x) { return snap(x) + x; }" + REQUESTS)
+    assert module.backward(3.0) == 2
+    for derive in (lambda: module.forward(3.0), lambda: ombre.jvp(module.f, (3.0,), (1.0,))):
+        check_refused(derive, "'snap' has a backward derivative but no forward one", LINE + 1)
 
 
-KERNEL = """StructuredBuffer<float> x; RWStructuredBuffer<float> y; RWByteAddressBuffer bytes; groupshared uint tile[2];
-[noinline] float decode(uint bits) { return asfloat(bits); }
-[BackwardDerivative(straight)] float rounded(float v) { return f16tof32(f32tof16(v)); }
-void straight(inout DifferentialPair<float> v, float d) { v = diffPair(v.p, d); }
-[numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) {
-    BODY
-}"""
+def test_a_loss_in_what_a_second_derivative_alone_varies():
+    module = load(f"""{COMMON}float g(float x, float y) {{ return x * asfloat(asuint(y) >> 1); }}
+        float slope(float y) {{ return fwd_diff(g)(diffPair(1.0, 1.0), diffPair(y)).d; }}""")
+    assert module.slope(3.0) > 0
+    check_refused(lambda: ombre.vjp(module.slope, 3.0), "changed bits")
 
 
-def kernel_gradient(body):
-    x, dx = np.float32([2, 3]), np.zeros(2, np.float32)
-    kernel = load(KERNEL.replace("BODY", body)).entry_point("main")
-    kernel.dispatch_backward(groups=1, x=(x, dx), y=(0 * x, x / x), bytes=0 * x)
-    return dx.tolist()
+SUMMED = """struct M : IDifferentiable
+{
+    typealias Differential = M;
+    float v[40];
+    static M dzero() { return {}; }
+    static M dadd(M a, M b) { for (int i = 0; i < 40; i++) a.v[i] = SUM; return a; }
+}
+float g(M m) { return 2 * m.v[0] + 3 * m.v[0]; }
+float f(float x) { M m; m.v[0] = x; return g(m); }"""
+
+
+@pytest.mark.parametrize("total", ["max(a.v[i], b.v[i])", "clamp(a.v[i] + b.v[i], -100, 100)", "a.v[i] + 2 * b.v[i]"])
+def test_a_dadd_that_does_not_add_is_an_error_in_reverse_mode(total):
+    module = load(SUMMED.replace("SUM", total) + REQUESTS)
+    assert module.forward(1.0) == 5
+    check_refused(lambda: module.backward(1.0), "the 'dadd' of 'M'", 8)
+
+
+def test_a_dadd_that_adds_is_not():
+    assert load(SUMMED.replace("SUM", "b.v[i] + a.v[i]") + REQUESTS).backward(1.0) == 5
+
+
+def test_a_kernel_may_lose_what_it_writes_only_to_a_buffer_with_no_gradient():
+    kernel = load(f"""{COMMON}[numthreads(1, 1, 1)] void main(uniform float x, uniform RWStructuredBuffer<float> y)
+        {{ b[0] = fastRoot(x); y[0] = x * x; }}""").entry_point("main")
+    y, b, dx = np.zeros(1, np.float32), np.zeros(1, np.float32), np.zeros((), np.float32)
+    kernel.dispatch_backward(groups=1, x=(3.0, dx), y=(y, y + 1), b=b)
+    assert dx == 6
+    check_refused(lambda: kernel.dispatch_backward(groups=1, x=(3.0, dx), y=y, b=(b, b + 1)), "changed bits", LINE - 1)
 
 
 @pytest.mark.parametrize(
-    "body",
-    [
-        "y[i] = f16tof32(f32tof16(sin(x[i])));",
-        "y[i] = decode(asuint(x[i]) ^ 0x80000000);",
-        "bytes.Store<float>(4 * i, x[i]); y[i] = bytes.Load<float>(4 * i);",
-        "bytes.InterlockedAddF32(4 * i, x[i]); y[i] = bytes.Load<float>(4 * i);",
-        "bytes.InterlockedAddF32(4 * i, x[i]); bytes.InterlockedAddF32(4 * i, 1, y[i]);",
-        "tile[i] = asuint(x[i]); GroupMemoryBarrierWithGroupSync(); y[i] = asfloat(tile[1 - i]);",
-        "uint b = 0; for (int k = 0; k <= i; k++) if (x[k] > 0) b = max(b, asuint(x[k])); y[i] = asfloat(b);",
-    ],
+    "body, status",
+    [("for (int i = 0; i < 2; i++) s[i] = i ? fastRoot(x) : x; b[0] = s[0];", 1), ("b[0] = same(fastRoot(x)) > 0;", 0)],
 )
-def test_a_kernel_that_loses_a_gradient_in_bits_is_a_warning(body):
-    with pytest.warns(RuntimeWarning, match="<source>:6:.* turns into bits"):
-        assert kernel_gradient(body) == [0, 0]
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "body",
-    [
-        "y[i] = rounded(x[i]);",
-        "y[i] = x[i] + asfloat(asuint(detach(x[i])) + 1);",
-        "y[i] = x[i] + asfloat(asuint(floor(x[i])) + 1);",
-        "bytes.Store<float>(4 * i, x[i]); y[i] = x[i];",
-        "bytes.InterlockedAddF32(0, x[i]); y[i] = x[i] + (bytes.Load(4) >> 31);",
-        "y[i] = x[i + (asuint(x[i]) >> 31)] + bytes.Load<float>(asuint(x[i]) & 4);",
-        "y[i] = decode(asuint(x[i])) > 0 ? x[i] : 0;",
-    ],
-)
-def test_a_kernel_may_use_bits_where_no_gradient_is_lost(body):
-    assert kernel_gradient(body) == [1, 1]
-
-
-STORING = "[Differentiable] float f(float a, float c, RWStructuredBuffer<float> b, RWByteAddressBuffer w)\n{{ {} }}"
-
-
-def derivatives_by_a(body):
-    f = load(STORING.format(body)).f
-    args = [3.0, 2.0, np.zeros(2, np.float32), np.zeros(8, np.uint8)]
-    yield ombre.jvp(f, args, [1.0, None, None, None])[1]
-    yield ombre.vjp(f, *args, wrt=(0,))[1](1.0)[0]
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "b[0] = a * a; return b[0];",
-        "w.Store<float>(0, a * a); return w.Load<float>(0);",
-        "w.InterlockedAddF32(0, a * a); return w.Load<float>(0);",
-    ],
-)
-def test_an_argument_that_is_stored_and_read_back_is_a_warning(body):
-    derivatives = derivatives_by_a(body)
-    for _ in range(2):
-        with pytest.warns(RuntimeWarning, match="<source>:2:.* an argument's derivative is lost here"):
-            assert next(derivatives) == 0
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "body",
-    [
-        "b[0] = a; b[1] = b[0]; return a * a;",
-        "b[0] = c; return a * a + b[0];",
-        "b[0] = detach(a); return a * a + b[0];",
-    ],
-)
-def test_a_function_may_store_what_its_derivative_does_not_need(body):
-    assert list(derivatives_by_a(body)) == [6, 6]
-
-
-def test_functions_and_emitted_kernels_warn_of_bits_too(ombrec, tmp_path):
-    f = load("[Differentiable] float f(StructuredBuffer<float> x) { return asfloat(asuint(x[0]) + 1); }").f
-    for derive in (lambda: ombre.vjp(f, [1.0]), lambda: f.emit("cuda", "forward")):
-        with pytest.warns(RuntimeWarning, match="turns into bits"):
-            derive()
-    (path := tmp_path / "bits.slang").write_text(KERNEL.replace("BODY", "y[i] = decode(asuint(x[i]));"))
-    for mode, count in [("primal", 0), ("backward", 1)]:
-        done = subprocess.run(
-            [ombrec, path, "-mode", mode, "-target", "ir"], capture_output=True, text=True, check=True
-        )
-        assert done.stderr.count("[lost-derivative]") == count
+def test_the_level_of_optimisation_does_not_change_what_is_accepted(body, status, ombrec, tmp_path):
+    path = tmp_path / "levels.slang"
+    path.write_text(f"{COMMON}[numthreads(1, 1, 1)] void main(uniform float x) {{ float s[2]; {body} }}")
+    for level in range(4):
+        command = [ombrec, path, "-mode", "backward", "-target", "ir", f"-O{level}"]
+        assert subprocess.run(command, capture_output=True).returncode == status
 
 
 def test_a_buffer_that_a_backward_rule_adds_to_is_the_callers():
@@ -272,23 +228,6 @@ def test_a_buffer_that_a_backward_rule_adds_to_is_the_callers():
     y = np.zeros(2, np.float32)
     module.entry_point("main").dispatch_backward(groups=1, y=(y, np.ones_like(y)), **buffers)
     assert buffers["gradients"].tolist() == [0, 13] and not y.any()
-
-
-def test_library_types_and_casts_keep_derivatives():
-    check_derivatives(
-        """
-        struct Lobe<let isRough : bool> : IDifferentiable { Conditional<float, isRough> roughness; }
-        [Differentiable] T.Differential doubled<T : IDifferentiable>(T.Differential d) { return T.dadd(d, d); }
-        [Differentiable] float product<A : IRWArray<float> & IDifferentiable>(A a) { a[0] *= a[1]; return a[0]; }
-        [Differentiable] float f(float x)
-        {
-            Lobe<true> lobe;
-            lobe.roughness = product(float2(x, x));
-            return doubled<float>(lobe.roughness.get().value) * __realCast<float>(double(x));
-        }
-        """,
-        lambda x: 2 * x**3,
-    )
 
 
 def test_primal_substitutes_in_a_ring_are_an_error():

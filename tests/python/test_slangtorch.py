@@ -293,19 +293,13 @@ def test_a_view_made_in_the_shader(load):
     assert dx == 12
 
 
-LOSSY = "struct Plain { float x; }; [Differentiable] float lossy(float x) { Plain p; p.x = x; return p.x + x; }"
-
-
-def test_a_derivative_lost_by_assignment_is_a_warning_beside_a_kernel(load):
-    with pytest.raises(ombre.CompileError, match="this assignment loses"):
-        load(LOSSY)
-    with pytest.warns(RuntimeWarning, match="this assignment loses"):
-        module = load(LOSSY + "KERNEL [Differentiable] void k(DiffTensorView x) { x[1] = lossy(x[0]); }")
+def test_a_kernel_needs_no_attribute_for_its_derivatives(load):
+    module = load("""struct Plain { float x; };
+        float twice(DiffTensorView x) { Plain p; p.x = x[0]; return p.x + x[0]; }
+        KERNEL void k(DiffTensorView x, TensorView<float> log) { x[1] = twice(x); log[0] = x[0]; }""")
     x, dx = np.float32([[3, 0], [0, 1]])
-    run(module.k.bwd(x=(x, dx)))
-    assert dx.tolist() == [1, 0]
-    with pytest.warns(RuntimeWarning, match="this store loses"):
-        load("KERNEL [Differentiable] void k(DiffTensorView x, TensorView<float> y) { y[0] = x[0]; }")
+    run(module.k.bwd(x=(x, dx), log=np.zeros(1, np.float32)))
+    assert dx.tolist() == [2, 0]
 
 
 # Arguments
@@ -358,8 +352,6 @@ def test_wrong_arguments(load):
             run(module.k(**arguments))
     with pytest.raises(ValueError, match="by keyword"):
         module.k(y, good)
-    with pytest.raises(ValueError, match="no derivatives"):
-        module.k.bwd(y=y, p=good)
     for block, grid in (
         ((1, 1), (1, 1, 1)),
         ((64, 32, 1), (1, 1, 1)),

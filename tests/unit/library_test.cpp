@@ -28,7 +28,6 @@ float probe(Ray ray, int at, StructuredBuffer<float> table, out float2 doubled) 
 }
 
 [Differentiable] float record(float x, int at, RWStructuredBuffer<float> log) { log[at] = x; return x; }
-float plain(float x) { return x; }
 float twice(float x) { return 2 * x; }
 int twice(int x) { return 2 * x; }
 float fetch(Texture2D<float> image) { return image[int2(0, 0)]; }
@@ -128,7 +127,6 @@ TEST_CASE("the library names what it cannot call") {
   CHECK_THROWS_WITH_AS(module.function("absent"), "the shader has no function 'absent'", std::invalid_argument);
   CHECK_THROWS_WITH_AS(module.function("twice"), Contains("overload"), ombre::SourceError);
   CHECK_THROWS_WITH_AS(module.function("fetch"), Contains("texture"), ombre::SourceError);
-  CHECK_THROWS_WITH(module.function("plain").backward(1, {x}, {x}, {d_x}), "'plain' is not marked [Differentiable]");
 }
 
 TEST_CASE("the library emits entry points with their reflection") {
@@ -145,29 +143,18 @@ TEST_CASE("the library emits entry points with their reflection") {
   CHECK_THROWS_AS(module.emit("absent", "cuda"), ombre::SourceError);
 }
 
-TEST_CASE("the library gains a warning, once, when it builds a kernel that loses a derivative") {
+TEST_CASE("the library follows a derivative into bytes, and refuses one that is lost") {
   ShaderModule module = ShaderModule::compile(R"(
-    [Differentiable] float nudge(StructuredBuffer<float> x) { return asfloat(asuint(x[0]) + 1); }
+    float load(ByteAddressBuffer w) { return w.Load<float>(4) * w.Load<float>(4); }
     StructuredBuffer<float> source; RWStructuredBuffer<float> result;
-    [numthreads(1, 1, 1)] void round_off() { result[0] = f16tof32(f32tof16(source[0])); })");
-  auto lines = [&] {
-    std::vector<uint32_t> found;
-    for (const ombre::Message& message : module.warnings()) {
-      if (message.code == "lost-derivative") found.push_back(message.line);
-    }
-    return found;
-  };
-  module.emit("round_off", "cuda");
-  CHECK(lines().empty());
+    [numthreads(1, 1, 1)] void halve() { result[0] = asfloat(asuint(source[0]) >> 1); })");
+  Floats w = {1, 3}, d_w = {-1, -1};
+  float cotangent = 1;
+  module.function("load").backward(1, {w}, {cotangent}, {d_w});
+  CHECK(d_w == Floats{0, 6});
 
-  float x = 1, cotangent = 1, d_x = -1;
-  module.function("nudge").backward(1, {x}, {cotangent}, {d_x});
-  CHECK(d_x == 0);
-  CHECK(lines() == std::vector<uint32_t>{2});
-
-  module.emit("round_off", "cuda", "backward");
-  module.emit("round_off", "hlsl", "backward");
-  CHECK(lines() == std::vector<uint32_t>{2, 4});
+  module.emit("halve", "cuda");
+  CHECK_THROWS_WITH_AS(module.emit("halve", "cuda", "backward"), Contains(":4:"), ombre::SourceError);
 }
 
 TEST_CASE("the library reports errors and warnings at their places") {

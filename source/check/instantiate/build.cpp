@@ -33,8 +33,7 @@ const typed::Variable* root_variable(Node place) {
     case Kind::Index:
     case Kind::Swizzle:
     case Kind::Contents:
-    case Kind::Detach:
-    case Kind::Untrack: return root_variable(place->operands.front());
+    case Kind::Detach: return root_variable(place->operands.front());
     case Kind::Sequence: return place->operands.empty() ? nullptr : root_variable(place->operands.back());
     default: return nullptr;
   }
@@ -162,11 +161,9 @@ Node Builder::conditional(Node condition, Node a, Node b) {
   return make(Kind::Conditional, a->type, {condition, a, b});
 }
 
-Node Builder::limit(Node value, Tracking tracking) {
-  const typed::Type* type = value->type;
-  const bool is_inert = type == void_ || value->kind == Kind::Zero || (type->is_numeric() && !is_float(type->scalar));
-  if (is_inert || tracking == Tracking::Value || tracking == Tracking::Pointer) return value;
-  return make(tracking == Tracking::Detached ? Kind::Detach : Kind::Untrack, type, {value});
+Node Builder::detach_if(bool is_no_diff, Node value) {
+  const bool is_inert = value->type == void_ || value->kind == Kind::Zero;
+  return is_no_diff && !is_inert ? make(Kind::Detach, value->type, {value}) : value;
 }
 
 Node Builder::convert(Node value, const typed::Type* to) {

@@ -44,8 +44,7 @@ class Builder {
   const typed::Expr* apply(typed::Operator op, TypedExprs operands);
   const typed::Expr* assign(const typed::Expr* place, const typed::Expr* value);
   const typed::Expr* conditional(const typed::Expr* condition, const typed::Expr* a, const typed::Expr* b);
-  /// Wraps `value` in Detach or Untrack, if `tracking` asks for that.
-  const typed::Expr* limit(const typed::Expr* value, typed::Tracking tracking);
+  const typed::Expr* detach_if(bool is_no_diff, const typed::Expr* value);
   /// Between numeric types of any shape; null if `value` has too few components.
   const typed::Expr* convert(const typed::Expr* value, const typed::Type* to);
   /// Adds floats part by part. Of two tags, the one that is not zero wins.

@@ -80,9 +80,7 @@ Node Definition::invoke(const Expr& site, FunctionKey key, llvm::ArrayRef<Expr*>
 
   typed::Expr* made = b_.make(Kind::Call, function->result, std::move(arguments));
   made->function = function;
-  made->tracking = detached_.contains(&site)     ? Tracking::Detached
-                   : function->is_differentiable ? Tracking::Value
-                                                 : Tracking::Untracked;
+  made->is_detached = detached_.contains(&site);
   const auto tried = tried_.find(&site);
   if (tried == tried_.end()) return loans.around(made);
   typed::Expr* attempt = b_.make(Kind::Try, made->type, {made});

@@ -182,6 +182,7 @@ void ConcreteTypes::add_fields(const Type* type, typed::Type& result) {
     const Override where(builder_.location, field.location.is_in_user_code() ? field.location : builder_.location);
     result.fields.push_back({std::string(field.name), get(slot.type), field.location,
                              annotations_of(c_, field, {*type->decl, type->arguments})});
+    result.fields.back().is_detached = field.is_no_diff;
   }
 }
 
@@ -241,7 +242,7 @@ std::pair<typed::Type*, const Type*> ConcreteTypes::link_next_differential() {
 
 void ConcreteTypes::link_differential(const Type* source, typed::Type& type) {
   const Tracking tracking = tracking_of(c_, source);
-  if (tracking == Tracking::Untracked) return;
+  if (tracking == Tracking::Plain) return;
   if (source->decl) builder_.location = source->decl->location;
   type.differential = get(differential_of(c_, source));
   type.is_differentiable_pointer = tracking == Tracking::Pointer;

@@ -191,7 +191,7 @@ Node Definition::erase(Node value, const Type* from, const Type* to) {
   const auto found = llvm::find_if(alternatives, [&](const Type* each) { return with_root(c_, to, each) == from; });
   // An alternative that is new gets its place in the next round.
   if (found == alternatives.end()) return b_.zero(typed_type(to));
-  return inject(typed_type(to), found - alternatives.begin(), b_.limit(value, tracking_of(c_, to)));
+  return inject(typed_type(to), found - alternatives.begin(), value);
 }
 
 Node Definition::open(const Expr& expr) {

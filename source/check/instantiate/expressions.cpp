@@ -97,7 +97,7 @@ Node Definition::translate(const Expr& expr) {
     case ExprKind::As: return cast_to(operand(0), operand_type(), concrete(expr.type));
     case ExprKind::Each: return each(expr);
     case ExprKind::Try: tried_[expr.operands[0]].handler = expr.handler; return operand(0);
-    case ExprKind::NoDiff: detached_.insert(expr.operands[0]); return b_.limit(operand(0), Tracking::Detached);
+    case ExprKind::NoDiff: detached_.insert(expr.operands[0]); return b_.detach_if(true, operand(0));
     case ExprKind::String: return string(expr.text);
     case ExprKind::Operator: {
       TypedExprs steps;
@@ -179,9 +179,8 @@ Node Definition::local(const Variable& variable) {
   }
   const Local& known = found->second;
   const Node place = known.place ? known.place : b_.construct(typed_type(variable.type), known.elements);
-  const bool needs_barrier = variable.is_no_diff && variable.role == VariableRole::Local;
-  return b_.limit(place->kind == Kind::Variable ? b_.reference(place->variable) : place,
-                  needs_barrier ? Tracking::Detached : Tracking::Value);
+  return b_.detach_if(variable.is_no_diff && variable.role == VariableRole::Local,
+                      place->kind == Kind::Variable ? b_.reference(place->variable) : place);
 }
 
 // Parts
@@ -211,8 +210,7 @@ Node Definition::field(const Expr& expr, Node base) {
   const bool may_be_none = expr.index == 0 && c_.is_known(structure, "Optional") && b_.location.is_in_user_code();
   const Node slot = may_be_none ? b_.guarded_field(base, 0, 1, "this Optional has no value")
                                 : b_.field(base, stored_fields(c_, structure).positions[expr.index].slot);
-  return expr.variable->bit_width ? bit_field(expr, slot)
-                                  : b_.limit(slot, field_tracking(c_, structure, *expr.variable));
+  return expr.variable->bit_width ? bit_field(expr, slot) : b_.detach_if(expr.variable->is_no_diff, slot);
 }
 
 /// Shifts the field to the top of its own type and back, which extends its sign if it has one.
@@ -265,8 +263,7 @@ Node Definition::construct_struct(const Type* type, const TypedExprs& values) {
     const Node value = values.at(field->index);
     if (field->bit_width == 0u || value->kind == Kind::Zero) continue;
     Node& slot = slots[stored_fields(c_, type).positions[field->index].slot];
-    slot = field->bit_width ? with_bit_field(type, *field, slot, value)
-                            : b_.limit(value, field_tracking(c_, type, *field));
+    slot = field->bit_width ? with_bit_field(type, *field, slot, value) : b_.detach_if(field->is_no_diff, value);
   }
   return b_.construct(result, std::move(slots));
 }

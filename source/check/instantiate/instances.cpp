@@ -148,7 +148,7 @@ Instances::Node& Instances::declare_function(const FunctionKey& key) {
   typed::Function& function = *(node.function = &program_.functions.emplace_back());
   function.name = qualified_name(source);
   function.location = source.location;
-  function.is_differentiable = is_differentiable(c, source);
+  function.is_marked_differentiable = is_marked_differentiable(c, source);
 
   const Substitution substitution(source, callee.arguments);
   const Signature declared = signature(key);
@@ -204,7 +204,7 @@ void Instances::define_all() {
       if (current_->source) define_global(*current_);
     } else if (const auto [type, source] = types.link_next_differential(); type) {
       current_ = nullptr;
-      if (source) find_custom_zero(*type, source);
+      if (source) find_custom_zero_and_sum(*type, source);
     } else {
       return;
     }
@@ -233,8 +233,8 @@ void Instances::define_function(Node& node) {
       use_rule_as_body(node);
     }
   }
-  function.has_opaque_body = function.is_differentiable && !has_differentiable_body(source);
-  if (function.is_differentiable) define_rules(node);
+  function.is_treated_as_constant = is_treated_as_differentiable(source);
+  if (function.is_marked_differentiable) define_rules(node);
 }
 
 /// A function with no body gets its value from its substitute or its forward rule.
@@ -301,16 +301,25 @@ void Instances::define_global(Node& node) {
   node.global->initializer = definition.expression(*initializer);
 }
 
-void Instances::find_custom_zero(typed::Type& type, const Type* source) {
-  if (!type.differential || type.is_differentiable_pointer || !source->is(TypeKind::Struct)) return;
-  for (const Member& member : lookup_declared_members(c, source, "dzero")) {
+const typed::Function* Instances::find_on_differentials(const Type* source, std::string_view name, size_t arity) {
+  const Type* differential = differential_of(c, source);
+  const auto takes_differential = [&](const Parameter& parameter) { return parameter.type == differential; };
+  for (const Member& member : lookup_declared_members(c, source, name)) {
     auto* function = dyn_cast<Function>(member.decl);
     if (!function || function->is_in_prelude() || !function->own_generics().empty() || takes_this(*function)) continue;
     const Signature found = signature_of(c, {function, member.arguments});
-    if (!found.parameters.empty() || found.result != differential_of(c, source)) continue;
-    type.custom_zero = declare_function({{function, member.arguments}}).function;
-    return;
+    if (found.parameters.size() == arity && llvm::all_of(found.parameters, takes_differential) &&
+        found.result == differential) {
+      return declare_function({{function, member.arguments}}).function;
+    }
   }
+  return nullptr;
+}
+
+void Instances::find_custom_zero_and_sum(typed::Type& type, const Type* source) {
+  if (!type.differential || type.is_differentiable_pointer || !source->is(TypeKind::Struct)) return;
+  type.custom_zero = find_on_differentials(source, "dzero", 0);
+  type.custom_sum = find_on_differentials(source, "dadd", 2);
 }
 
 std::vector<Instances::Node*> Instances::in_use_order(bool follows_statics) {

@@ -69,7 +69,9 @@ class Instances {
   void define_rules(Node& node);
   const typed::Function* adapt_rule(const Callee& rule, const Callee& wanted);
   void define_global(Node& node);
-  void find_custom_zero(typed::Type& type, const Type* source);
+  /// The static method of the user's that takes `arity` differentials of `source` and gives one; or null.
+  const typed::Function* find_on_differentials(const Type* source, std::string_view name, size_t arity);
+  void find_custom_zero_and_sum(typed::Type& type, const Type* source);
   void prepare_root(const Callee& root, typed::Function& function);
   void require_host_type(const typed::Variable& variable);
   /// Every node after those that it uses. Rejects recursion unless it `follows_statics`, whose values may be read

@@ -36,7 +36,7 @@ typed::Variable* Definition::declare(Variable& variable, const Expr* initializer
   const Type* narrowed = nullptr;
   const bool may_narrow = declared->is_unsized_array() || (can_be_narrowed(declared) && !variable.is_reassigned);
   if (const Expr* source = initializer && may_narrow ? known_contents(*initializer, narrowed) : nullptr) {
-    value = b_.limit(contents(*source), tracking_of(c_, declared));
+    value = contents(*source);
   } else {
     value = initializer ? expression(*initializer) : nullptr;
   }

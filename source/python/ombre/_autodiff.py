@@ -23,8 +23,7 @@ def vjp(
     """
     require_callee(function, "vjp")
     call = Call(*function._match(args, kwargs))
-    call.signature.require_differentiable()
-    pullback = Pullback(call, call.binding.wanted_leaves(wrt))
+    pullback = Pullback(call, call.wanted_leaves(wrt))
     return call.present_results(pullback.primal()), pullback
 
 
@@ -37,8 +36,7 @@ def value_and_grad(
     """
     require_callee(function, "value_and_grad")
     call = Call(*function._match(args, kwargs))
-    call.signature.require_differentiable()
-    wanted = call.binding.wanted_leaves(wrt)
+    wanted = call.wanted_leaves(wrt)
     if isinstance(cotangent, int | float):
         cotangents = [cotangent] * len(call.binding.outputs)
     else:

@@ -50,6 +50,14 @@ class Call:
     def passed(self, indices: Iterable[int]) -> list[Passed]:
         return [Passed(self.binding.leaves[at], self._originals[at], self.given[at], self.inputs[at]) for at in indices]
 
+    def wanted_leaves(self, wrt: Any) -> list[bool]:
+        """As `Binding.wanted_leaves`. A byte-address buffer of integers gets a gradient only if `wrt` names it."""
+        wanted = self.binding.wanted_leaves(wrt)
+        for index, leaf in enumerate(self.binding.leaves):
+            if wrt is None and leaf.type.is_byte_addressed and self.inputs[index].dtype.kind not in "fV":
+                wanted[index] = False
+        return wanted
+
     def program(self, request: Request) -> Program:
         return self.binding.program(request, self.device)
 
@@ -92,9 +100,9 @@ class Call:
         return outputs + returned, derivatives + [tangents[index] for index in self.binding.returned]
 
     def start_forward(self, given_tangents: Sequence[Any]) -> tuple[Request, list[Array]]:
-        self.signature.require_differentiable()
         tangents = self.tangents(given_tangents)
-        request = self.request(Mode.FORWARD, [tangent is not None for tangent in tangents])
+        leaves = zip(self.binding.leaves, given_tangents, strict=True)
+        request = self.request(Mode.FORWARD, [leaf.is_differentiable and given is not None for leaf, given in leaves])
         return request, tangents
 
     def tangents(self, given: Sequence[Any]) -> list[Array]:
@@ -155,7 +163,6 @@ class Call:
         self, wanted: Sequence[bool], given_cotangents: Sequence[Any]
     ) -> tuple[Request, list[Array], dict[int, Array]]:
         """The request, the cotangents of the function's own results, and a copy of that of each returned buffer."""
-        self.signature.require_differentiable()
         cotangents = [self._cotangent(leaf, given_cotangents[at]) for at, leaf in enumerate(self.signature.outputs)]
         seeds = {}
         for at, index in enumerate(self.binding.returned, len(cotangents)):
@@ -234,6 +241,8 @@ class Call:
         is_plain = leaf.type.scalar is not None and self.inputs[index].dtype.kind == "f"  # no structs, nor raw bytes
         if leaf.type.space is not None and not (is_plain and isinstance(value, int | float | np.number)):
             return to_memory_derivative(self.adopt(value), leaf, self.inputs[index], label)
+        if leaf.type.is_byte_addressed:
+            return to_memory_derivative(np.full(self.shapes[index], value), leaf, self.inputs[index], label)
         return to_derivative(self.adopt(value), leaf, self.shapes[index], label)
 
     def _cotangent(self, leaf: Leaf, value: Any) -> Array:

@@ -47,7 +47,10 @@ def to_derivative(value: object, leaf: Leaf, shape: Shape, label: str) -> Array:
 
 
 def to_memory_derivative(value: object, leaf: Leaf, primal: Array, label: str) -> Array:
-    array = _to_memory(value, leaf.type, label, is_derivative=True)
+    if leaf.type.is_byte_addressed and primal.dtype.kind == "f":  # its floats lie where the buffer's own do
+        array = _to_numbers(value, leaf.type, label, primal.dtype)
+    else:
+        array = _to_memory(value, leaf.type, label, is_derivative=True)
     if array.nbytes != primal.nbytes or (leaf.type.texture_axes and array.shape != primal.shape):
         raise _shape_error(label, leaf.type, str(primal.shape), array.shape)
     return array
@@ -138,11 +141,7 @@ def _to_memory(value: object, type: Type, label: str, is_derivative: bool) -> Ar
         return np.array(_SAMPLERS.index(str(value)), np.uint32)
     if isinstance(value, DeviceArray) and not type.is_unsized and not is_derivative:
         value = value.on_host()  # a kernel takes its uniforms from the host
-    if (
-        type.space in ("bytes", "rw_bytes")
-        and isinstance(value, np.ndarray | DeviceArray)
-        and not value.dtype.hasobject
-    ):
+    if type.is_byte_addressed and isinstance(value, np.ndarray | DeviceArray) and not value.dtype.hasobject:
         return _contiguous(value)
     if type.scalar is None and isinstance(value, Mapping):
         return _pack(value, type, label, is_derivative)

@@ -25,8 +25,7 @@ _MOST_CUTS_SHOWN = 4
 _CUTS = {
     "detach": "'detach' drops it",
     "no_diff": "'no_diff' or [TreatAsDifferentiable] drops it",
-    "not differentiable": "it goes into a function, a type or a variable that is not differentiable",
-    "bit cast": "a bit cast drops it",
+    "bit cast": "it turns into bits, of which only the sign, the exponent or a hash is used",
     "cast": "a cast to a whole number drops it: {computation}",
     "stepwise": "it is flat between steps: {computation}",
     "condition": "it is used only in a condition here: {computation}",
@@ -122,14 +121,14 @@ class _Explainer:
     def find_zero_gradients(self, includes_undeclared: bool) -> Iterator[tuple[str, int, list[Finding]]]:
         """For each, its name, the number of zeros if it is not zero throughout, and the cuts."""
         subject = self._subject
-        if not subject.call.signature.is_differentiable or not self._group_count:
+        if not self._group_count:
             return
         gradients = self._run(subject, Mode.BACKWARD) if subject.inputs else []
         for reals in subject.arguments:
             if reals in subject.inputs:
                 yield from self._explain_zeros(reals, reals.derivatives(gradients) == 0)
             elif includes_undeclared and not reals.is_differentiable and reals not in subject.results:
-                text = "it is declared 'no_diff', or its type is not IDifferentiable"
+                text = "it is declared 'no_diff'"
                 yield reals.name, 0, [self._finding("no_diff", text)]
 
     def _explain_zeros(self, reals: Reals, is_zero: Array) -> Iterator[tuple[str, int, list[Finding]]]:

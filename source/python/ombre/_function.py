@@ -84,7 +84,6 @@ class Function(Callee):
         if kind == Mode.PRIMAL:
             request = binding.primal_request(pattern)
         else:
-            signature.require_differentiable()
             request = binding.request(kind, pattern, binding.wanted_leaves(wrt))
         return signature.root.emit(request, target, debug)
 

@@ -22,8 +22,6 @@ _NONLINEAR_RULES = ("nonlinear forward derivative", "nonlinear backward derivati
 _DROPS = {
     "detach": "by 'detach'",
     "no_diff": "by 'no_diff' or [TreatAsDifferentiable]",
-    "not differentiable": "by a function, a type or a variable that is not differentiable",
-    "bit cast": "by a bit cast",
 }
 _BREAKS = {Shape.KINK: "a kink", Shape.JUMP: "a jump", Shape.EDGE: "the edge of the function's domain"}
 #: How far the inputs move, relative to their size, to get off a kink or a jump.
@@ -42,7 +40,6 @@ def gradcheck(
     jump from a fault. All runs in float64 on the interpreter, so keep the arguments small.
     """
     subject = find_subject("gradcheck", function, args, kwargs, wrt, is_wide=True)
-    subject.call.signature.require_differentiable()
     if not tolerance >= 0:
         raise ValueError(f"tolerance expects a number that is not negative, got {tolerance!r}")
     with np.errstate(all="ignore"):
@@ -141,9 +138,7 @@ class _Report:
         mismatch = self._mismatch
         missing = abs(mismatch.derivative - mismatch.differences) / np.abs(mismatch.direction).max()
         is_smooth = mismatch.shape in (Shape.SMOOTH, Shape.STAIRS) and not mismatch.is_doubtful
-        # Bits are rounded to float32, so what is made from them has steps.
-        kinds = list(_DROPS) if is_smooth else ["bit cast"]
-        return drop.kind in kinds and abs(drop.results[0][1]) > 1e-3 * missing
+        return is_smooth and drop.kind in _DROPS and abs(drop.results[0][1]) > 1e-3 * missing
 
     def wrong_rules(self, rules: list[Clue]) -> GradientError:
         rule, (what, given), (_, right), (_, seed) = rules[0], *rules[0].results

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -159,26 +158,9 @@ def _without_zeros(derivatives: Arrays) -> list[Any]:
     ]
 
 
-def _warn_of_lost_derivatives(operator: Operator, tangents: Arrays) -> None:
-    """JAX has no gradient of None, so a forgotten IDifferentiable would show only as zeros."""
-    varied = {leaf for (leaf, _), tangent in zip(operator.operands, tangents, strict=False) if tangent is not None}
-    for parameter, leaves in operator.binding.arguments:
-        if (
-            varied.intersection(leaves)
-            and not parameter.type.has_derivative()
-            and not any(map(operator.binding.can_have_derivative, leaves))
-        ):
-            message = (
-                f"{parameter.label} gets a derivative of zero, since {parameter.type.name} is not differentiable; "
-                "use an IDifferentiable type, or pass it through jax.lax.stop_gradient"
-            )
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
-
-
 def _jvp(arrays: Arrays, given: Arrays, *, operator: Operator, groups: Groups) -> tuple[Arrays, Arrays]:
     results = _apply(groups, operator, arrays)
     tangents = _without_zeros(given)
-    _warn_of_lost_derivatives(operator, tangents)
     refusals = [
         _refusal.bind(jnp.sum(tangent), reason=reason)
         for at, tangent in enumerate(tangents)

@@ -129,14 +129,14 @@ class Kernel(Callee):
         """A derivative may pass through any buffer that is written, so each of those is active too."""
         if mode == Mode.PRIMAL:
             return Request()
-        # A struct need not be IDifferentiable for the host to ask for the derivative of the memory that holds it.
         real = [leaf.name for leaf in self._leaves if leaf.type.holds_reals()]
         for name in wrt:
             if name not in real:
                 raise TypeError(f"{self._name}: {name} has no derivative; these have: {listing(real)}")
         written = self._written()
         active = (name in wrt or (name in real and at in written) for at, name in enumerate(self._names))
-        return Request(mode, active_inputs=tuple(active))
+        scratch = tuple(at for at in written if self._names[at] not in wrt)
+        return Request(mode, active_inputs=tuple(active), scratch=scratch)
 
     def _written(self) -> list[int]:
         return self._root.program(Request(), "interpreter").written

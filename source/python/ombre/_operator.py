@@ -71,15 +71,11 @@ class Operator:
         return tuple(at for at in range(len(self.outputs)) if not self.directions or self.has_tangent(at))
 
     def has_tangent(self, output: int) -> bool:
-        """The real results of a function that is not differentiable have one, so that asking for it raises."""
         at, fields = self.outputs[output]
-        leaf = self.binding.outputs[at]
-        return field_of(leaf, fields)[1] if self.binding.signature.is_differentiable else leaf.type.holds_reals()
+        return field_of(self.binding.outputs[at], fields)[1]
 
     def has_gradient(self, operand: int) -> bool:
         index, fields = self.operands[operand]
-        if not self.binding.signature.is_differentiable:
-            return True
         return self.binding.can_have_derivative(index) and field_of(self.binding.leaves[index], fields)[1]
 
     def refusal(self, position: int) -> str | None:
@@ -148,7 +144,6 @@ class Operator:
         wanted = [index in chosen for index in range(len(binding.leaves))]
         if directions:
             return vary_gradients(call, wanted, cotangents, directions[0])
-        call.signature.require_differentiable()
         if binding.signature.custom_rules:
             _refuse_sinks(call, wanted)
         return call.backward(wanted, cotangents, call.inputs_with_copies(binding.returned))

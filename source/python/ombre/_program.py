@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, DeviceArray, Library
-from ._errors import read_diagnostics, require_choice, warn_of_losses
+from ._errors import require_choice
 from ._types import Leaf
 
 Groups = tuple[int, int, int]
@@ -47,6 +47,7 @@ class Request(NamedTuple):
     repeated_axes: tuple[int, ...] = ()
     varied_inputs: tuple[bool, ...] = ()
     sweeps: Sweeps = Sweeps.BACKWARD
+    scratch: tuple[int, ...] = ()
 
 
 class Emitted(NamedTuple):
@@ -97,7 +98,6 @@ class Root:
     def program(self, request: Request, device: str) -> Program:
         if (program := self._programs.get((request, device))) is None:
             native = self._shader.session.build(self._key, request, device)
-            warn_of_losses(read_diagnostics(native.warnings))
             program = self._programs[request, device] = Program(native)
         return program
 
@@ -112,8 +112,7 @@ class Root:
         return self._shader.session.build_for_tracing(self._key, request)
 
     def emit(self, request: Request, target: str, debug: bool) -> Emitted:
-        output, reflection, report, warnings = self._shader.session.emit(self._key, request, str(target), bool(debug))
-        warn_of_losses(read_diagnostics(warnings))
+        output, reflection, report = self._shader.session.emit(self._key, request, str(target), bool(debug))
         return Emitted(target, output, reflection, report)
 
 
@@ -153,6 +152,7 @@ class Program:
         slots = native.slots()
         #: For each slot of `Role.SAVED`, what one element takes.
         self.saved_bytes = native.saved_bytes
+        self._floats_in_bytes = native.floats_in_bytes
         self._textures = [index for role, index, _, _ in slots if role == Role.TEXTURE_SHAPE]
         #: The role and the number of each of the kernel's arguments; then of those that it uses, and that it writes.
         self.slots = [(role, index) for role, index, _, _ in slots]
@@ -164,6 +164,11 @@ class Program:
 
     def arguments(self, arrays: Any) -> list[Any]:
         """`arrays` has a list for each `Role` that the kernel has, but for the shapes of textures."""
+        for index, name, scalar in self._floats_in_bytes:
+            if (given := arrays[Role.INPUT][index].dtype).kind == "f" and given != scalar:
+                raise TypeError(
+                    f"the shader takes the bytes of {name} as {scalar}, so an array of {given} has no derivative there"
+                )
         if self._textures:
             shapes = {at: np.array((*arrays[Role.INPUT][at].shape, 1, 1, 1)[:4], np.int32) for at in self._textures}
             arrays = {**dict(enumerate(arrays)), Role.TEXTURE_SHAPE: shapes}

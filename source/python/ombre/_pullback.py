@@ -21,7 +21,6 @@ class Pullback:
     """
 
     def __init__(self, call: Call, wanted: Sequence[bool], trusted: Iterable[int] = ()) -> None:
-        call.signature.require_differentiable()
         self._call = call
         self._wanted = wanted
         # On a GPU, computing a value again is nearly always quicker than reading it.

@@ -36,7 +36,6 @@ class Signature:
         self.file, self.line = description["place"]
         #: Of the source, nearest first.
         self.lines_above: list[str] = description["lines_above"]
-        self.is_differentiable: bool = description["is_differentiable"]
         self.is_kernel = "group_size" in description
         #: Empty for a function.
         self.group_size: tuple[int, ...] = tuple(description.get("group_size", ()))
@@ -65,10 +64,6 @@ class Signature:
         """Whether there may be a buffer that only custom backward derivatives write."""
         binding = self.bind_all()
         return bool(self.custom_rules and binding.writable - binding.written)
-
-    def require_differentiable(self) -> None:
-        if not self.is_differentiable:
-            raise TypeError(f"{self.name}() is not differentiable; mark it [Differentiable] at {self.file}:{self.line}")
 
 
 class Binding:
@@ -245,7 +240,7 @@ class Binding:
             parameter, leaves = self.arguments[position]
             wanted[leaves.start : leaves.stop] = map(self.can_have_derivative, leaves)
             if wrt is not None and not any(wanted[leaves.start : leaves.stop]):
-                hint = "; it needs an IDifferentiable type, and no no_diff" * parameter.type.holds_reals()
+                hint = "; it is declared no_diff" * parameter.type.holds_reals()
                 raise TypeError(f"{parameter.label} is in wrt, but this {parameter.type.name} has no derivative{hint}")
         return wanted
 
@@ -269,6 +264,10 @@ class Binding:
             if outputs is None:
                 outputs = [leaf.is_differentiable for leaf in self.signature.outputs]
             request = self._requests[key] = self.primal_request(pattern)._replace(
-                mode=mode, active_inputs=self.with_written(wanted), active_outputs=tuple(outputs), sweeps=sweeps
+                mode=mode,
+                active_inputs=self.with_written(wanted),
+                active_outputs=tuple(outputs),
+                sweeps=sweeps,
+                scratch=tuple(at for at in sorted(self.written) if not wanted[at] and at not in self.returned),
             )
         return request

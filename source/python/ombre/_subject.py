@@ -59,7 +59,7 @@ class Subject:
         self.name = call.signature.name
         binding.primal_program(call.batch.pattern, "interpreter")  # checks that no global is missing
         self.arrays = [self._convert(array, leaf.type) for array, leaf in zip(call.inputs, binding.leaves, strict=True)]
-        self.wanted = binding.wanted_leaves(wrt) if call.signature.is_differentiable else [False] * len(self.arrays)
+        self.wanted = call.wanted_leaves(wrt)
         #: All real numbers that go in, and those among them that get a gradient.
         self.arguments = [each for each in _reals_of(Role.INPUT, binding.leaves) if each.leaf not in binding.absent]
         self.inputs = [each for each in self.arguments if each.is_differentiable and self.wanted[each.leaf]]
@@ -124,7 +124,7 @@ class Subject:
         return _wide(dtype) if self.is_wide else dtype
 
     def _convert(self, array: Array, type: Type) -> Array:
-        if type.space in ("bytes", "rw_bytes"):
+        if type.is_byte_addressed:
             return array
         if array.dtype != type.storage:  # raw bytes, or the numbers of a struct in one plain array
             array = np.frombuffer(array, type.storage, array.nbytes // type.storage.itemsize)

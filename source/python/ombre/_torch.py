@@ -112,10 +112,8 @@ class Step:
             if index in self.written:
                 _torch_operator.refuse_written_gradient(binding.leaves[index])
             wanted[index] = binding.can_have_derivative(index)
-        self.pullback: Pullback | None = None
-        if call.signature.is_differentiable:
-            watched = {leaf for (leaf, _), _ in self.others}
-            self.pullback = Pullback(call, wanted, [leaf for leaf, _ in places if leaf not in watched])
+        watched = {leaf for (leaf, _), _ in self.others}
+        self.pullback = Pullback(call, wanted, [leaf for leaf, _ in places if leaf not in watched])
         #: Where each result of the step lies among the binding's outputs, if any of those may be a dict.
         self.outputs: list[Place] | None = None
         if binding.returned and self.has_dicts:
@@ -124,8 +122,6 @@ class Step:
     def run(self) -> tuple[list[Any], list[Any]]:
         """The results, and those of them that have no derivative."""
         call, leaves = self.call, self.call.binding.outputs
-        if self.pullback is None:  # The real results stay in the graph, so that backward can say what is wrong.
-            return call.present_outputs(call.primal(call.primal_program())), []
         results = call.present_outputs(self.pullback.primal())
         if self.outputs is None:
             return results, [result for result, leaf in zip(results, leaves, strict=True) if not leaf.is_differentiable]
@@ -141,7 +137,6 @@ class Step:
 
     def backward(self, saved: Sequence[Any], is_needed: Sequence[bool], cotangents: Sequence[Any]) -> list[Any]:
         """A gradient or None for each of `places`."""
-        self.call.signature.require_differentiable()
         if is_plain_backward(cotangents):
             gradients = self._gradients(cotangents)
         else:

@@ -23,7 +23,7 @@ def make_shortcut(call: Call, arguments: Sequence[Any]) -> Shortcut | None:
     if not any(is_needed) or not torch.is_grad_enabled():
         return _Plain(call, arguments, call.primal_program(), values)
     # A NumPy array has no count of its changes, so a full call must watch it.
-    if not call.signature.is_differentiable or any(isinstance(value, np.ndarray) for value in values):
+    if any(isinstance(value, np.ndarray) for value in values):
         return None
     wanted = [False] * len(call.inputs)
     for index, needed in zip(find_leaves(call, arguments), is_needed, strict=True):

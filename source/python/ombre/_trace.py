@@ -103,7 +103,6 @@ class Tracer(Program):
         reals.within(marks)[chosen] = np.finfo(reals.within(marks).dtype).max  # its first byte is not zero
         self._mask = marks.tobytes() or b"\0"
         question.update(argument=self.slots.index((Role.INPUT, reals.leaf)))
-        question.update(is_memory=subject.leaf(reals).type.space is not None)
         return self._ask(subject, subject.start(Mode.PRIMAL), subject.outputs, groups, **question)
 
     def _ask(

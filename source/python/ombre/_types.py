@@ -41,6 +41,7 @@ class Type:
 
     def __init__(self, description: Mapping[str, Any]) -> None:
         self.space: str | None = description.get("space")
+        self.is_byte_addressed = self.space in ("bytes", "rw_bytes")
         #: Whether the memory holds any number of items, rather than one.
         self.is_unsized: bool = description.get("is_unsized", False)
         self.shape: Shape = tuple(description["shape"])
@@ -78,11 +79,11 @@ class Type:
         return {scalar for field in self.fields for scalar in field.type.scalar_types()}
 
     def holds_reals(self) -> bool:
-        return any(scalar.kind == "f" for scalar in self.scalar_types())
+        return self.is_byte_addressed or any(scalar.kind == "f" for scalar in self.scalar_types())
 
     def has_derivative(self) -> bool:
         if self.scalar is not None:
-            return self.scalar.kind == "f"
+            return self.holds_reals()
         return any(field.is_differentiable and field.type.has_derivative() for field in self.fields)
 
     @property
@@ -90,15 +91,13 @@ class Type:
         return self.space is not None or self.scalar is not None
 
     def leaves(self, label: str, is_differentiable: bool, outer: Shape = ()) -> Iterator[Leaf]:
-        """A buffer keeps its gradient inside any struct; a number, only through differentiable fields."""
         if self.is_leaf:
             yield Leaf(
                 label, self, () if self.space else outer + self.shape, is_differentiable and self.has_derivative()
             )
             return
         for name, type, has_derivative in self.fields:
-            tracks = type.space is not None or (is_differentiable and has_derivative)
-            yield from type.leaves(f"{label}.{name}", tracks, outer + self.shape)
+            yield from type.leaves(f"{label}.{name}", is_differentiable and has_derivative, outer + self.shape)
 
     def field_values(self, value: object, label: str, is_derivative: bool) -> list[Any]:
         """The value of each field of a struct. A derivative may leave out those that are zero."""

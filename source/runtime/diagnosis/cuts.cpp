@@ -7,8 +7,8 @@ namespace {
 
 /// Why no derivative passes from an operand to `node`: one of `reason_for_drop`, or "condition", "cast", "stepwise",
 /// "saturated", "not chosen", "zero factor" or "stationary". Empty if one does.
-std::string_view reason_for_cut(const Node& node, size_t operand, const Inputs& inputs) {
-  if (std::string_view drop = reason_for_drop(node, inputs); !drop.empty()) return drop;
+std::string_view reason_for_cut(const Node& node, size_t operand) {
+  if (std::string_view drop = reason_for_drop(node); !drop.empty()) return drop;
   if (slope_in(node, operand) != 0) return {};
   if (has(node.op, ir::Stepwise)) return "stepwise";
   if (node.op == ir::Op::Convert) return "cast";
@@ -30,7 +30,7 @@ std::string_view reason_for_cut(const Node& node, size_t operand, const Inputs& 
 
 class CutSearch {
  public:
-  CutSearch(const Run& run, const Inputs& inputs) : inputs_(inputs), trace_(inputs) {
+  CutSearch(const Run& run, const Inputs& inputs) : trace_(inputs) {
     run_traced(run, trace_);
     for (auto* flags : {&is_live_, &matters_, &carries_, &steers_}) flags->resize(nodes_.size());
     for (NodeId id = 1; id < nodes_.size(); ++id) is_live_[id] = is_live(nodes_[id]);
@@ -59,7 +59,7 @@ class CutSearch {
   /// A rule stands in for all that its function's body does.
   bool passes(const Node& node, size_t operand) const {
     return is_live_[node.operands[operand]] &&
-           (reason_for_cut(node, operand, inputs_).empty() || frame_under_rule(trace_, node.site.frame));
+           (reason_for_cut(node, operand).empty() || frame_under_rule(trace_, node.site.frame));
   }
 
   bool is_live(const Node& node) const {
@@ -73,6 +73,10 @@ class CutSearch {
     std::vector<Finding> found;
     for (NodeId id = 1; id < nodes_.size(); ++id) {
       if (carries_[id]) add_rule(nodes_[id], found);
+    }
+    // The trace follows a value through all bits, and autodiff only while they still hold a float.
+    for (NodeId id = 1; id < nodes_.size() && found.empty(); ++id) {
+      if (carries_[id] && casts_bits(nodes_[id])) add_if_new(found, finding_at(trace_, nodes_[id], "bit cast"));
     }
     if (found.empty()) found.push_back({.kind = "stationary"});
     return found;
@@ -106,12 +110,11 @@ class CutSearch {
 
   void add_cut(const Node& node, std::vector<Finding>& found) const {
     for (size_t index = 0; index < node.operand_count; ++index) {
-      std::string_view reason = is_live_[node.operands[index]] ? reason_for_cut(node, index, inputs_) : "";
+      std::string_view reason = is_live_[node.operands[index]] ? reason_for_cut(node, index) : "";
       if (!reason.empty()) return add_if_new(found, finding_at(trace_, node, reason));
     }
   }
 
-  const Inputs& inputs_;
   Trace trace_;
   const std::vector<Node>& nodes_ = trace_.nodes();
   /// Whether a derivative gets as far as the node, and whether an output is computed from it.

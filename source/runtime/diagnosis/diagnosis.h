@@ -54,8 +54,6 @@ struct Run {
 struct Inputs {
   uint32_t argument = 0;
   std::string mask;
-  /// The gradient of memory passes an `untrack`.
-  bool is_memory = false;
 
   bool operator()(HostAddress address) const {
     return address.argument == argument && mask[address.offset % mask.size()] != 0;
@@ -68,8 +66,8 @@ struct Inputs {
 std::vector<Finding> find_non_finite(const Run& run);
 
 /// The places where the derivative by `inputs` stops on its way to the outputs; see `reason_for_cut` for the kinds. If
-/// it does reach one, gives each "custom derivative" that it passes through, or else just "stationary". If nothing
-/// depends on the inputs, gives nothing.
+/// it does reach one, gives each "custom derivative" or else "bit cast" that it passes, or just "stationary". If
+/// nothing depends on the inputs, gives nothing.
 ///
 /// Requires: the module has kept its rules and markers.
 std::vector<Finding> find_cuts(const Run& run, const Inputs& inputs);
@@ -82,8 +80,7 @@ std::vector<Finding> find_cuts(const Run& run, const Inputs& inputs);
 /// - likewise a "nonlinear forward derivative" or "nonlinear backward derivative", which is off only if that is very
 ///   large or very small;
 /// - an "unchecked rule", whose function writes memory or works across threads, or is too large or called too often;
-/// - a "detach", "no_diff", "not differentiable" or "bit cast", whose result is about how much of the derivative it
-///   drops, largest first;
+/// - a "detach" or "no_diff", whose result is about how much of the derivative it drops, largest first;
 /// - a "kink", a "jump" or a "condition" within the step.
 ///
 /// Requires: the module has kept its rules and markers.

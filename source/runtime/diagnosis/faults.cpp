@@ -40,12 +40,12 @@ class Sensitivities {
   }
 };
 
-std::vector<Finding> find_drops(const Trace& trace, const Inputs& inputs, const Sensitivities& exact) {
+std::vector<Finding> find_drops(const Trace& trace, const Sensitivities& exact) {
   std::vector<Finding> drops;
   std::map<std::pair<const ir::Instruction*, uint32_t>, size_t> positions;
   for (NodeId id = 1; id < trace.nodes().size(); ++id) {
     const Node& node = trace.nodes()[id];
-    std::string_view reason = reason_for_drop(node, inputs);
+    std::string_view reason = reason_for_drop(node);
     if (reason.empty() || frame_under_rule(trace, node.site.frame)) continue;
     auto [entry, is_new] = positions.try_emplace({node.site.source, node.site.frame}, drops.size());
     if (is_new) drops.emplace_back(finding_at(trace, node, reason)).results.front().value = 0;
@@ -113,7 +113,7 @@ std::vector<Finding> find_faults(const Run& run, const Inputs& inputs, double st
   run_traced(run, trace);
   Sensitivities exact(run, trace);
   std::vector<Finding> findings = rules.findings();
-  llvm::append_range(findings, find_drops(trace, inputs, exact));
+  llvm::append_range(findings, find_drops(trace, exact));
   llvm::append_range(findings, find_breaks(trace, exact, step));
   return findings;
 }

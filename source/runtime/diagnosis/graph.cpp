@@ -13,18 +13,6 @@ double number_in(ir::Scalar scalar) {
   return evaluate(Op::Convert, ScalarKind::F64, {scalar}, ir::Precision::Float64).real;
 }
 
-bool casts_bits(const Node& node) {
-  return info(node.op).rule == ir::TypeRule::Bitcast || node.op == Op::PackHalf || node.op == Op::UnpackHalf;
-}
-
-/// Such as the argument of `asuint` or `sign`, whose own operations tell better what becomes of the derivative.
-bool makes_no_real(const ir::Use* use) {
-  const ir::Instruction& user = *use->user();
-  bool is_library =
-      is_elementwise(user.op()) || (user.is(Op::Call) && !user.attributes.callee->location.is_in_user_code());
-  return is_library && !user.results().empty() && !user.type()->innermost()->is_float();
-}
-
 double slope_by_differences(const Node& node, size_t operand) {
   double at = node.values[operand].real;
   double step = 1e-5 * std::max(std::abs(at), 1e-30);
@@ -80,6 +68,10 @@ std::vector<std::pair<HostAddress, NodeId>> traced_outputs(const Run& run, const
   return outputs;
 }
 
+bool casts_bits(const Node& node) {
+  return info(node.op).rule == ir::TypeRule::Bitcast || node.op == Op::PackHalf || node.op == Op::UnpackHalf;
+}
+
 double slope_in(const Node& node, size_t operand) {
   ScalarKind from = node.values[operand].kind;
   if (from == ScalarKind::Bool || node.result.kind == ScalarKind::Bool || has(node.op, ir::Stepwise)) return 0;
@@ -108,16 +100,9 @@ double slope_in(const Node& node, size_t operand) {
   }
 }
 
-std::string_view reason_for_drop(const Node& node, const Inputs& inputs) {
-  if (node.is_input()) return {};
-  const ir::Instruction& source = *node.site.source;
-  if (node.op == Op::Detach) return source.location.text().starts_with("detach") ? "detach" : "no_diff";
-  if (node.op == Op::Untrack) {
-    const ir::Instruction* read = defined_by(source.operand(0), Op::Read);
-    bool is_from_memory = inputs.is_memory || (read && is_supplied_by_host(read->operand(0)->type()->space));
-    return is_from_memory || llvm::all_of(source.result()->uses(), makes_no_real) ? "" : "not differentiable";
-  }
-  return casts_bits(node) && is_float(node.values[0].kind) && !is_float(node.result.kind) ? "bit cast" : "";
+std::string_view reason_for_drop(const Node& node) {
+  if (node.is_input() || node.op != Op::Detach) return {};
+  return node.site.source->location.text().starts_with("detach") ? "detach" : "no_diff";
 }
 
 const ir::Function* users_rule_of(const ir::Function& function) {

@@ -23,9 +23,10 @@ std::vector<std::pair<HostAddress, NodeId>> traced_outputs(const Run& run, const
 /// followed through them.
 double slope_in(const Node& node, size_t operand);
 
-/// Why autodiff drops the derivative at `node` whatever its slope: "detach", "no_diff", "not differentiable" or
-/// "bit cast". Else empty.
-std::string_view reason_for_drop(const Node& node, const Inputs& inputs);
+/// Why autodiff drops the derivative at `node` whatever its slope: "detach" or "no_diff". Else empty.
+std::string_view reason_for_drop(const Node& node);
+
+bool casts_bits(const Node& node);
 
 /// Its backward rule, its forward rule or its substitute, if that is the user's or the function is; else null.
 const ir::Function* users_rule_of(const ir::Function& function);

@@ -89,7 +89,7 @@ class Invocation {
   void check_tapes(const Step& step, const Datum& grown) const;
   Datum construct(const Step& step);
   void add_to(const Step& step, Datum& sum, const Datum& term, const ir::Type* type) const;
-  /// Shows a `detach` or an `untrack` to the trace.
+  /// Shows a `detach` to the trace.
   void mark(const Step& step, Datum& value, const ir::Type* type) const;
   Site site(const Step& step) const;
   Datum thread_id(ir::Op op) const;

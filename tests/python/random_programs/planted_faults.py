@@ -31,9 +31,9 @@ FAULTS = [
     Fault("atan2_rule", "prelude/trigonometry.slang", "byRise - W(x.d)", "byRise + W(x.d)"),
     Fault(
         "activity_stops_early",
-        "source/autodiff/activity.cpp",
-        "while (mark(carried, visit(loop.body())))",
-        "if (mark(carried, visit(loop.body())))",
+        "source/autodiff/propagation.cpp",
+        "has_news = mark(carried, visit(loop.body())) ||",
+        "has_news = (mark(carried, visit(loop.body())), false) &&",
     ),
     Fault(
         "swizzle_drops_a_repeat",

@@ -33,7 +33,6 @@ class CudaKernel(Exported):
         self, shader: _native.TorchShader, description: Mapping[str, Any], types: Types, device: str | None
     ) -> None:
         super().__init__(shader, description, types, device)
-        self._is_differentiable = description["is_differentiable"]
         #: Each with the numbers of the buffers that it writes.
         self._programs: dict[Any, tuple[_native.Program, list[int]]] = {}
 
@@ -50,8 +49,6 @@ class CudaKernel(Exported):
 
     def _bind(self, mode: Mode, positional: Sequence[Any], given: Mapping[str, Any]) -> Launch:
         names = self._parameters.fields
-        if mode != Mode.PRIMAL and not self._is_differentiable:
-            raise ValueError(f"{self._name} has no derivatives; mark it [Differentiable]")
         if positional:
             raise ValueError(f"{self._name} takes its arguments by keyword: {listing(names)}")
         if unknown := [name for name in given if name not in names]:

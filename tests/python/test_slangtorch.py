@@ -180,7 +180,8 @@ def test_tensors_that_share_memory(load, device):
 @pytest.mark.slow
 def test_sizes_need_no_new_kernel(load, builds, tmp_path, monkeypatch):
     monkeypatch.setenv("OMBRE_CACHE_DIR", str(tmp_path / "cache"))
-    module = load("KERNEL void mark(TensorView<int> y) { y[thread().x, 1] = y.size(1); }", "cpu")
+    source = "KERNEL void mark(TensorView<int> y) { if (thread().x < y.size(0)) y[thread().x, 1] = y.size(1); }"
+    module = load(source, "cpu")
     for rows, columns in (3, 2), (70, 5), (1, 400):
         y = np.zeros((rows, columns), np.int32)
         run(module.mark(y=y), 32, blocks=3)

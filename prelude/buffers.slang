@@ -47,6 +47,16 @@ internal __intrinsic_op(aligned) uint __aligned(uint address, uint alignment);
 internal uint __wordAt(uint address) { return __aligned(address, 4u) >> 2u; }
 internal uint __pairAt(uint address) { return __aligned(address, 8u) >> 3u; }
 
+// The padding of a struct is neither read nor written, so other data may lie there.
+internal __intrinsic_op(has_gaps) bool __hasGaps<T>(T any);
+internal __intrinsic_op(used_bytes) Words __usedBytes<Words, T>(T any);
+internal uint __usedBytesOf<T>(uint word)
+{
+    let any = reinterpret<T>(0u);
+    if (!__hasGaps(any)) return 15u;
+    return __usedBytes<Array<uint, (sizeof(T, DefaultDataLayout) + 3) / 4>>(any)[word];
+}
+
 internal interface __ByteAddressed
 {
     uint __word(uint index);
@@ -78,6 +88,7 @@ extension<B : __ByteAddressed> B
         uint words[(sizeof(T, DefaultDataLayout) + 3) / 4];
         for (uint i = 0u; i < words.getCount(); i++)
         {
+            if (__usedBytesOf<T>(i) == 0u) continue;
             uint at = address + 4u * i, count = min(uint(sizeof(T, DefaultDataLayout)) - 4u * i, 4u);
             if (alignof(T, DefaultDataLayout) >= 4) words[i] = this.__word((address >> 2u) + i);
             else if (alignof(T, DefaultDataLayout) == 1) words[i] = this.__loadBytes(at, count);
@@ -131,11 +142,30 @@ struct RWByteAddressBuffer : __ByteAddressed
         }
     }
 
+    // `used` has a bit for each byte of `word`. A gap never comes before a byte at an odd address.
+    void __storeUsedBytes(uint address, uint word, uint used, bool isAligned)
+    {
+        if (isAligned && used == 15u)
+        {
+            this[address >> 2u] = word;
+            return;
+        }
+        if ((used & 3u) == 3u) __storeHalfWord(address, word);
+        else if ((used & 1u) != 0u) __storeByte(address, word);
+        if ((used & 12u) == 12u) __storeHalfWord(address + 2u, word >> 16u);
+        else if ((used & 4u) != 0u) __storeByte(address + 2u, word >> 16u);
+    }
+
     void Store<T>(uint address, T value, uint alignment = 0u)
     {
         address = __aligned(__aligned(address, alignment), min(uint(alignof(T, DefaultDataLayout)), 4u));
         let words = reinterpret<Array<uint, (sizeof(T, DefaultDataLayout) + 3) / 4>>(value);
-        if (alignof(T, DefaultDataLayout) >= 4)
+        if (__hasGaps(value))
+        {
+            for (uint i = 0u; i < words.getCount(); i++)
+                __storeUsedBytes(address + 4u * i, words[i], __usedBytesOf<T>(i), alignof(T, DefaultDataLayout) >= 4);
+        }
+        else if (alignof(T, DefaultDataLayout) >= 4)
         {
             for (uint i = 0u; i < words.getCount(); i++) this[(address >> 2u) + i] = words[i];
         }

@@ -112,8 +112,6 @@ constexpr Form forms[] = {
 constexpr std::pair<Modifier, std::string_view> keywords[] = {
     {Modifier::Uniform, "uniform"},
     {Modifier::Ref, "ref"},
-    {Modifier::RowMajor, "row_major"},
-    {Modifier::ColumnMajor, "column_major"},
     {Modifier::NoInterpolation, "nointerpolation"},
     {Modifier::NoPerspective, "noperspective"},
     {Modifier::Centroid, "centroid"},
@@ -122,7 +120,6 @@ constexpr std::pair<Modifier, std::string_view> keywords[] = {
 
 struct AttributeMemory {
   std::unordered_map<const Decl*, std::vector<Attribute>> checked;
-  std::optional<bool> has_cuda_kernels;
 };
 
 std::string lower_case(std::string_view text) {
@@ -268,12 +265,6 @@ std::vector<Function*> functions_marked(Checker& c, std::string_view attribute) 
     }
   }
   return marked;
-}
-
-bool has_cuda_kernels(Checker& c) {
-  std::optional<bool>& known = c.memory<AttributeMemory>().has_cuda_kernels;
-  if (!known) known = !functions_marked(c, "CudaKernel").empty();
-  return *known;
 }
 
 syntax::Name semantic_of(const Decl& decl) {

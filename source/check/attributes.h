@@ -19,8 +19,4 @@ syntax::Name semantic_of(const Decl& decl);
 /// The free functions of the user's modules that have this attribute, in order.
 std::vector<Function*> functions_marked(Checker& c, std::string_view attribute);
 
-/// Much code for slangtorch was written for older releases of Slang, so a program that has a `[CudaKernel]` may do some
-/// things that only those allow.
-bool has_cuda_kernels(Checker& c);
-
 }  // namespace ombre::check

@@ -18,6 +18,8 @@ struct Callee;
 struct LoadOptions {
   std::map<std::string, std::string> defines;
   std::vector<std::string> include_dirs;
+  /// The layout of the matrices for which the source gives none.
+  bool is_column_major = false;
 };
 
 /// One overload. It is valid as long as its module.

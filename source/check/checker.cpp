@@ -1,5 +1,7 @@
 #include "check/checker.h"
 
+#include "check/matrix_layouts.h"
+
 namespace ombre::check {
 namespace {
 
@@ -35,7 +37,8 @@ void Checker::throw_if_errors() {
 }
 
 Expr* Checker::make(ExprKind kind, const Type* type, Location location, Exprs operands) {
-  return &expressions_.emplace_back(Expr{kind, type, location, std::move(operands)});
+  return &expressions_.emplace_back(
+      Expr{kind, type ? without_matrix_order(*this, type) : type, location, std::move(operands)});
 }
 
 Expr* Checker::integer(const Type* type, const Type* term, Location location) {

@@ -5,9 +5,9 @@
 //   files to unresolved declarations       modules, declare
 //   a declaration's header                 signatures, redeclarations
 //   a name to what it means                lookup, names, generic_types, swizzles, suggestions
-//   types and values, in normal form       substitution, constants, layout
+//   types and values, in normal form       substitution, constants, layout, matrix_layouts
 //   whether and how a type conforms        conformance, witnesses
-//   conversions and calls                  conversion, numeric, initializers, inference, overloads
+//   conversions and calls                  conversion, numeric, literal_range, initializers, inference, overloads
 //   bodies                                 expressions, operators, places, packs, lambdas, statements
 //   what has a derivative                  differentials, derivative_rules
 //   rules that no use would check          validate, requirements, modifiers, attributes, entry_points,

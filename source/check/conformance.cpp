@@ -6,6 +6,7 @@
 #include "check/differentials.h"
 #include "check/inference.h"
 #include "check/lookup.h"
+#include "check/matrix_layouts.h"
 #include "check/numeric.h"
 #include "check/signatures.h"
 #include "check/substitution.h"
@@ -214,6 +215,7 @@ void add_stated(Checker& c, Decl& decl, const Type* type, const Arguments* argum
 
 std::vector<Conformance> conformances(Checker& c, const Type* type, TypeDecl& interface) {
   ConformanceMemory& memory = c.memory<ConformanceMemory>();
+  type = without_matrix_order(c, type);
   Query query(type, &interface);
   if (auto found = memory.known.find(query); found != memory.known.end()) return found->second;
   size_t depth = std::find(memory.pending.begin(), memory.pending.end(), query) - memory.pending.begin();

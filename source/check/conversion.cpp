@@ -7,6 +7,7 @@
 #include "check/expressions.h"
 #include "check/initializers.h"
 #include "check/literal_range.h"
+#include "check/matrix_layouts.h"
 #include "check/numeric.h"
 #include "check/overloads.h"
 #include "check/signatures.h"
@@ -172,7 +173,7 @@ Result convert_list(Checker& c, Expr* list, const Type* to) {
 
 std::optional<Converted> try_convert(Checker& c, Expr* value, const Type* type, Cast cast) {
   if (value->type == type || value->failed() || type->has_error) return Converted{value};
-  const Type *from = canonical(c, value->type), *to = canonical(c, type);
+  const Type *from = canonical(c, value->type), *to = without_matrix_order(c, canonical(c, type));
   if (from != value->type) {
     value = c.keep(*value);
     value->type = from;

@@ -167,6 +167,8 @@ struct Variable : DeclOf<DeclKind::Variable> {
   Direction direction = Direction::In;
   bool is_mutable = true;
   bool is_no_diff = false;
+  /// See matrix_layouts.h.
+  MatrixOrder matrix_order = MatrixOrder::Unspecified;
   const Type* type = nullptr;
   /// Or a parameter's default.
   Expr* initializer = nullptr;

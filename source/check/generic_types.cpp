@@ -6,6 +6,7 @@
 
 #include "check/conformance.h"
 #include "check/inference.h"
+#include "check/matrix_layouts.h"
 #include "check/substitution.h"
 
 namespace ombre::check {
@@ -65,7 +66,13 @@ const Type* apply_builtin_generic(Checker& c, std::string_view name, Arguments a
   const BuiltinGeneric& generic = *find_builtin_generic(name);
   bool is_shaped = generic.kind == TypeKind::Vector || generic.kind == TypeKind::Matrix;
   // A matrix's fourth argument is its layout. The defaults are `float` and 4.
-  if (generic.kind == TypeKind::Matrix && arguments.size() == 4) arguments.pop_back();
+  if (generic.kind == TypeKind::Matrix && arguments.size() == 4) {
+    const Type* order = arguments.back();
+    arguments.pop_back();
+    const bool is_given = order->is(TypeKind::Integer) && (order->value == 1 || order->value == 2);
+    return with_matrix_order(c, apply_builtin_generic(c, name, arguments, location),
+                             static_cast<MatrixOrder>(is_given ? order->value : 0));
+  }
   if (is_shaped && arguments.empty()) arguments.push_back(c.types.scalar(ScalarKind::F32));
   if (is_shaped && arguments.size() <= generic.size_count) arguments.resize(1 + generic.size_count, c.types.integer(4));
   if (!takes_arguments(generic, arguments)) {

@@ -9,6 +9,7 @@
 #include "check/generic_types.h"
 #include "check/initializers.h"
 #include "check/lambdas.h"
+#include "check/matrix_layouts.h"
 #include "check/operators.h"
 #include "check/packs.h"
 #include "check/places.h"
@@ -181,6 +182,10 @@ Meaning member_of_value(Checker& c, Expr* object, syntax::Name name, Location lo
 
 Meaning resolve(Checker& c, const syntax::Expr& source, bool wants_type);
 
+const Type* as_type_with_layout(Checker& c, const Meaning& meaning) {
+  return meaning.type ? meaning.type : as_type(c, meaning);
+}
+
 Meaning resolve_generic(Checker& c, const syntax::GenericExpr& source) {
   Meaning base = resolve(c, *source.base, true);
   Location location = source.location;
@@ -208,7 +213,7 @@ Meaning resolve_index(Checker& c, const syntax::IndexExpr& source, bool wants_ty
   if (base.value || base.functions) return of_value(subscript(c, as_value(c, base), indices, source.location));
   if (indices.size() > 1) c.error(source.location, "invalid-array", "an array has one length").help("write 'T[a][b]'");
   const Type* length = indices.empty() ? nullptr : require_constant(c, indices[0]);
-  return of_type(array_type(c, as_type(c, base), length, source.location), source.location);
+  return of_type(array_type(c, as_type_with_layout(c, base), length, source.location), source.location);
 }
 
 Meaning resolve_chain(Checker& c, const syntax::BinaryChain& source) {
@@ -230,7 +235,7 @@ Meaning resolve_tuple(Checker& c, const syntax::TupleExpr& source, bool wants_ty
   for (const syntax::Expr* element : source.elements) {
     Meaning meaning = resolve(c, *element, wants_type);
     if (types.empty()) wants_type |= meaning.type != nullptr;
-    types.push_back(wants_type ? as_type(c, meaning)
+    types.push_back(wants_type ? as_type_with_layout(c, meaning)
                                : values.emplace_back(require_typed(c, as_value(c, meaning)))->type);
   }
   const Type* tuple = make_type(c, {TypeKind::Tuple, types});
@@ -266,13 +271,17 @@ const Type* function_type(Checker& c, const syntax::FunctionType& source) {
 }
 
 Meaning resolve_modified(Checker& c, const syntax::ModifiedType& source) {
-  if (source.modifiers.has(syntax::Modifier::RowMajor) || source.modifiers.has(syntax::Modifier::ColumnMajor)) {
-    c.diagnostics
-        .warning(source.location, "unsupported",
-                 "a matrix layout inside a type is not supported, so in a buffer this matrix has the default layout")
-        .help("put the matrix in a struct, and the layout on its field");
-  }
-  return resolve(c, *source.type, true);
+  Meaning meaning = resolve(c, *source.type, true);
+  if (meaning.type) meaning.type = apply_layout_modifier(c, meaning.type, source.modifiers, source.location);
+  return meaning;
+}
+
+/// What the `#pragma pack_matrix` before a type's name says.
+MatrixOrder packing_of(const syntax::Expr& source) {
+  if (auto* generic = dyn_cast<syntax::GenericExpr>(&source)) return packing_of(*generic->base);
+  if (auto* access = dyn_cast<syntax::MemberExpr>(&source)) return packing_of(*access->base);
+  auto* name = dyn_cast<syntax::NameExpr>(&source);
+  return name ? name->packing : MatrixOrder::Unspecified;
 }
 
 Meaning resolve_this(Checker& c, Location location) {
@@ -292,9 +301,10 @@ Meaning resolve_as_written(Checker& c, const syntax::Expr& source, bool wants_ty
     case syntax::Kind::ModifiedType: return resolve_modified(c, cast<syntax::ModifiedType>(source));
     case syntax::Kind::FunctionType:
       return of_type(function_type(c, cast<syntax::FunctionType>(source)), source.location);
-    case syntax::Kind::PointerType:
-      return of_type(c.known_type("Ptr", {resolve_type(c, *cast<syntax::PointerType>(source).pointee)}),
-                     source.location);
+    case syntax::Kind::PointerType: {
+      const Type* pointee = resolve_type_with_layout(c, *cast<syntax::PointerType>(source).pointee);
+      return of_type(make_type(c, *c.known_type("Ptr", {pointee})), source.location);
+    }
     case syntax::Kind::MemberExpr: {
       auto& access = cast<syntax::MemberExpr>(source);
       return resolve_member(c, resolve_meaning(c, *access.base), access.member);
@@ -317,6 +327,9 @@ Meaning resolve(Checker& c, const syntax::Expr& source, bool wants_type) {
   Meaning meaning = resolve_as_written(c, source, wants_type);
   meaning.location = source.location;
   if (meaning.value) meaning.value->type = canonical(c, meaning.value->type);
+  if (meaning.type && matrix_order_of(meaning.type) == MatrixOrder::Unspecified) {
+    meaning.type = with_matrix_order(c, meaning.type, packing_of(source));
+  }
   return meaning;
 }
 
@@ -358,7 +371,7 @@ Expr* as_value(Checker& c, const Meaning& meaning) {
 }
 
 const Type* as_type(Checker& c, const Meaning& meaning) {
-  if (meaning.type) return meaning.type;
+  if (meaning.type) return without_matrix_order(c, meaning.type);
   if (meaning.builtin_generic == "vector" || meaning.builtin_generic == "matrix") {
     return apply_builtin_generic(c, meaning.builtin_generic, {}, meaning.location);
   }
@@ -373,9 +386,13 @@ const Type* as_type(Checker& c, const Meaning& meaning) {
 
 const Type* resolve_type(Checker& c, const syntax::Expr& source) { return as_type(c, resolve(c, source, true)); }
 
+const Type* resolve_type_with_layout(Checker& c, const syntax::Expr& source) {
+  return as_type_with_layout(c, resolve(c, source, true));
+}
+
 const Type* resolve_generic_argument(Checker& c, const syntax::Expr& source) {
   Meaning meaning = resolve_meaning(c, source);
-  if (!meaning.value) return as_type(c, meaning);
+  if (!meaning.value) return as_type_with_layout(c, meaning);
   if (!meaning.value->is(ExprKind::Expand)) return require_constant(c, meaning.value);
   return make_type(c, {TypeKind::Expand, {require_constant(c, meaning.value->operands[0]), meaning.value->term}});
 }

@@ -30,6 +30,8 @@ Expr* as_value(Checker& c, const Meaning& meaning);
 const Type* as_type(Checker& c, const Meaning& meaning);
 
 const Type* resolve_type(Checker& c, const syntax::Expr& source);
+/// It keeps the layout of a matrix, as a generic argument does.
+const Type* resolve_type_with_layout(Checker& c, const syntax::Expr& source);
 /// A type or a compile-time integer.
 const Type* resolve_generic_argument(Checker& c, const syntax::Expr& source);
 

@@ -11,6 +11,8 @@
 #include "check/differentials.h"
 #include "check/inference.h"
 #include "check/initializers.h"
+#include "check/literal_range.h"
+#include "check/matrix_layouts.h"
 #include "check/numeric.h"
 #include "check/places.h"
 #include "check/signatures.h"
@@ -359,13 +361,14 @@ Expr* build_call(Checker& c, const Resolution& resolution, Location location) {
   }
   for (Expr* argument : resolution.arguments) {
     if (signature.parameters[operands.size()].direction != Direction::In) check_written_argument(c, argument);
-    operands.push_back(argument);
+    operands.push_back(require_literal_fits(c, argument));
   }
   while (operands.size() < signature.parameters.size()) {
     operands.push_back(default_argument(c, resolution.callee, signature.parameters[operands.size()], location));
   }
   Expr* call = c.make(ExprKind::Call, canonical(c, signature.result), location, operands);
   call->callee = resolution.callee;
+  if (function.is_in_prelude()) pass_on_matrix_layout(c, *call);
   if (!signature.has_self && resolution.object && resolution.object->type->has_opened) {
     call->operands.push_back(resolution.object);
     call->index = 1;

@@ -8,6 +8,7 @@
 #include "check/declare.h"
 #include "check/differentials.h"
 #include "check/expressions.h"
+#include "check/matrix_layouts.h"
 #include "check/names.h"
 #include "check/substitution.h"
 
@@ -188,7 +189,7 @@ void resolve_declared_type(Checker& c, Variable& variable) {
   }
   auto& source = cast<syntax::VariableDecl>(*variable.syntax);
   variable.is_no_diff |= says_no_diff(source.type);
-  const Type* type = source.type ? resolve_type(c, *source.type) : nullptr;
+  const Type* type = source.type ? resolve_variable_type(c, variable, *source.type) : nullptr;
   if (source.initializer && (!type || type->is_unsized_array())) {
     variable.initializer = check_initializer(c, *source.initializer, type);
     variable.initializer_progress = Progress::Resolved;
@@ -266,6 +267,7 @@ Signature primal_signature(Checker& c, Function& function, const Arguments& argu
     const Type* type = substitute(c, variable->type, substitution);
     auto* source = dyn_cast_or_null<syntax::ParameterDecl>(variable->syntax);
     for (const Type* element : type->is(TypeKind::Pack) ? type->arguments : Arguments{type}) {
+      element = without_matrix_order(c, element);
       Tracking tracking = tracking_in(c, function, variable->type, element, variable->is_no_diff);
       signature.parameters.push_back(
           {element, variable->direction, tracking, variable, source && source->default_value});
@@ -360,7 +362,10 @@ const Type* underlying_type(Checker& c, const Type* enumeration) {
 }
 
 const Type* target_of(Checker& c, Alias& alias) {
-  bool is_resolved = once(c, alias, alias.progress, [&] { alias.target = resolve_type(c, *alias.target_syntax); });
+  bool is_resolved = once(c, alias, alias.progress, [&] {
+    alias.target = resolve_type_with_layout(c, *alias.target_syntax);
+    if (alias.syntax) alias.target = apply_layout_modifier(c, alias.target, alias.syntax->modifiers, alias.location);
+  });
   return is_resolved ? alias.target : report_cycle(c, alias);
 }
 
@@ -437,7 +442,8 @@ Variable* declare_parameter(Checker& c, Function& function, const syntax::Parame
   Variable* parameter = make_parameter(c, function, source.name, nullptr, direction);
   parameter->syntax = &source;
   parameter->location = source.location;
-  parameter->type = require_variable_type(c, source.type ? resolve_type(c, *source.type) : nullptr, *parameter);
+  const Type* type = source.type ? resolve_variable_type(c, *parameter, *source.type) : nullptr;
+  parameter->type = require_variable_type(c, type, *parameter);
   parameter->is_mutable = !modifiers.has(Modifier::Const) && !modifiers.has(Modifier::ConstRef);
   parameter->is_no_diff = modifiers.has(Modifier::NoDiff) || says_no_diff(source.type);
   parameter->initializer_progress = Progress::Unresolved;

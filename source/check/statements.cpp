@@ -8,6 +8,7 @@
 #include "check/declare.h"
 #include "check/expressions.h"
 #include "check/initializers.h"
+#include "check/matrix_layouts.h"
 #include "check/substitution.h"
 #include "check/validate.h"
 
@@ -120,10 +121,11 @@ class StatementChecker {
 
   void add_variable(Variable& variable, std::vector<Stmt*>& list) {
     auto& source = cast<syntax::VariableDecl>(*variable.syntax);
-    const Type* type = source.type ? canonical(c_, resolve_type(c_, *source.type)) : nullptr;
+    const Type* type = source.type ? canonical(c_, resolve_variable_type(c_, variable, *source.type)) : nullptr;
     if (source.initializer) {
       variable.initializer = check_initializer(c_, *source.initializer, type);
       if (!type || type->is_unsized_array()) type = variable.initializer->type;
+      if (!source.type) variable.matrix_order = matrix_order_of(c_, *variable.initializer);
     } else if (type && type->is_unsized_array()) {
       c_.error(variable.location, "invalid-array", "'{}' needs a length or an initializer", variable.name);
       type = c_.types.error();

@@ -6,6 +6,7 @@
 
 #include "check/conformance.h"
 #include "check/constants.h"
+#include "check/matrix_layouts.h"
 #include "check/numeric.h"
 #include "check/signatures.h"
 
@@ -39,7 +40,18 @@ const Type* make_expansion(Checker& c, const Type* pattern, const Type* pack) {
   return make_type(c, {TypeKind::Pack, elements});
 }
 
+/// The layout of a matrix matters only to what may hold it in memory, and there only if it is not the default.
+void drop_needless_layouts(Checker& c, Type& type) {
+  if (type.is(TypeKind::Array)) return;
+  const bool is_holder = type.is(TypeKind::Tuple) || type.is(TypeKind::Pack) ||
+                         (type.is(TypeKind::Struct) && !c.is_known(&type, "DifferentialPair"));
+  for (const Type*& part : type.arguments) {
+    part = with_matrix_order(c, part, is_holder ? unless_default(c, matrix_order_of(part)) : MatrixOrder::Unspecified);
+  }
+}
+
 const Type* simplify(Checker& c, Type type) {
+  drop_needless_layouts(c, type);
   Arguments& parts = type.arguments;
   if (type.decl) {
     for (auto [parameter, part] : llvm::zip(type.decl->generics, parts)) part = fit_to(c, *parameter, part);

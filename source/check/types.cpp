@@ -127,8 +127,11 @@ std::string to_string(const Type* type) {
     case TypeKind::Void: return "void";
     case TypeKind::String: return "String";
     case TypeKind::Scalar: return std::string(name_of(type->scalar));
-    case TypeKind::Vector:
-    case TypeKind::Matrix: return shaped_name(type);
+    case TypeKind::Vector: return shaped_name(type);
+    case TypeKind::Matrix: {
+      constexpr const char* layouts[] = {"", "row_major ", "column_major "};
+      return layouts[type->value] + shaped_name(type);
+    }
     case TypeKind::Array:
       return fmt::format("{}[{}]", to_string(parts[0]), parts.size() > 1 ? to_string(parts[1]) : "");
     case TypeKind::Tuple: return fmt::format("Tuple<{}>", to_string(parts));

@@ -26,7 +26,7 @@ enum class TypeKind : uint8_t {
   String,
   Scalar,
   Vector,       ///< (element, length)
-  Matrix,       ///< (element, rows, columns)
+  Matrix,       ///< (element, rows, columns), and perhaps a `MatrixOrder` in `value`.
   Array,        ///< (element, length), or (element) if it is unsized.
   Tuple,        ///< (elements...)
   Struct,       ///< `decl` with its generic arguments, as are the next two.

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/dtype_name.h"
+#include "ir/laid_out.h"
 #include "ir/layout.h"
 #include "ir/spelling.h"
 #include "ir/texture.h"
@@ -21,6 +22,7 @@ Json uniform_binding(const ir::Layout& layout, const ir::Type* type, ir::Layout:
 }
 
 Json type_json(const ir::Layout& layout, const ir::Type* type, ir::Layout::Order order = {}) {
+  if (const ir::Field* field = ir::laid_out_field(type)) return type_json(layout, field->type, field->matrix_layout);
   Json json;
   if (type->is_scalar()) {
     json = scalar_json(type->scalar);

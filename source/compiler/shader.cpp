@@ -25,7 +25,9 @@ ir::Stage stage_of(const check::FunctionHandle& function, const std::string& nam
 }  // namespace
 
 Shader::Shader(const std::string& path, std::optional<std::string> text, const ShaderOptions& options)
-    : checked_(path, std::move(text), {options.defines, options.include_dirs}), matrix_layout_(options.matrix_layout) {}
+    : checked_(path, std::move(text),
+               {options.defines, options.include_dirs, options.matrix_layout == ir::MatrixLayout::ColumnMajor}),
+      matrix_layout_(options.matrix_layout) {}
 
 std::vector<std::string> Shader::entry_point_names() {
   std::vector<std::string> names;

@@ -5,6 +5,7 @@
 #include "compiler/dtype_name.h"
 #include "compiler/host_interface.h"
 #include "compiler/leaves.h"
+#include "ir/laid_out.h"
 #include "ir/layout.h"
 
 namespace ombre::library {
@@ -43,6 +44,7 @@ class PortLister {
       port.extent = type->element->is_unsized() ? Port::Extent::Any : Port::Extent::One;
       type = type->element->is_unsized() ? type->element->element : type->element;
     }
+    if (const ir::Field* field = ir::laid_out_field(type)) type = field->type;
     port.item_bytes = layout_.size(type);
     if (!is_raw && !type->innermost()->is_struct()) port.scalar = type->innermost()->scalar;
     port.is_differentiable = is_differentiable && (!port.scalar || is_float(*port.scalar));

@@ -46,7 +46,7 @@ Place Body::place(const Expr& expr) {
     case ExprKind::Swizzle: return place(*expr.operands[0]).swizzled(expr.components);
     case ExprKind::Contents:
       if (context_.types.is_transparent_block(*expr.operands[0]->type)) return place(*expr.operands[0]);
-      return Place::of_memory(builder_, value(*expr.operands[0]));
+      return Place::of_memory(builder_, value(*expr.operands[0])).unwrapped(builder_.module());
     case ExprKind::Call: return call(expr);
     case ExprKind::Try: return call(*expr.operands[0], &expr);
     case ExprKind::Sequence: {

@@ -17,6 +17,12 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
+bool holds_string(const typed::Type& type) {
+  if (type.kind == typed::TypeKind::Array) return holds_string(*type.element);
+  return type.kind == typed::TypeKind::String ||
+         llvm::any_of(type.fields, [](const typed::Field& field) { return holds_string(*field.type); });
+}
+
 class Intrinsic {
  public:
   Intrinsic(Context& context, ir::Builder& builder, const typed::Function& source, ir::ArrayRef<Place> arguments,
@@ -54,6 +60,8 @@ class Intrinsic {
         {"select", &Intrinsic::select},
         {"bit_cast", &Intrinsic::same_bytes},
         {"reinterpret", &Intrinsic::same_bytes},
+        {"has_gaps", &Intrinsic::gaps},
+        {"used_bytes", &Intrinsic::bytes_in_use},
         {"print", &Intrinsic::print},
         {"atomic_sub", &Intrinsic::atomic_sub},
         {"atomic_increment", &Intrinsic::atomic_step},
@@ -261,8 +269,16 @@ class Intrinsic {
 
   Place same_bytes() {
     Value* value = stored_argument(0);
-    return Place::of_value(reinterpret(builder_, value, result_, source_.intrinsic == "bit_cast"));
+    if (holds_string(type_of(0)) || holds_string(*source_.result)) {
+      fail(builder_.location, "no-bytes", "a string cannot be treated as raw bytes");
+    }
+    const ByteCast cast = {source_.intrinsic == "bit_cast", matrix_layout_of(source_.parameters[0]->annotations),
+                           matrix_layout_of(source_.annotations)};
+    return Place::of_value(reinterpret(builder_, value, result_, cast));
   }
+
+  Place gaps() { return Place::of_value(builder_.module().boolean(has_gaps(types_.stored(type_of(0))))); }
+  Place bytes_in_use() { return Place::of_value(used_bytes(builder_.module(), types_.stored(type_of(0)), result_)); }
 
   Place print() {
     Values scalars;

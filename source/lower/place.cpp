@@ -1,6 +1,7 @@
 #include "lower/place.h"
 
 #include "base/diagnostics.h"
+#include "ir/laid_out.h"
 #include "lower/derivatives.h"
 #include "lower/numeric.h"
 #include "lower/type_map.h"
@@ -25,6 +26,10 @@ Place Place::part(Value* index) const {
     result.component_index = index;
   }
   return result;
+}
+
+Place Place::unwrapped(ir::Module& module) const {
+  return ir::laid_out_field(whole_type()) ? part(module.i32(0)) : *this;
 }
 
 Place Place::swizzled(const std::vector<uint32_t>& chosen) const {

@@ -36,6 +36,8 @@ struct Place {
   /// Of what is at `path`.
   const ir::Type* whole_type() const;
   Place part(ir::Value* index) const;
+  /// The matrices, if it is the struct that `ir::laid_out` puts around them; else itself.
+  Place unwrapped(ir::Module& module) const;
   Place swizzled(const std::vector<uint32_t>& chosen) const;
 
   /// Only if it `is_addressable`, or is one scalar that is known.

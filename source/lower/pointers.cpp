@@ -66,7 +66,11 @@ Place Pointers::native_place(ir::Builder& builder, const ir::Type* type, Value* 
 }
 
 Place Pointers::element(ir::Builder& builder, const typed::Type& type, Value* source, Value* index) {
-  if (source->type()->is_memory()) return Place::of_memory(builder, source).part(index);
+  if (source->type()->is_memory()) return Place::of_memory(builder, source).part(index).unwrapped(module_);
+  if (matrix_layout_of(type.annotations)) {
+    fail(blamed_, "unsupported", fmt::format("ombre does not support the matrix layout of '{}' here", type.name),
+         "put the matrix in a struct, and the layout on its field");
+  }
   const bool is_tensor = type.intrinsic == "tensor_data";
   const ir::Type* element = types_.stored(*type.element);
   if (types_.addressing == Addressing::Numbered) {

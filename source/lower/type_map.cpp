@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/diagnostics.h"
+#include "ir/laid_out.h"
 #include "ir/spelling.h"
 #include "lower/place.h"
 
@@ -112,7 +113,7 @@ const ir::Type* TypeMap::lower_opaque(const typed::Type& type, bool with_carrier
   if (space == ir::Space::Bytes || space == ir::Space::RWBytes)
     return types_.memory(*space, types_.unsized(types_.u32()));
   const bool is_structured = space == ir::Space::Buffer || space == ir::Space::RWBuffer;
-  const ir::Type* element = stored(*type.element);
+  const ir::Type* element = ir::laid_out(types_, stored(*type.element), matrix_layout_of(type.annotations));
   return types_.memory(*space, is_structured ? types_.unsized(element) : element);
 }
 

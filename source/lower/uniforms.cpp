@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/diagnostics.h"
+#include "ir/laid_out.h"
 #include "lower/pointers.h"
 
 namespace ombre::lower {
@@ -57,8 +58,8 @@ std::vector<ir::Global*> Uniforms::declare(const typed::Variable& variable) {
   location_ = variable.location;
   Globals& globals = declared_[&variable];
   const size_t first_block = parameter_blocks_.size();
-  declare_block(*variable.type, variable.name, Space::Uniform, globals);
   const typed::Annotations& annotations = variable.annotations;
+  declare_block(*variable.type, variable.name, Space::Uniform, globals, matrix_layout_of(annotations));
   if (is_parameter_block(*variable.type)) {
     ParameterBlock& block = parameter_blocks_[first_block];
     const std::optional<ir::Binding> slot = vulkan_slot(annotations, "vk_binding");
@@ -102,9 +103,11 @@ ir::Global& Uniforms::add_global(const std::string& name, Space space, const ir:
   return *globals.back();
 }
 
-void Uniforms::declare_block(const typed::Type& type, const std::string& name, Space space, Globals& globals) {
+void Uniforms::declare_block(const typed::Type& type, const std::string& name, Space space, Globals& globals,
+                             std::optional<ir::MatrixLayout> layout) {
   if (const ir::Type* plain = plain_part(type)) {
-    add_global(name, space, plain, globals).is_differentiable = has_derivative(plain);
+    add_global(name, space, ir::laid_out(module_.types, plain, layout), globals).is_differentiable =
+        has_derivative(plain);
   }
   declare_handles(type, name, globals);
 }
@@ -141,7 +144,7 @@ void Uniforms::declare_parts(const typed::Type& type, const std::string& name, G
 
 Place Uniforms::place(ir::Builder& builder, const typed::Variable& variable) {
   Cursor globals = declared_.at(&variable);
-  if (!types_.holds_handles(*variable.type)) return Place::of_memory(builder, globals.front());
+  if (!types_.holds_handles(*variable.type)) return Place::of_memory(builder, globals.front()).unwrapped(module_);
   return Place::of_value(assemble_block(builder, *variable.type, globals));
 }
 

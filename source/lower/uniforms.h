@@ -33,7 +33,8 @@ class Uniforms {
 
   const ir::Type* plain_part(const typed::Type& type);
   ir::Global& add_global(const std::string& name, ir::Space space, const ir::Type* contents, Globals& globals);
-  void declare_block(const typed::Type& type, const std::string& name, ir::Space space, Globals& globals);
+  void declare_block(const typed::Type& type, const std::string& name, ir::Space space, Globals& globals,
+                     std::optional<ir::MatrixLayout> layout = {});
   void declare_handles(const typed::Type& type, const std::string& name, Globals& globals);
   void declare_parts(const typed::Type& type, const std::string& name, Globals& globals);
   ir::Value* assemble_block(ir::Builder& builder, const typed::Type& type, Cursor& globals);

@@ -7,6 +7,7 @@
 #include "compiler/dtype_name.h"
 #include "compiler/host_interface.h"
 #include "compiler/leaves.h"
+#include "ir/laid_out.h"
 #include "ir/spelling.h"
 #include "ir/texture.h"
 #include "runtime/diagnosis/graph.h"
@@ -37,6 +38,10 @@ Json describe_type(const ir::Module& module, const ir::Type* type, Placement pla
     }
     type = type->element->is_unsized() ? type->element->element : type->element;
     placement = {true, module.matrix_layout};
+    if (const ir::Field* field = ir::laid_out_field(type)) {
+      type = field->type;
+      placement.order = *field->matrix_layout;
+    }
   }
   for (; type->is_array() && !type->is_matrix; type = type->element) json["shape"].push_back(type->length);
 

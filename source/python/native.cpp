@@ -23,15 +23,16 @@ using Groups = std::array<uint32_t, 3>;
 using RootFields = std::pair<std::string, std::optional<size_t>>;
 using RequestFields =
     std::tuple<int, std::vector<bool>, uint32_t, std::vector<uint32_t>, std::vector<bool>, std::vector<bool>,
-               std::vector<uint32_t>, std::vector<bool>, int, std::vector<uint32_t>>;
+               std::vector<uint32_t>, std::vector<bool>, int, std::vector<uint32_t>, std::vector<uint32_t>>;
 
 Root to_root(const RootFields& fields) { return {fields.first, fields.second}; }
 
 KernelRequest to_request(const RequestFields& fields) {
-  const auto& [mode, given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs, sweeps, scratch] =
-      fields;
-  return {static_cast<Mode>(mode),     given,  rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs,
-          static_cast<Sweeps>(sweeps), scratch};
+  const auto& [mode, given, rank, axes, active_inputs, active_outputs, repeated_axes, varied_inputs, sweeps, scratch,
+               by_rows] = fields;
+  return {
+      static_cast<Mode>(mode),     given,   rank,   axes, active_inputs, active_outputs, repeated_axes, varied_inputs,
+      static_cast<Sweeps>(sweeps), scratch, by_rows};
 }
 
 /// Messages quote the source, which need not be valid UTF-8.

@@ -10,6 +10,7 @@
 #include "compiler/large_stack.h"
 #include "compiler/reflection.h"
 #include "compiler/second_derivative.h"
+#include "compiler/store_by_rows.h"
 #include "ir/printer.h"
 #include "python/describe.h"
 #include "runtime/cpu/cpu_program.h"
@@ -138,13 +139,17 @@ LoweredKernel Session::lower(const Root& root, const KernelRequest& request, con
                              Checking checking) {
   if (root.overload) {
     auto [module, host] = shader_->lower_function(shader_->find(root.name).at(*root.overload), target, checking);
-    return {module, add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request)),
-            request.varied_inputs, request.sweeps, request.scratch};
+    return {module,
+            add_mapped_kernel(*host.function, result_names(host), mapping_for(host, request)),
+            request.varied_inputs,
+            request.sweeps,
+            request.scratch,
+            request.by_rows};
   }
   std::shared_ptr<ir::Module> module = shader_->lower_entry_point(root.name, "compute", target, checking);
   std::vector<Slot> slots = differentiate_entry_point(*module, request.mode, request.active_inputs);
   if (!request.varied_inputs.empty()) wrap_in_derivative_call(*module, Mode::Forward);
-  return {module, std::move(slots), request.varied_inputs, Sweeps::Backward, request.scratch};
+  return {module, std::move(slots), request.varied_inputs, Sweeps::Backward, request.scratch, request.by_rows};
 }
 
 PipelineOptions Session::pipeline_options() const {
@@ -159,6 +164,7 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   PipelineOptions options = options_for(target, pipeline_options());
   options.specializations.emplace();
   reach_static_memory(*kernel.module, options);
+  store_by_rows(*kernel.module, kernel.slots, kernel.by_rows);
   emulate_textures(*kernel.module, kernel.slots);
   if (!kernel.varied_inputs.empty()) {
     options.differentiation.outer_shadows = add_outer_shadows(*kernel.module, kernel.slots, kernel.varied_inputs);
@@ -244,6 +250,7 @@ BuiltKernel Session::build_for_tracing(const Root& root, const KernelRequest& re
     options.specializations.emplace();
     options.differentiation.keeps_rules = request.mode == Mode::Primal;
     reach_static_memory(*kernel.module, options);
+    store_by_rows(*kernel.module, kernel.slots, kernel.by_rows);
     emulate_textures(*kernel.module, kernel.slots);
     differentiate_unoptimized(*kernel.module, options);
     return BuiltKernel{
@@ -259,7 +266,7 @@ EmittedKernel Session::emit(const Root& root, const KernelRequest& request, cons
     CheckpointReport report;
     PipelineOptions options = pipeline_options();
     options.differentiation.report = &report;
-    auto [module, slots, varied_inputs, sweeps, scratch] = lower(root, request, target_name, Checking::Off);
+    auto [module, slots, varied_inputs, sweeps, scratch, by_rows] = lower(root, request, target_name, Checking::Off);
     ensure(varied_inputs.empty() && sweeps == Sweeps::Backward, "only plain first derivatives are emitted");
     // An engine binds real textures, but those have no derivative, and only these two targets have them.
     if (request.mode != Mode::Primal || (target != Target::Spirv && target != Target::Hlsl)) {

@@ -57,6 +57,8 @@ struct KernelRequest {
   Sweeps sweeps = Sweeps::Backward;
   /// The numbers of some written inputs; see `DifferentiateOptions::scratch`.
   std::vector<uint32_t> scratch;
+  /// The inputs for `store_by_rows`.
+  std::vector<uint32_t> by_rows;
 };
 
 /// A `Slot`, and what the finished kernel does with it.
@@ -73,6 +75,7 @@ struct LoweredKernel {
   std::vector<bool> varied_inputs;
   Sweeps sweeps = Sweeps::Backward;
   std::vector<uint32_t> scratch;
+  std::vector<uint32_t> by_rows;
 };
 
 using Lowering = std::function<LoweredKernel(Shader&, const std::string& target)>;

@@ -92,7 +92,8 @@ def test_matrix_layout_applies_to_buffers_only(layout):
     m, v = reals(4, 2, 3), reals(3)
     assert_allclose(module.transform(m, v), m @ v, atol=1e-6)
     assert_allclose(module.outer([1, 2], v), np.outer([1, 2], v))
-    assert module.corner(m if layout == "row" else m.swapaxes(1, 2)) == m[0, 0, 1]
+    stored = m if layout == "row" else m.swapaxes(1, 2)
+    assert module.corner(m) == module.corner(stored.ravel()) == m[0, 0, 1]
 
 
 def test_results_are_the_return_value_then_out_parameters(module):

@@ -329,9 +329,3 @@ def test_a_generic_may_recurse_on_a_value_that_runs_out():
 def test_a_program_with_no_finite_or_small_enough_instance_is_refused(source, message):
     with pytest.raises(ombre.CompileError, match=message):
         load(source).f(1)
-
-
-def test_a_matrix_layout_inside_a_type_argument_is_reported():
-    module = ombre.compile("StructuredBuffer<column_major float2x2> matrices;", device="interpreter")
-    assert [diagnostic.severity for diagnostic in module.diagnostics] == ["warning"]
-    assert "default layout" in module.diagnostics[0].message

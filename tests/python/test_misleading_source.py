@@ -1,11 +1,13 @@
 """Source that cannot mean what it says is an error, and what only looks like it keeps compiling."""
 
 import math
+import pickle
 
 import pytest
 from language_checks import load
 
 import ombre
+from ombre import slangtorch
 
 
 def codes_of(source, **options):
@@ -93,3 +95,20 @@ def test_a_define_that_overrides_the_callers(tmp_path):
 def test_a_define_that_agrees_with_the_callers(before):
     module = load(before + "\nint f() { return N; }", defines={"N": 64, "FLAG": True})
     assert module.f() == 64 and module.diagnostics == []
+
+
+def test_every_door_shows_every_warning(tmp_path):
+    path = tmp_path / "octal.slang"
+    path.write_text("int f() { return 010; }")
+    with pytest.warns(RuntimeWarning):
+        module = ombre.load(path, device="interpreter")
+    for door in (
+        lambda: ombre.load(path),
+        lambda: ombre.compile(path.read_text()),
+        lambda: slangtorch.loadModule(path),
+        lambda: pickle.loads(pickle.dumps(module)),
+        lambda: pickle.loads(pickle.dumps(module.f)),
+    ):
+        with pytest.warns(RuntimeWarning, match="octal-literal") as shown:
+            door()
+        assert [warning.filename for warning in shown] == [__file__]

@@ -59,6 +59,7 @@ Node Definition::invoke(const Expr& site, FunctionKey key, llvm::ArrayRef<Expr*>
 
   Loans loans(*this, &site);
   TypedExprs arguments;
+  size_t settled = 0;
   for (size_t i = 0; i < operands.size(); ++i) {
     const size_t position = arguments.size();
     if (position < key.narrowed.size() && key.narrowed[position]) {
@@ -66,6 +67,16 @@ Node Definition::invoke(const Expr& site, FunctionKey key, llvm::ArrayRef<Expr*>
     } else if (concrete(operands[i]->type)->is(TypeKind::Pack) || !is_written(position) || is_direct(*operands[i])) {
       llvm::append_range(arguments, flattened(operands[i], loans.steps));
     } else {
+      // A loan runs before the call, and so would overtake the arguments to its left.
+      for (; settled < position; ++settled) {
+        Node& earlier = arguments[settled];
+        if (earlier->kind == Kind::Constant || earlier->kind == Kind::String) continue;
+        const typed::Variable* root = root_variable(earlier);
+        const bool is_place = is_written(settled) && !is_read_only(earlier);
+        earlier = is_place ? b_.alias(earlier, loans.steps) : b_.copy(earlier, loans.steps);
+        if (is_place && earlier->variable != root) aliased_[earlier->variable] = root;
+      }
+      ++settled;
       arguments.push_back(loans.borrow(*operands[i], function->parameters[position]->direction != Direction::Out));
     }
   }

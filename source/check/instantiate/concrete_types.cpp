@@ -5,6 +5,7 @@
 #include "check/attributes.h"
 #include "check/differentials.h"
 #include "check/layout.h"
+#include "check/matrix_layouts.h"
 #include "check/signatures.h"
 
 namespace ombre::check::instance {
@@ -46,10 +47,20 @@ typed::Annotations annotations(Checker& c, const std::vector<Attribute>& attribu
   return result;
 }
 
+void annotate_layout(Checker& c, MatrixOrder order, typed::Annotations& annotations) {
+  if (unless_default(c, order) == MatrixOrder::Unspecified) return;
+  annotations.attributes.push_back({order == MatrixOrder::Rows ? "row_major" : "column_major"});
+}
+
 typed::Annotations annotations_of(Checker& c, Decl& decl, Substitution substitution) {
   if (!decl.syntax) return {};
   typed::Annotations result = annotations(c, attributes_of(c, decl), substitution);
   result.semantic = semantic_of(decl).text;
+  if (auto* variable = dyn_cast<Variable>(&decl); variable && variable->type) {
+    MatrixOrder order = variable->matrix_order;
+    if (order == MatrixOrder::Unspecified) order = matrix_order_of(substitute(c, variable->type, substitution));
+    annotate_layout(c, order, result);
+  }
   return result;
 }
 
@@ -66,6 +77,7 @@ const Type* with_root(Checker& c, const Type* type, const Type* root) {
 }
 
 const typed::Type* ConcreteTypes::get(const Type* type) {
+  type = without_matrix_order(c_, type);
   const auto [entry, is_new] = made_.try_emplace(type);
   if (entry->second) return entry->second;
   if (!is_new) {
@@ -131,7 +143,10 @@ typed::Type* ConcreteTypes::make_aggregate(const Type* type) {
     result.intrinsic = cast<syntax::NameExpr>(intrinsic->arguments.front())->name;
     if (result.intrinsic == "unsupported")
       refuse(c_, builder_.location, "unsupported", fmt::format("ombre does not support '{}'", result.name));
-    if (!type->arguments.empty()) result.element = get(type->element());
+    if (!type->arguments.empty()) {
+      result.element = get(type->element());
+      annotate_layout(c_, matrix_order_of(type->element()), result.annotations);
+    }
   } else {
     add_fields(type, result);
   }
@@ -172,8 +187,10 @@ void ConcreteTypes::count_scalars(const typed::Type& type) {
 
 void ConcreteTypes::add_fields(const Type* type, typed::Type& result) {
   if (!type->is(TypeKind::Struct)) {
-    for (const Type* element : type->arguments)
+    for (const Type* element : type->arguments) {
       result.fields.push_back({fmt::format("_{}", result.fields.size()), get(element)});
+      annotate_layout(c_, matrix_order_of(element), result.fields.back().annotations);
+    }
     return;
   }
   result.annotations = annotations_of(c_, *type->decl, {*type->decl, type->arguments});

@@ -82,6 +82,8 @@ const Type* with_root(Checker& c, const Type* type, const Type* root);
                          std::string fix = {});
 
 typed::Annotations annotations(Checker& c, const std::vector<Attribute>& attributes, Substitution substitution);
+/// Adds "row_major" or "column_major", unless that is the default.
+void annotate_layout(Checker& c, MatrixOrder order, typed::Annotations& annotations);
 typed::Annotations annotations_of(Checker& c, Decl& decl, Substitution substitution);
 
 }  // namespace ombre::check::instance

@@ -84,6 +84,8 @@ class Definition {
   };
 
   const Type* concrete(const Type* type);
+  /// These two keep the layout of a matrix.
+  const Type* with_frame_arguments(const Type* type);
   Arguments concrete(const Arguments& types);
   const typed::Type* typed_type(const Type* type);
   [[noreturn]] void refuse(std::string_view code, std::string message, std::string fix = {});

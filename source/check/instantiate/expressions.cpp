@@ -7,6 +7,7 @@
 #include "check/initializers.h"
 #include "check/instantiate/definition.h"
 #include "check/layout.h"
+#include "check/matrix_layouts.h"
 #include "check/witnesses.h"
 
 namespace ombre::check::instance {
@@ -16,7 +17,9 @@ using Node = const typed::Expr*;
 
 // Types
 
-const Type* Definition::concrete(const Type* type) {
+const Type* Definition::concrete(const Type* type) { return without_matrix_order(c_, with_frame_arguments(type)); }
+
+const Type* Definition::with_frame_arguments(const Type* type) {
   if (!type->is_generic) return type;
   type = substitute(c_, type, {*frame_.owner, frame_.arguments});
   if (type->has_opened) {
@@ -30,7 +33,7 @@ const Type* Definition::concrete(const Type* type) {
 
 Arguments Definition::concrete(const Arguments& types) {
   Arguments result;
-  for (const Type* type : types) result.push_back(concrete(type));
+  for (const Type* type : types) result.push_back(with_frame_arguments(type));
   return result;
 }
 

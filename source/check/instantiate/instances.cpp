@@ -11,6 +11,7 @@
 #include "check/instantiate/definition.h"
 #include "check/instantiate/instantiate.h"
 #include "check/lookup.h"
+#include "check/matrix_layouts.h"
 #include "check/statements.h"
 #include "check/witnesses.h"
 
@@ -174,7 +175,9 @@ Instances::Node& Instances::declare_function(const FunctionKey& key) {
   }
   function.annotations = annotations_of(c, source, substitution);
   function.intrinsic = intrinsic_name(source);
-  if (!function.intrinsic.empty()) function.kind = typed::FunctionKind::Intrinsic;
+  if (function.intrinsic.empty()) return node;
+  function.kind = typed::FunctionKind::Intrinsic;
+  annotate_layout(c, matrix_order_of(declared.result), function.annotations);
   return node;
 }
 

@@ -22,6 +22,8 @@ class Pattern(NamedTuple):
     axes: tuple[int, ...]
     #: Likewise, those of its axes along which it repeats one stored item. Empty if no leaf does.
     repeated_axes: tuple[int, ...] = ()
+    #: The leaves for which `is_by_rows` holds.
+    by_rows: tuple[int, ...] = ()
 
     def spans_batch(self, leaf: int) -> bool:
         return self.axes[leaf] == (1 << self.rank) - 1

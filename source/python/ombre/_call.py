@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import NUMPY, Array, Library, map_tree
-from ._convert import to_derivative, to_leaf, to_memory_derivative, unpack
+from ._convert import is_by_rows, to_derivative, to_leaf, to_memory_derivative, unpack
 from ._program import Groups, Mode, Program, Request, Role, Sweeps, device_for, placeholder
 from ._signature import Binding
 from ._types import Leaf, Shape, is_dict
@@ -43,6 +43,9 @@ class Call:
         #: Of each input as the caller sees it, and so of its derivatives.
         self.shapes = tuple([repeated.get(at, shape) for at, shape in enumerate(stored)]) if repeated else stored
         self.batch = binding.batch(self.shapes, stored if repeated else ())
+        if binding.column_major:
+            by_rows = (at for at in binding.column_major if is_by_rows(self.inputs[at], binding.leaves[at].type))
+            self.batch = self.batch._replace(pattern=self.batch.pattern._replace(by_rows=tuple(by_rows)))
 
     def adopt(self, value: Any) -> Any:
         return value if self.library is NUMPY else map_tree(self.library.adopt, value)

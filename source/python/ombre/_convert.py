@@ -13,7 +13,7 @@ import numpy as np
 
 from ._arrays import Array, DeviceArray
 from ._errors import require_choice
-from ._types import DType, Leaf, Shape, Type, kind_of
+from ._types import DType, Leaf, Shape, Type, is_dict, kind_of
 
 _BYTE = np.dtype(np.uint8)
 _NUMBERS = (float, int)
@@ -53,7 +53,25 @@ def to_memory_derivative(value: object, leaf: Leaf, primal: Array, label: str) -
         array = _to_memory(value, leaf.type, label, is_derivative=True)
     if array.nbytes != primal.nbytes or (leaf.type.texture_axes and array.shape != primal.shape):
         raise _shape_error(label, leaf.type, str(primal.shape), array.shape)
+    if is_by_rows(array, leaf.type) != is_by_rows(primal, leaf.type):
+        raise ValueError(
+            f"{label} expects {leaf.type.name} in the form of its values: both flat, or both as rows and columns"
+        )
     return array
+
+
+def is_by_rows(array: Array, type: Type) -> bool:
+    """Whether the array gives as rows and columns what the shader stores by columns. A flat one is that storage.
+
+    The kernel is then built to use the array where it lies; see source/compiler/store_by_rows.h.
+    """
+    return type.holds_column_major and (array.dtype.names is not None if type.scalar is None else len(array.shape) > 1)
+
+
+def as_dicts(value: Any) -> Any:
+    """With each structured array as a dict of its fields, for the frameworks, which have none."""
+    names = value.keys() if is_dict(value) else getattr(getattr(value, "dtype", None), "names", None)
+    return value if names is None else {name: as_dicts(value[name]) for name in names}
 
 
 def unpack(packed: Array, type: Type, is_derivative: bool, is_differentiable: bool = True) -> Any:
@@ -153,7 +171,7 @@ def _to_memory(value: object, type: Type, label: str, is_derivative: bool) -> Ar
             raise ValueError(f"{label} expects {type.name}, which takes {item_bytes} bytes, got {array.nbytes}")
         return _contiguous(array)
     if type.scalar is not None:
-        return _check_items(_to_numbers(value, type, label), type, type.stored_shape, label)
+        return _check_items(_to_numbers(value, type, label), type, type.shape, label)
     if array.dtype == type.storage:
         return _check_items(_contiguous(array), type, type.shape, label)
     if array.dtype.names is not None:
@@ -208,7 +226,7 @@ def _columns(
     value: object, type: Type, label: str, path: tuple[str, ...], outer: Shape, is_derivative: bool
 ) -> Iterator[tuple[tuple[str, ...], Type, Shape, Array]]:
     for (name, part, _), given in zip(type.fields, type.field_values(value, label, is_derivative), strict=True):
-        place, shape = f"{label}.{name}", outer + part.stored_shape
+        place, shape = f"{label}.{name}", outer + part.shape
         if part.scalar is None:
             yield from _columns(given, part, place, (*path, name), shape, is_derivative)
         elif given is not None or not is_derivative:

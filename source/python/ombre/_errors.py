@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -30,11 +31,13 @@ def read_diagnostics(description: str) -> list[Diagnostic]:
     return [Diagnostic(*fields) for fields in json.loads(description)]
 
 
-def warn_of_losses(diagnostics: Iterable[Diagnostic], stacklevel: int = 1) -> None:
-    """Few people look in a list of warnings, and training on a wrong gradient shows no other sign."""
+def show_warnings(diagnostics: Iterable[Diagnostic]) -> None:
+    """Each is blamed on the nearest caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] == "ombre":
+        frame, level = frame.f_back, level + 1
     for diagnostic in diagnostics:
-        if diagnostic.code in ("lost-derivative", "continued-comment"):
-            warnings.warn(str(diagnostic), RuntimeWarning, stacklevel=stacklevel + 1)
+        warnings.warn(str(diagnostic), RuntimeWarning, stacklevel=level)
 
 
 class CompileError(Exception):

@@ -42,7 +42,7 @@ def _axes(*axes: object) -> str:
 
 def _memory_arrays(name: str, type: Type, outer: tuple[object, ...]) -> Iterator[tuple[str, str, str]]:
     if type.scalar is not None:
-        yield name, type.scalar.name, _axes(*outer, *type.stored_shape)
+        yield name, type.scalar.name, _axes(*outer, *type.shape)
     for field in type.fields:
         yield from _memory_arrays(f"{name}.{field.name}", field.type, outer + type.shape)
 

@@ -17,7 +17,7 @@ import numpy as np
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, xla
 
-from ._convert import to_leaf
+from ._convert import as_dicts, to_leaf
 from ._jax_ffi import run_in_xla
 from ._operator import Apply, Operator
 from ._places import Place, field_of, find_places, gather
@@ -76,24 +76,20 @@ def _operands(binding: Binding, index: int, value: Any) -> list[tuple[Place, Any
     leaf = binding.leaves[index]
     if index in binding.absent:
         return []
-    if index not in binding.returned and not _holds_jax_array(value):
+    # As raw bytes, rows and columns would be taken for the shader's own layout.
+    keeps_fields = leaf.type.holds_column_major and is_dict(as_dicts(value))
+    if index not in binding.returned and not _holds_jax_array(value) and not keeps_fields:
         array = to_leaf(value, leaf)
         if isinstance(value, str):
             return [((index, ()), value)]
         is_raw = array.dtype.names is not None or jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype
         return [((index, ()), array.reshape(-1).view(np.uint8) if is_raw else array)]
-    return [(place, _to_array(leaf, place[1], part)) for place, part in find_places([(index, _as_dicts(value))])]
+    return [(place, _to_array(leaf, place[1], part)) for place, part in find_places([(index, as_dicts(value))])]
 
 
 def _holds_jax_array(value: Any) -> bool:
     parts = jax.tree.leaves([part for _, part in find_places([(0, value)])])
     return any(isinstance(part, jax.Array) for part in parts)
-
-
-def _as_dicts(value: Any) -> Any:
-    """JAX has no structured arrays."""
-    names = value.keys() if is_dict(value) else getattr(getattr(value, "dtype", None), "names", None)
-    return value if names is None else {name: _as_dicts(value[name]) for name in names}
 
 
 def _to_array(leaf: Leaf, fields: tuple[str, ...], value: Any) -> Any:

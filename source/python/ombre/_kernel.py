@@ -11,10 +11,10 @@ import numpy as np
 
 from ._arrays import DeviceArray, Library, library_of, map_tree
 from ._callee import Callee, Matched
-from ._convert import to_leaf, to_memory_derivative
+from ._convert import is_by_rows, to_leaf, to_memory_derivative
 from ._errors import listing, suggestion
 from ._help import OfInstance, document_kernel, python_signature, shapes_in_a_line
-from ._program import Emitted, Groups, Mode, Program, Request, Role, Root, device_for, placeholder
+from ._program import Emitted, Groups, Mode, Request, Role, Root, device_for, placeholder
 from ._signature import Signature
 from ._types import DType, Shape, Type
 from ._writes import Passed, check_writes, finish_writes
@@ -179,9 +179,12 @@ class Kernel(Callee):
     def _dispatch(self, mode: Mode, values: Arguments, derivatives: Arguments, groups: GroupCounts) -> None:
         counts = self._group_counts(groups)
         library = library_of((*values.values(), *derivatives.values()), self._device)
-        request = self._request(mode, list(derivatives))
+        inputs = self._inputs(values, library)
+        by_rows = tuple([at for at, each in inputs.items() if is_by_rows(each.array, each.leaf.type)])
+        request = self._request(mode, list(derivatives))._replace(by_rows=by_rows)
         program = self._root.program(request, device_for(library, self._device))
-        inputs = self._inputs(values, program, library)
+        if missing := [name for at, name in enumerate(self._names) if at in program.used and name not in values]:
+            raise TypeError(f"{self._name} expects the arguments {listing(self._names)}, but lacks {listing(missing)}")
         # The backward kernel repeats the forward sweep. What only custom backward rules write is for the caller.
         for at in self._written() if mode == Mode.BACKWARD else ():
             inputs[at] = Passed.own(inputs[at].leaf, inputs[at].array.copy())
@@ -196,9 +199,7 @@ class Kernel(Callee):
             program.run(arrays, library, counts)
         finish_writes(written, library)
 
-    def _inputs(self, values: Arguments, program: Program, library: Library) -> dict[int, Passed]:
-        if missing := [name for at, name in enumerate(self._names) if at in program.used and name not in values]:
-            raise TypeError(f"{self._name} expects the arguments {listing(self._names)}, but lacks {listing(missing)}")
+    def _inputs(self, values: Arguments, library: Library) -> dict[int, Passed]:
         inputs = {}
         for at, (name, leaf) in enumerate(zip(self._names, self._leaves, strict=True)):
             if name in values:
@@ -274,10 +275,10 @@ def _zeros(type: Type, shape: Shape, library: Library) -> Any:
     """For a struct, a dict whose fields have `shape` in front of their own axes."""
     if type.scalar is not None:
         return library.own_zeros(shape, type.storage)
-    return {name: _zeros(part, shape + part.stored_shape, library) for name, part, _ in type.fields}
+    return {name: _zeros(part, shape + part.shape, library) for name, part, _ in type.fields}
 
 
 def _describe(type: Type) -> KernelParameter:
     scalars = type.scalar_types()
     scalar = scalars.pop() if type.is_unsized and len(scalars) == 1 else None
-    return KernelParameter(type.name, scalar, type.storage, type.stored_shape)
+    return KernelParameter(type.name, scalar, type.storage, type.shape)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._errors import read_diagnostics, require_choice, suggestion, warn_of_losses
+from ._errors import require_choice, suggestion
 from ._function import Function
 from ._help import OfInstance, document_entry_point
 from ._kernel import Kernel
@@ -34,7 +34,7 @@ class Module:
         self._found = _Found()
         self._token = new_token(self)
         #: The warnings.
-        self.diagnostics = read_diagnostics(shader.session.warnings())
+        self.diagnostics = list(shader.warnings)
 
     def __repr__(self) -> str:
         names = self._names()
@@ -197,9 +197,7 @@ def check_source(
         memory_budget,
         bool(deterministic),
     )
-    module = Module(shader, path, device)
-    warn_of_losses(module.diagnostics, stacklevel=3)
-    return module
+    return Module(shader, path, device)
 
 
 def _macro_text(value: object) -> str:

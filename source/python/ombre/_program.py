@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, DeviceArray, Library
-from ._errors import require_choice
+from ._errors import read_diagnostics, require_choice, show_warnings
 from ._types import Leaf
 
 Groups = tuple[int, int, int]
@@ -48,6 +48,7 @@ class Request(NamedTuple):
     varied_inputs: tuple[bool, ...] = ()
     sweeps: Sweeps = Sweeps.BACKWARD
     scratch: tuple[int, ...] = ()
+    by_rows: tuple[int, ...] = ()
 
 
 class Emitted(NamedTuple):
@@ -72,6 +73,8 @@ class Shader:
     def __init__(self, *arguments: Any) -> None:
         self._arguments = arguments
         self.session = _native.load(*arguments)
+        self.warnings = read_diagnostics(self.session.warnings())
+        show_warnings(self.warnings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Shader, self._arguments

@@ -93,6 +93,8 @@ class Binding:
         self.returned = returned
         #: The leaves of the function's own results, then those buffers.
         self.outputs = signature.outputs + [self.leaves[index] for index in returned]
+        #: The memory that holds column-major matrices.
+        self.column_major = [at for at, leaf in enumerate(self.leaves) if leaf.type.holds_column_major]
         self._is_flat = not self.absent and passed == sorted(passed) and all(declared[at].type.is_leaf for at in passed)
         self._batches: dict[tuple[tuple[Shape, ...], ...], Batch] = {}
         self._primal_programs: dict[tuple[Pattern, str], Program] = {}
@@ -189,7 +191,8 @@ class Binding:
 
     def primal_request(self, pattern: Pattern) -> Request:
         inactive = (False,) * len(self.leaves), (False,) * len(self.signature.outputs)
-        return Request(Mode.PRIMAL, self.given, pattern.rank, pattern.axes, *inactive, pattern.repeated_axes)
+        request = Request(Mode.PRIMAL, self.given, pattern.rank, pattern.axes, *inactive, pattern.repeated_axes)
+        return request._replace(by_rows=pattern.by_rows)
 
     def choose(self, selection: Any, keyword: str) -> list[int]:
         """The arguments that `selection` lists by position or by name, as positions."""

@@ -21,7 +21,7 @@ from torch.autograd import forward_ad
 
 from ._arrays import Torch, library_of
 from ._callee import Callee
-from ._convert import to_leaf
+from ._convert import as_dicts, to_leaf
 from ._operator import Apply, Operator
 from ._places import Place, find_places, gather
 from ._program import Groups
@@ -79,6 +79,8 @@ def refuse_written_gradient(leaf: Leaf) -> NoReturn:
 
 def prepare(binding: Binding, leaves: list[Any], device: str | None) -> tuple[Operator, list[torch.Tensor]]:
     """The operator for a call, and its operands."""
+    # As raw bytes, rows and columns would be taken for the shader's own layout.
+    leaves = [as_dicts(value) if at in binding.column_major else value for at, value in enumerate(leaves)]
     values = dict(find_places(pair for pair in enumerate(leaves) if pair[0] not in binding.absent))
     constants = {place: value for place, value in values.items() if isinstance(value, str)}
     tensors = {place: _to_tensor(binding, place, value) for place, value in values.items() if place not in constants}

@@ -45,13 +45,12 @@ class Type:
         #: Whether the memory holds any number of items, rather than one.
         self.is_unsized: bool = description.get("is_unsized", False)
         self.shape: Shape = tuple(description["shape"])
-        #: In memory, where a column-major matrix has its axes the other way round.
-        self.stored_shape = self.shape
-        if description.get("is_column_major"):
-            self.stored_shape = (*self.shape[:-2], self.shape[-1], self.shape[-2])
         self.scalar: DType | None = np.dtype(description["scalar"]) if "scalar" in description else None
         self.is_bool = description.get("scalar") == "bool"
         self.fields = [Field(name, Type(type), flag) for name, type, flag in description["fields"]]
+        self.holds_column_major: bool = description.get("is_column_major", False) or any(
+            field.type.holds_column_major for field in self.fields
+        )
         self.name = self._spell(description)
         #: The axes of a texture, before that of its channels; else zero.
         self.texture_axes: int = description.get("texture", ("", 0))[1]
@@ -71,7 +70,7 @@ class Type:
     def _storage(self) -> DType:
         if self.scalar is not None:
             return BOOL_STORAGE if self.is_bool else self.scalar
-        return np.dtype([(name, type.storage, type.stored_shape) for name, type, _ in self.fields], align=True)
+        return np.dtype([(name, type.storage, type.shape) for name, type, _ in self.fields], align=True)
 
     def scalar_types(self) -> set[DType]:
         if self.scalar is not None:

@@ -121,7 +121,8 @@ class BodyLinearizer {
       return;
     }
     if (instruction.results().empty() || !activity_.of(instruction.result())) return;
-    bind(instruction.results(), {primal.results(), {tangent_of(builder, primal, tangents)}});
+    bind(instruction.results(),
+         {primal.results(), {tangent_of(builder, primal, tangents, activity_.request.purpose == Purpose::Forward)}});
   }
 
   void visit_control(Builder& builder, Instruction& original) {

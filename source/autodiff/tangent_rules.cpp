@@ -20,11 +20,23 @@ struct Symbolic {
   Builder& builder;
 };
 
-Value* quotient_tangent(Builder& builder, const Instruction& division, const Values& tangents) {
+/// Zero in place of the reciprocal of a number that has nearly overflowed, whose tangent may have done so already.
+Value* flush_tiny_reciprocal(Builder& builder, Value* reciprocal) {
+  const Type* type = reciprocal->type();
+  // Each is so small that its square, the slope, rounds to zero.
+  double bound = type->scalar == ScalarKind::F16 ? 0x1.6p-13 : type->scalar == ScalarKind::F32 ? 0x1p-112 : 0x1p-1008;
+  Value* is_below = builder.apply(Op::Lt, {reciprocal, builder.module().real(type, bound)});
+  Value* is_above = builder.apply(Op::Gt, {reciprocal, builder.module().real(type, -bound)});
+  Value* is_tiny = builder.apply(Op::And, {is_below, is_above});
+  return builder.apply(Op::Select, {is_tiny, builder.module().zero(type), reciprocal});
+}
+
+Value* quotient_tangent(Builder& builder, const Instruction& division, const Values& tangents, bool is_forward_mode) {
   Symbolic symbolic{builder};
   Value* quotient = division.result();
   if (division.operand(0) == builder.module().real(division.type(), 1)) {
     // This spares a second division. The square of the quotient could leave the range where the derivative does not.
+    if (is_forward_mode) quotient = flush_tiny_reciprocal(builder, quotient);
     return builder.neg(builder.strong_mul(builder.strong_mul(tangents[1], quotient), quotient));
   }
   return builder.strong_div(symbolic.sub(tangents[0], symbolic.scale(tangents[1], quotient)), division.operand(1));
@@ -76,7 +88,7 @@ Value* or_zero(Builder& builder, Value* tangent, Value* primal) {
   return primal->type()->is_unsized() ? zeros_for_tape(builder, primal) : builder.module().zero(primal->type());
 }
 
-Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tangents) {
+Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tangents, bool is_forward_mode) {
   Symbolic symbolic{builder};
   switch (primal.op()) {
     case Op::Add: return symbolic.add(tangents[0], tangents[1]);
@@ -88,7 +100,7 @@ Value* tangent_of(Builder& builder, const Instruction& primal, const Values& tan
       return symbolic.add(first_term, symbolic.scale(tangents[1], primal.operand(0)));
     }
     case Op::Div:
-    case Op::StrongDiv: return quotient_tangent(builder, primal, tangents);
+    case Op::StrongDiv: return quotient_tangent(builder, primal, tangents, is_forward_mode);
     case Op::Rem: return remainder_tangent(builder, primal, tangents);
     case Op::WaveMin:
     case Op::WaveMax: return wave_extremum_tangent(builder, primal, tangents[0]);

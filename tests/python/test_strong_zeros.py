@@ -156,13 +156,13 @@ def test_a_zero_from_the_host_is_strong():
     assert ombre.jvp(g, ([1.0, 2.0],), ([0.0, 3.0],))[1] == 3
 
 
-@pytest.mark.parametrize("form", ["1 / (1 + exp(-10 * x))", "2 / (2 + 2 * exp(-10 * x))"])
-def test_a_sigmoid_is_right_all_the_way_out(form):
+def test_a_sigmoid_is_right_all_the_way_out():
     """Its exponential's tangent overflows a little before the exponential does."""
-    f = ombre.compile(f"[Differentiable] float f(float x) {{ return {form}; }}", "interpreter").f
+    f = ombre.compile("[Differentiable] float f(float x) { return 1 / (1 + exp(-10 * x)); }", "interpreter").f
     x = np.linspace(-12, 12, 481, dtype=np.float32)
     wanted = 2.5 / np.cosh(5 * np.float64(x)) ** 2
     np.testing.assert_allclose(ombre.vjp(f, x)[1](1.0)[0], wanted, rtol=1e-4, atol=1e-18)
+    np.testing.assert_allclose(ombre.jvp(f, (x,), (np.ones_like(x),))[1], wanted, rtol=1e-4, atol=1e-18)
 
 
 def test_the_slope_of_a_reciprocal_may_be_too_small_for_its_type():

@@ -54,7 +54,7 @@ def test_cases(path):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(0, 800, 101))
 def test_random_programs(seed):
-    program = generate(seed, without=("rules", "cuts"))
+    program = generate(seed, without=("rules", "cuts", "halves", "state"))
     module, count = ombre.compile(program.text(), device="interpreter"), 2 * (program.group_size or 10)
     arguments = oracle.draw_arguments(np.random.default_rng(seed), count)
     if not program.group_size:

@@ -11,10 +11,9 @@ import ombre
 from . import oracle
 from .subjects import Kernel, MappedFunction
 
-# Relative to one plus the size of what is expected.
-TOLERANCE = 2e-4
-# After a mismatch, the elements that rounding alone can change by this much are left out, and the others decide.
-EXCUSABLE_ROUNDING = TOLERANCE / 4
+# After a mismatch, the elements that rounding alone can change by this share of the tolerance are left out, and the
+# others decide.
+EXCUSABLE_ROUNDING = 0.25
 ATTEMPTS = 6
 # The others get more than one SIMD vector, and not a whole number of them.
 INTERPRETER_ELEMENTS, DEVICE_ELEMENTS = 3, 19
@@ -58,8 +57,8 @@ def draw_setup(program, seed):
     )
 
 
-def require_close(what, actual, expected, scale=None):
-    bound = TOLERANCE * (1 + (np.abs(expected) if scale is None else scale))
+def require_close(what, actual, expected, scale=None, tolerance=oracle.TOLERANCE):
+    bound = tolerance * (1 + (np.abs(expected) if scale is None else scale))
     if not np.all(np.abs(actual - expected) <= bound):
         raise Mismatch(f"wrong {what}:\n{actual}\nexpected\n{expected}")
 
@@ -94,7 +93,7 @@ def check_transposition(subject, sample, slopes, cotangent, gradients):
             tangents = oracle.draw_tangents(random, sample.arguments, tangents)
             _, slopes = subject.forward(sample.arguments, tangents)
         terms = np.concatenate([np.ravel(gradients[name] * tangents[name]) for name in tangents], dtype=np.float64)
-        require_close("gradient", terms.sum(), np.dot(cotangent, slopes), np.linalg.norm(terms))
+        require_close("gradient", terms.sum(), np.dot(cotangent, slopes), np.linalg.norm(terms), sample.slope_tolerance)
 
 
 def check_modes(subject, sample, setup):
@@ -103,7 +102,7 @@ def check_modes(subject, sample, setup):
         require_close("value", subject.value(sample.arguments), sample.values)
     values, slopes = subject.forward(sample.arguments, sample.tangents)
     require_close("value of forward mode", values, sample.values)
-    require_close("tangent", slopes, sample.slopes)
+    require_close("tangent", slopes, sample.slopes, tolerance=sample.slope_tolerance)
     require_close("tangent, by central differences", slopes[: len(sample.differences)], sample.differences)
 
     cotangent = np.linspace(1, 0.5, len(values), dtype=np.float32)
@@ -123,7 +122,8 @@ def check_sample(builds, sample, device):
         # The targets take only optimised code.
         actual = check_modes(builds.on(device, 2 if setup.level is None else setup.level), sample, setup)
         for what, array in expected.items():
-            require_close(f"{what}, against the interpreter", actual[what], array, np.abs(array).max())
+            tolerance = oracle.TOLERANCE if what == "value" else sample.slope_tolerance
+            require_close(f"{what}, against the interpreter", actual[what], array, np.abs(array).max(), tolerance)
 
 
 def samples(program, seed, setup, device):

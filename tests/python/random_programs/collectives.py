@@ -48,8 +48,8 @@ class Collectives(Statements):
 
     def memory_variables(self):
         """What a function that is not pure reaches, besides its arguments."""
-        places = [in_memory(INT, "tally")] * ("statics" in self.features)
-        if self.group_size:
+        places = [in_memory(INT, "tally"), in_memory(VECTOR, "carried")] * ("statics" in self.features)
+        if self.group_size or "state" in self.features:
             # Python has only the group's own part of the buffer.
             places.append(in_memory(None, "state").part(ROW, "[id]", LANE))
         if "tile" in self.features:
@@ -60,8 +60,6 @@ class Collectives(Statements):
             variables += [Variable(staged, is_writable=False)] * 2
         if self.group_size:
             variables.append(Variable(LANE, is_writable=False, bound=self.group_size))
-        if self.group_size and "statics" in self.features:
-            variables.append(Variable(in_memory(VECTOR, "carried"), is_writable=False))
         return variables
 
     def choices(self):
@@ -98,7 +96,7 @@ class Collectives(Statements):
         def action(frames):
             frames[0]["memory"]["staged"][:] = [stored(frame, FLOAT, value.evaluate(frame)) for frame in frames]
 
-        if "staged" in str(value):
+        if "staged" in str(value) or "lambdas" in self.features:  # A lambda may read it unseen.
             return collective(action, f"float {name} = ", value, f"; {BARRIER}\nstaged[lane] = {name}; {BARRIER}")
         return collective(action, f"{BARRIER}\nstaged[lane] = ", value, f"; {BARRIER}")
 

@@ -4,7 +4,9 @@ They are Python's complex numbers, with the derivative times `STEP` as the imagi
 rounding of the real part, so arithmetic and `cmath` apply the chain rule exactly, and at the speed of C.
 """
 
+import contextlib
 import math
+import struct
 
 STEP = 2.0**-100
 MIN_MARGIN = 1e-4
@@ -12,6 +14,10 @@ MAX_VALUE = 200.0
 MAX_SLOPE = 500.0
 # A few roundings of a float32.
 NOISE = 3e-7
+# A rounding of a half, and how far a float32 that is about to become one may be from its exact value.
+HALF_NOISE, HALF_MARGIN = 1e-3, 5e-6
+#: Where the noise of halves comes from, inside `noisy_halves`.
+half_noise = None
 
 
 class Fragile(Exception):
@@ -58,6 +64,35 @@ def store(x):
     if not (abs(x.real) <= MAX_VALUE and abs(x.imag) <= MAX_SLOPE * STEP):
         raise Fragile
     return x
+
+
+def nearest_half(number):
+    return struct.unpack("e", struct.pack("e", number))[0]
+
+
+def rounded(x):
+    """The result of arithmetic on halves, which is exact until it is rounded. Rounding has slope 1."""
+    gain = 1 + half_noise.uniform(-HALF_NOISE, HALF_NOISE) if half_noise else 1
+    return complex(nearest_half(store(x).real), x.imag * gain)
+
+
+def to_half(x):
+    """Of a number that float32 has only nearly. Close to the middle between two halves, it may become either."""
+    margin = HALF_MARGIN * (1 + abs(store(x).real))
+    if half_noise and x.real != 0 and nearest_half(x.real - margin) != nearest_half(x.real + margin):
+        raise Fragile
+    return rounded(x)
+
+
+@contextlib.contextmanager
+def noisy_halves(random):
+    """Slopes lose what a half would, and a conversion that could go either way is fragile."""
+    global half_noise
+    half_noise = random
+    try:
+        yield
+    finally:
+        half_noise = None
 
 
 def noisy_store(random):

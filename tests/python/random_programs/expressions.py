@@ -9,8 +9,11 @@ from .program import (
     BOOL,
     BUFFER,
     BUFFER_LENGTH,
+    DOUBLE,
     FLOAT,
+    HALF,
     INT,
+    LAMBDA,
     MAP,
     MATRIX,
     VECTOR,
@@ -21,7 +24,9 @@ from .program import (
 
 COMPARISONS = [("<", operator.lt), ("<=", operator.le), ("==", operator.eq), ("!=", operator.ne), (">=", operator.ge)]
 # The types of which there is always a value, with no variable to hold one.
-CONSTRUCTED = (BOOL, INT, FLOAT, VECTOR, MATRIX, MAP)
+CONSTRUCTED = (BOOL, INT, FLOAT, HALF, DOUBLE, VECTOR, MATRIX, MAP)
+# These features have many operations, so each program favours this share of them.
+FAVOURED = {"intrinsics": 0.3, "infinities": 0.06}
 
 
 @dataclass(eq=False)
@@ -52,8 +57,7 @@ class Expressions:
         self.seen = []
         self.operations = {kind: [] for kind in CONSTRUCTED}
         for feature, kind, *operation in OPERATIONS:
-            # Each program favours a few of the intrinsics, which are many.
-            if feature is None or (feature in features and (feature != "intrinsics" or self.chance(0.3))):
+            if feature is None or (feature in features and (feature not in FAVOURED or self.chance(FAVOURED[feature]))):
                 self.operations[kind].append(operation)
 
     def chance(self, probability):
@@ -95,7 +99,7 @@ class Expressions:
             return self.remember(self.condition(depth))
         if depth > 0 and wanted in CONSTRUCTED and self.chance(0.3 if wanted == INT else 0.7):
             return self.remember(self.operation(wanted, depth - 1))
-        if depth > 0 and wanted not in (BUFFER, MAP) and self.chance(0.12) and self.holders(wanted):
+        if depth > 0 and wanted not in (BUFFER, MAP, LAMBDA) and self.chance(0.12) and self.holders(wanted):
             return either(self.value(BOOL, 0), self.value(wanted, depth - 1), self.value(wanted, depth - 1))
         if wanted in (FLOAT, INT) and self.chance(0.2):
             return self.leaf() if wanted == FLOAT else self.index(5, 0)

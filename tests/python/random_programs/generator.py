@@ -6,12 +6,19 @@ often, so that even a small one has them interact.
 
 from random import Random
 
+from . import library
 from .collectives import Collectives
 from .expressions import Variable
 from .program import (
     BUFFER,
+    DOUBLE,
+    DOUBLE_AND_FLOAT,
+    DOUBLES,
     FLOAT,
     GRID,
+    HALF,
+    HALF_AND_FLOAT,
+    HALVES,
     INNER,
     INT,
     LONG,
@@ -30,9 +37,15 @@ from .statements import assignment
 
 HOST_PARAMETERS = [("x", FLOAT), ("v", VECTOR), ("row", ROW), ("n", INT), ("shared_row", ROW), ("data", BUFFER)]
 TYPES = [FLOAT, VECTOR, VECTOR, MATRIX, ROW, ROW, LONG, GRID, VECTORS, INNER, OUTER]
+TYPES_OF_FEATURES = {
+    "dispatch": [MAP],
+    "halves": [HALF, HALVES, HALF_AND_FLOAT],
+    "doubles": [DOUBLE, DOUBLES, DOUBLE_AND_FLOAT],
+}
 # The share of programs that may have each. "cuts" are `detach` and a rule that is not the true derivative.
 # "arrays" are loops over whole arrays, in functions that stay calls. "extremes" are very deep nests of loops, and
-# very wide switches.
+# very wide switches. "unmarked" leaves `[Differentiable]` and `IDifferentiable` out. "state" gives a mapped function
+# the buffer that a kernel has, to write and read back. "infinities" are those that the result does not use, and NaNs.
 FEATURES = {
     "exits": 0.75,
     "labels": 0.25,
@@ -43,7 +56,13 @@ FEATURES = {
     "dispatch": 0.12,
     "rules": 0.3,
     "cuts": 0.2,
-    "statics": 0.15,
+    "statics": 0.2,
+    "state": 0.15,
+    "unmarked": 0.35,
+    "lambdas": 0.2,
+    "halves": 0.12,
+    "doubles": 0.12,
+    "infinities": 0.25,
     "arrays": 0.08,
     "extremes": 0.004,
 }
@@ -65,7 +84,12 @@ class Generator(Collectives):
             size -= share
         parameters = [Parameter("", kind, name) for name, kind in HOST_PARAMETERS]
         functions.append(self.define(Function("f", parameters, FLOAT), functions, size))
-        return Program(functions, self.group_size, self.features)
+        return Program(functions, self.group_size, self.features, self.twins())
+
+    def twins(self):
+        if "unmarked" not in self.features:
+            return {}
+        return library.PLAIN_TWINS | ({"Outer": "MixedOuter"} if self.chance(0.4) else {})
 
     def helper(self, earlier, size):
         has_rules = "rules" in self.features and self.chance(0.7)
@@ -74,7 +98,9 @@ class Generator(Collectives):
         kinds = [FLOAT, INT] + [BUFFER] * (not is_pure) + [MAP] * is_generic
         parameters = [Parameter("", kind, self.fresh("p")) for kind in kinds]
         types = [kind for kind in self.types if kind != MAP or not (has_rules or is_generic)]
-        if "arrays" in self.features:
+        if has_rules and "unmarked" in self.features:  # A rule needs a `DifferentialPair` of each type.
+            types = [kind for kind in types if not kind.fields]
+        if "arrays" in self.features and self.types[1] in types:
             types += [self.types[1]] * 3
         for kind in self.random.choices(types, k=self.random.randint(1, 3)):
             parameters.append(Parameter(self.pick(["", "inout", "inout", "out"]), kind, self.fresh("p")))
@@ -88,7 +114,8 @@ class Generator(Collectives):
         self.start(function, callees)
         self.result = None if is_collective else function.result
         self.fuel = size
-        function.attributes = "[Differentiable]" + ("[noinline]" if "arrays" in self.features else self.pick(HINTS))
+        mark = "" if "unmarked" in self.features and self.chance(0.85) else "[Differentiable]"
+        function.attributes = mark + ("[noinline]" if "arrays" in self.features else self.pick(HINTS))
         function.body = self.opening(function)
         while self.fuel > 0:
             function.body.append(self.group_statement() if is_collective else self.statement())
@@ -124,7 +151,8 @@ def generate(seed, without=()):
     random, is_kernel = Random(seed), seed % 2 == 1
     shares = FEATURES | KERNEL_FEATURES if is_kernel else FEATURES
     features = frozenset(name for name, share in shares.items() if random.random() < share).difference(without)
-    types = [FLOAT, *random.sample(TYPES, random.choice([1, 1, 2]))] + [MAP] * ("dispatch" in features)
+    types = [FLOAT, *random.sample(TYPES, random.choice([1, 1, 2]))]
+    types += [random.choice(choices) for feature, choices in TYPES_OF_FEATURES.items() if feature in features]
     if "arrays" in features:
         types = [FLOAT, random.choice([ROW, LONG, LONG]), *types[2:]]
     size = min(max(round(random.lognormvariate(LOG_SIZE, LOG_SPREAD)), 2), MAX_SIZE)

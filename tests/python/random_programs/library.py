@@ -10,6 +10,10 @@ DECLARATIONS = {
     "Vectors": "typealias Vectors = float3[2];",
     "Inner": "struct Inner : IDifferentiable { float x; float3 v; float row[4]; int n; }",
     "Outer": "struct Outer : IDifferentiable { Inner inner[2]; float w; }",
+    "Doubles": "typealias Doubles = double[3];",
+    "HalfAndFloat": "struct HalfAndFloat : IDifferentiable { half h; float x; half3 hs; }",
+    "DoubleAndFloat": "struct DoubleAndFloat : IDifferentiable { float x; double d; double ds[3]; }",
+    "applied": "float applied<F : IFunc<float, float>>(F function, float x) { return function(function(x)); }",
     "steep": """\
 [ForwardDerivative(steep_forward)][BackwardDerivative(steep_backward)] float steep(float x) { return 0.5 * x; }
 DifferentialPair<float> steep_forward(DifferentialPair<float> x) { return diffPair(0.5 * x.p, cos(x.p) * x.d); }
@@ -57,6 +61,32 @@ struct Then<A : IMap, B : IMap> : IMap {
 }
 BARRIER = "GroupMemoryBarrierWithGroupSync();"
 
+MARKED = [
+    "Inner",
+    "Outer",
+    "HalfAndFloat",
+    "DoubleAndFloat",
+    "IMap",
+    "Scale",
+    "scale",
+    "Ripple",
+    "ripple",
+    "Then",
+    "then",
+]
+MARKED += ["choose", "twice", "horner", "ramp"]
+#: For each, the name of a twin that is declared with no mark.
+PLAIN_TWINS = {name: ("Plain" if name[0].isupper() else "plain") + name[0].upper() + name[1:] for name in MARKED}
+
+
+def unmarked(text):
+    text = re.sub(r"\[Differentiable\] | : IDifferentiable", "", text)
+    return re.sub(rf"\b({'|'.join(MARKED)})\b", lambda name: PLAIN_TWINS[name[0]], text)
+
+
+DECLARATIONS |= {PLAIN_TWINS[name]: unmarked(DECLARATIONS[name]) for name in MARKED if name in DECLARATIONS}
+DECLARATIONS["MixedOuter"] = "struct MixedOuter : IDifferentiable { PlainInner inner[2]; float w; }"
+
 
 def names_in(text):
     """A function that makes a struct counts as the struct."""
@@ -76,10 +106,7 @@ def preamble(text, group_size):
 
 
 def entry_point(functions, group_size):
-    """Each invocation owns `state[id]` and `tile[slot]`, which all its functions may change. All may read `staged`.
-
-    Only an entry point may give a `static` variable a derivative, so the functions only read `carried`.
-    """
+    """Each invocation owns `state[id]` and `tile[slot]`, which all its functions may change. All may read `staged`."""
     starts = {
         "carried": "  carried = v[id] * x[id];\n",
         "tile": f"  tile[(lane + 1) % {group_size}] = v[id];\n",
@@ -99,6 +126,16 @@ void kernel(uint3 thread : SV_DispatchThreadID, uint index : SV_GroupIndex, unif
 """
 
 
+# What the host maps in place of `f`, if the functions use `state`. Each element owns `state[own]`.
+WITH_STATE = """\
+float with_state(float x, float3 v, Row row, int n, Row shared_row, StructuredBuffer<float> data, int own) {
+  id = own;
+  state[id] = row;
+  return f(x, v, row, n, shared_row, data);
+}
+"""
+
+
 def completed(functions, group_size):
-    text = functions + (entry_point(functions, group_size) if group_size else "")
+    text = functions + (entry_point(functions, group_size) if group_size else WITH_STATE * ("state[" in functions))
     return preamble(text, group_size) + text

@@ -9,7 +9,7 @@ import math
 import operator
 
 from . import dual
-from .program import FLOAT, INT, LONG, MAP, MATRIX, ROW, VECTOR
+from .program import DOUBLE, FLOAT, HALF, HALVES, INT, LAMBDA, LONG, MAP, MATRIX, ROW, VECTOR
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
@@ -97,12 +97,70 @@ INTRINSICS = {
     "select({0} < 0.13, {1}, {2})": lambda x, a, b: a if dual.less(x, 0.13) else b,
 }
 
+# Text that is infinite or a NaN for every `{1}`, with a slope that is infinite or a NaN too.
+INFINITIES = [
+    "exp(100.0 + sin({1}))",
+    "((2.0 + sin({1})) / abs(0.0 * {1}))",
+    "(-log(abs(0.0 * {1})))",
+    "pow(3.0 + cos({1}), 200.0)",
+]
+NANS = [
+    "log(sin({1}) - 2.0)",
+    "asin(2.5 + sin({1}))",
+    "normalize(0.0 * float3({1})).x",
+    "(exp(100.0 + sin({1})) - exp(99.0 + cos({1})))",
+]
+# Ways to give `{0}` that leave BAD unused, and others that absorb an infinity.
+IGNORING = [
+    "select(sin({1}) < 2.0, {0}, BAD)",
+    "select(bool2(cos({1}) > 2.0, true), float2(BAD, 0.5), float2({0}, BAD)).x",
+    "(float2({0}, BAD) * float2(1.0, {1})).x",
+    "float3(BAD, {0}, BAD)[1 + int(sin({1}) > 2.0)]",
+    "min({0}, BAD)",
+    "max(-BAD, {0})",
+]
+ABSORBING = [
+    "({0} + 1.0 / (1.0 + BAD))",
+    "({0} + exp(-BAD))",
+    "({0} * tanh(BAD))",
+    "({0} * saturate(BAD))",
+    "({0} + {0} / BAD)",
+]
+UNUSED = [way.replace("BAD", bad) for way in IGNORING for bad in INFINITIES + NANS]
+UNUSED += [way.replace("BAD", bad) for way in ABSORBING for bad in INFINITIES * 2]
+# Each has a side that is a NaN or has an infinite slope only where it is not chosen.
+GUARDED = {
+    "select({0} < 0.13, {1}, sqrt({0} - 0.03))": lambda a, b: b if dual.less(a, 0.13) else cmath.sqrt(a - 0.03),
+    "select({0} < 0.13, {1}, log(max({0}, 0.0)))": lambda a, b: b if dual.less(a, 0.13) else cmath.log(a),
+}
+
+ON_DOUBLES = {
+    "({0} + {1})": operator.add,
+    "({0} * {1} - 0.25l)": lambda a, b: a * b - 0.25,
+    "({0} / (2.0l + cos({1})))": lambda a, b: a / (2 + cmath.cos(b)),
+    "sin({0})": cmath.sin,
+    "sqrt(1.0l + {0} * {0})": lambda x: cmath.sqrt(1 + x * x),
+    "tanh({0})": cmath.tanh,
+}
+# No product is added to anything, since a device may fuse the two, and round once.
+ON_HALVES = {
+    "({0} + {1})": lambda a, b: dual.rounded(a + b),
+    "({0} - {1})": lambda a, b: dual.rounded(a - b),
+    "max({0} * {1}, -3.0h)": lambda a, b: dual.maximum(dual.rounded(a * b), -3),
+    "(-{0})": operator.neg,
+    "sin({0})": lambda x: dual.to_half(cmath.sin(x)),
+    "lerp({0}, {1}, 0.25h)": lambda a, b: dual.to_half(a + (b - a) / 4),
+}
+
+
+def on(kind, feature, table):
+    for template, function in table.items():
+        yield feature, kind, template, function, [kind] * sum(f"{{{n}}}" in template for n in range(3))
+
 
 def on_floats_and_vectors(feature, table):
-    for template, function in table.items():
-        count = sum(f"{{{n}}}" in template for n in range(3))
-        yield feature, FLOAT, template, function, [FLOAT] * count
-        yield feature, VECTOR, template, elementwise(function), [VECTOR] * count
+    yield from on(FLOAT, feature, table)
+    yield from on(VECTOR, feature, {template: elementwise(function) for template, function in table.items()})
 
 
 # The feature that allows it, if it needs one; its type, text and meaning; and the types of its operands.
@@ -137,6 +195,18 @@ OPERATIONS = [
         lambda v, m: [dot(v, xy) for xy in zip(*m, strict=True)],
         [VECTOR, MATRIX],
     ),
+    *on(FLOAT, "infinities", dict.fromkeys(UNUSED, lambda used, unused: used)),
+    *[*on_floats_and_vectors("infinities", GUARDED)] * 4,
+    *on(DOUBLE, "doubles", ON_DOUBLES),
+    *[("doubles", DOUBLE, "double({0})", lambda x: x, [FLOAT])] * 3,
+    *[("doubles", FLOAT, "float({0})", lambda x: x, [DOUBLE])] * 4,
+    *on(HALF, "halves", ON_HALVES),
+    *[("halves", HALF, "half({0})", dual.to_half, [FLOAT])] * 3,
+    ("halves", HALF, "dot({0}, {1})", lambda a, b: dual.to_half(dot(a, b)), [HALVES] * 2),
+    *[("halves", FLOAT, "float({0})", lambda x: x, [HALF])] * 4,
+    ("halves", VECTOR, "float3(half3({0}))", elementwise(dual.to_half), [VECTOR]),
+    *[("lambdas", FLOAT, "{0}({1})", lambda function, x: function(x), [LAMBDA, FLOAT])] * 5,
+    *[("lambdas", FLOAT, "applied({0}, {1})", lambda function, x: function(function(x)), [LAMBDA, FLOAT])] * 2,
     *[("cuts", FLOAT, "detach({0})", lambda x: x.real, [FLOAT])] * 2,
     *[("cuts", FLOAT, "steep({0})", lambda x: dual.chain(x, 0.5 * x.real, math.cos(x.real)), [FLOAT])] * 2,
     *[("generics", FLOAT, "horner({0}, cos({1}))", horner, [kind, FLOAT]) for kind in (ROW, LONG)],

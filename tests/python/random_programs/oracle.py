@@ -17,6 +17,8 @@ MAPPED = ("x", "v", "row", "n")
 STATE_WEIGHTS = [1.0, 0.5, -0.75, 1.25]
 DIFFERENCE_STEP = 2.0**-23
 NOISY_RUNS = 8
+# Relative to one plus the size of what is expected. A slope that passes through halves is rounded as they are.
+TOLERANCE, TOLERANCE_OF_HALF_SLOPES = 2e-4, 1e-2
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Sample:
     slopes: np.ndarray
     #: The slopes of the first group again, by central differences. Empty if the program has no true derivative.
     differences: np.ndarray
+    slope_tolerance: float = TOLERANCE
 
 
 def draw_arguments(random, count):
@@ -61,7 +64,8 @@ def evaluate(program, arguments, tangents, step=dual.STEP * 1j, store=dual.store
     group |= {"rounds": inputs["rounds"], "tally": 2, "store": store}
     f, frames = program.functions[-1], []
     for lane, own in enumerate(zip(x, v, rows, n, strict=True)):
-        memory = group | {"lane": lane, "slot": lane, "carried": [part * x[lane] for part in v[lane]]}
+        carried = [part * x[lane] if program.group_size else 0 for part in v[lane]]
+        memory = group | {"lane": lane, "slot": lane, "carried": carried}
         frames.append(f.enter([*own, inputs["shared_row"], inputs["data"]], memory))
     try:
         results = np.array([store(result) for result in f.call_together(frames)], complex)
@@ -90,28 +94,34 @@ def take_sample(program, random, count, wrt):
         inputs = select(arguments, group), select(tangents, group)
         with contextlib.suppress(dual.Fragile):
             result = evaluate(program, *inputs)
-            if not kept and "cuts" not in program.features:
+            if not kept and program.features.isdisjoint(["cuts", "halves"]):
                 differences = central_differences(program, *inputs)
             results.extend(result)
             kept.extend(group)
     if not kept:
         return None
     results = np.array(results)
-    return Sample(select(arguments, kept), select(tangents, kept), results.real, dual.slope(results), differences)
+    tolerance = TOLERANCE_OF_HALF_SLOPES if "halves" in program.features else TOLERANCE
+    inputs = select(arguments, kept), select(tangents, kept)
+    return Sample(*inputs, results.real, dual.slope(results), differences, tolerance)
 
 
 def rounding_error(program, sample, group):
-    """About the most that float32 could change a value or a slope of the group, relative to one plus its size."""
-    store, worst = dual.noisy_store(Random(0)), 0.0
+    """About the most that rounding could change a value or a slope of the group, as a share of its tolerance."""
+    random, worst = Random(0), 0.0
+    store = dual.noisy_store(random)
     for _ in range(NOISY_RUNS):
         arguments = select(sample.arguments, group)
         arguments |= {name: np.vectorize(store)(arguments[name].astype(complex)).real for name in SHAPES}
         try:
-            noisy = evaluate(program, arguments, select(sample.tangents, group), store=store)
+            with dual.noisy_halves(random):
+                noisy = evaluate(program, arguments, select(sample.tangents, group), store=store)
         except dual.Fragile:
             return np.inf
-        for actual, exact in (noisy.real, sample.values[group]), (dual.slope(noisy), sample.slopes[group]):
-            worst = max(worst, np.max(np.abs(actual - exact) / (1 + np.abs(exact))))
+        values = noisy.real, sample.values[group], TOLERANCE
+        slopes = dual.slope(noisy), sample.slopes[group], sample.slope_tolerance
+        for actual, exact, tolerance in values, slopes:
+            worst = max(worst, np.max(np.abs(actual - exact) / (1 + np.abs(exact))) / tolerance)
     return worst
 
 
@@ -123,4 +133,4 @@ def well_conditioned(program, sample, bound):
         return None
     arguments, tangents = select(sample.arguments, kept), select(sample.tangents, kept)
     differences = sample.differences if kept[0] == 0 else np.zeros(0)
-    return Sample(arguments, tangents, sample.values[kept], sample.slopes[kept], differences)
+    return Sample(arguments, tangents, sample.values[kept], sample.slopes[kept], differences, sample.slope_tolerance)

@@ -16,8 +16,9 @@ from . import generator
 from .checks import require_close
 from .subjects import fresh_buffers, written_total
 
-# Slang leaves open what overlapping `inout` arguments do, and rules do not change values.
-NOT_COMPARED = ("aliasing", "rules")
+# Slang leaves open what overlapping `inout` arguments do, and rules do not change values. The runner's device has
+# only floats.
+NOT_COMPARED = ("aliasing", "rules", "halves", "doubles")
 FLAGS = ["-entry", "kernel", "-stage", "compute", "-target", "spirv", "-O0", "-fvk-use-scalar-layout"]
 UNIFORM_PARAMETER = r",\s+(uniform \S+ \w+)"
 

@@ -1,9 +1,10 @@
 """The tree of a program. Each node has its Slang text and its meaning side by side.
 
-In Python a float is a dual number, an aggregate a list, and an `IMap` a function. A frame maps the names of variables
-to their values, and "memory" to a dict of what the invocation reaches outside its functions.
+In Python a float is a dual number, an aggregate a list, and an `IMap` or a lambda a function. A frame maps the names
+of variables to their values, and "memory" to a dict of what the invocation reaches outside its functions.
 """
 
+import re
 from dataclasses import dataclass, field
 
 from . import library
@@ -17,6 +18,9 @@ class Type:
         #: Itself, and the types of all that it holds.
         self.holds = {self}.union(*(part.holds for part in parts))
 
+    def holds_reals(self):
+        return not self.holds.isdisjoint(REALS)
+
     def zero(self):
         return [part.zero() for part in self.parts] if self.parts else 0
 
@@ -24,6 +28,10 @@ class Type:
 BOOL = Type("bool")
 INT = Type("int")
 FLOAT = Type("float")
+HALF = Type("half")
+DOUBLE = Type("double")
+REALS = (FLOAT, HALF, DOUBLE)
+LAMBDA = Type("let")
 BUFFER = Type("StructuredBuffer<float>")
 MAP = Type("IMap")
 VECTOR = Type("float3", (FLOAT,) * 3)
@@ -34,6 +42,10 @@ GRID = Type("Grid", (ROW,) * 3)
 VECTORS = Type("Vectors", (VECTOR,) * 2)
 INNER = Type("Inner", (FLOAT, VECTOR, ROW, INT), ("x", "v", "row", "n"))
 OUTER = Type("Outer", (Type("Inner[2]", (INNER,) * 2), FLOAT), ("inner", "w"))
+HALVES = Type("half3", (HALF,) * 3)
+DOUBLES = Type("Doubles", (DOUBLE,) * 3)
+HALF_AND_FLOAT = Type("HalfAndFloat", (HALF, FLOAT, HALVES), ("h", "x", "hs"))
+DOUBLE_AND_FLOAT = Type("DoubleAndFloat", (FLOAT, DOUBLE, DOUBLES), ("x", "d", "ds"))
 BUFFER_LENGTH = 5
 
 
@@ -148,12 +160,12 @@ class Parameter:
         return f"{self.direction if direction is None else direction} {type_name} {self.name}".lstrip()
 
     def in_forward_rule(self):
-        return self.spelled(f"DifferentialPair<{self.type.name}>" if FLOAT in self.type.holds else self.type.name)
+        return self.spelled(f"DifferentialPair<{self.type.name}>" if self.type.holds_reals() else self.type.name)
 
     def in_backward_rule(self):
         if self.direction == "out":
             return self.spelled(f"{self.type.name}.Differential", "")
-        if FLOAT in self.type.holds:
+        if self.type.holds_reals():
             return self.spelled(f"DifferentialPair<{self.type.name}>", "inout")
         return self.spelled(self.type.name)
 
@@ -178,10 +190,10 @@ class Function:
     def __str__(self):
         body = block_text([*self.body, self.ending])
         if not self.rules:
-            return f"{self.attributes} {self.head(self.name)} {body}\n"
+            return f"{self.attributes} {self.head(self.name)} {body}\n".lstrip()
         name, arguments = self.name, ", ".join(each.name for each in self.parameters)
         rules = "".join(f"[{rule}Derivative({name}_{rule.lower()})]" for rule in self.rules)
-        text = f"{self.attributes} {self.head(name + '_body')} {body}\n"
+        text = f"{self.attributes} {self.head(name + '_body')} {body}\n".lstrip()
         text += f"[Differentiable]{rules}\n{self.head(name)} {{ return {name}_body({arguments}); }}\n"
         if "Forward" in self.rules:
             parameters = ", ".join(each.in_forward_rule() for each in self.parameters)
@@ -229,9 +241,12 @@ class Program:
     functions: list[Function]
     group_size: int | None
     features: frozenset[str]
+    #: For some of the library's names, a twin that lacks `IDifferentiable` or `[Differentiable]`.
+    twins: dict[str, str]
 
     def functions_text(self):
-        return "".join(map(str, self.functions))
+        text = "".join(map(str, self.functions))
+        return re.sub(rf"\b({'|'.join(self.twins)})\b", lambda name: self.twins[name[0]], text) if self.twins else text
 
     def text(self):
         return library.completed(self.functions_text(), self.group_size)

@@ -4,15 +4,19 @@ import cmath
 import contextlib
 import itertools
 import operator
+import re
 
 from .expressions import CONSTRUCTED, Expressions, Variable, both
-from .operations import ARITHMETIC, elementwise, horner, ramp
+from .operations import ARITHMETIC, INFINITIES, NANS, elementwise, horner, ramp
 from .program import (
     BOOL,
+    DOUBLE,
     FLOAT,
     INT,
+    LAMBDA,
     LONG,
     MAP,
+    REALS,
     ROW,
     VECTOR,
     Break,
@@ -41,7 +45,7 @@ def jump(kind, text, label=None):
 
 def stored(frame, kind, value):
     """What a variable holds, once it is given `value`."""
-    if kind == FLOAT:
+    if kind in (FLOAT, DOUBLE):
         return frame["memory"]["store"](value)
     if not kind.parts or kind == LONG:  # That is slow to walk, and each of its elements was stored or is a ramp's.
         return copy(value)
@@ -170,6 +174,8 @@ class Statements(Expressions):
     def choices(self):
         """Each kind of statement, with its weight."""
         choices = {self.update: 7, self.declaration: 1, self.swizzled_update: 0.5}
+        choices[self.lambda_declaration] = (1 if self.holders(LAMBDA) else 4) * ("lambdas" in self.features)
+        choices[self.replaced_value] = 2 * ("infinities" in self.features)
         if self.callable():
             choices[self.call] = 6 if self.uncalled else 2
         if len(self.enclosing) < MAX_NESTING and self.fuel >= 0:
@@ -195,6 +201,32 @@ class Statements(Expressions):
         kind = kind or self.pick([INT, BOOL, *self.types])
         value = combine(kind, "{{}}", kind.zero) if kind.parts and self.chance(0.08) else self.initializer(kind, 2)
         return assignment(self.declare(kind), "", value, f"{kind.name} ")
+
+    def lambda_declaration(self):
+        """It captures a copy of each local that it names, and reads memory when it is called."""
+        argument = local(FLOAT, self.fresh("t"))
+        with self.scope("lambda"):
+            self.variables += [Variable(argument, is_writable=False)] * 2
+            body = combine(
+                FLOAT, "0.5 * {0} + sin({1})", lambda a, b: 0.5 * a + cmath.sin(b), argument, self.value(FLOAT)
+            )
+        names, name = set(re.findall(r"\w+", str(body))), self.fresh("t")
+        self.variables.append(Variable(local(LAMBDA, name), is_writable=False))
+
+        def action(frame):
+            captured = {each: copy(frame[each]) for each in names if each in frame} | {"memory": frame["memory"]}
+            frame[name] = lambda x: body.evaluate(captured | {argument.template: x})
+
+        return Statement(action, f"let {name} = (float {argument}) => ", body, ";")
+
+    def replaced_value(self):
+        """A variable starts as an infinity or a NaN. A branch or a loop replaces that, which no pass can foresee."""
+        bad = combine(FLOAT, self.pick(INFINITIES + NANS).replace("{1}", "{0}"), lambda x: x, self.value(FLOAT, 0))
+        good, count = self.value(FLOAT, 1), self.value(INT, 0)
+        place, i = self.declare(FLOAT), self.fresh("i")
+        head = self.pick([["if (", count, " >= 0) "], [f"for (int {i} = 0; {i} <= ", count, f"; {i}++) "]])
+        replacement = assignment(place, "", good)
+        return Statement(replacement.action, f"float {place} = ", bad, " * 0.5; ", *head, *replacement.parts)
 
     def initializer(self, kind, depth):
         """A value, or a list of those of its parts."""
@@ -275,19 +307,26 @@ class Statements(Expressions):
         kind = variable.place.type
         if kind == MAP:
             return combine(FLOAT, "{0}.apply(0.5)", lambda map: map(0.5), variable.place)
+        if kind == LAMBDA:
+            operands = variable.place, self.value(FLOAT, 0)
+            if self.chance(0.5):
+                return combine(FLOAT, "{0}({1})", lambda function, x: function(x), *operands)
+            return combine(FLOAT, "applied({0}, {1})", lambda function, x: function(function(x)), *operands)
         if kind in (ROW, LONG) and "generics" in self.features and self.chance(0.4):
             return combine(FLOAT, "horner({0}, cos(0.25))", lambda terms: horner(terms, 0.25), variable.place)
         if VECTOR in kind.holds and self.chance(0.5):
             vector = self.descend(variable, VECTOR)
             return combine(FLOAT, "dot({0}, float3(0.5, 1, -2))", lambda v: 0.5 * v[0] + v[1] - 2 * v[2], vector)
-        return self.descend(variable, FLOAT)
+        real = self.descend(variable, self.pick([each for each in REALS if each in kind.holds]))
+        return real if real.type == FLOAT else combine(FLOAT, "float({0})", lambda x: x, real)
 
     def returning(self, kind, share=1):
         """A float takes in about that share of the variables, so that few statements are dead."""
         value = self.value(kind, 1)
         for variable in self.variables if kind == FLOAT else ():
-            holds = variable.place.type.holds
-            if variable.is_writable and (FLOAT in holds or MAP in holds) and self.chance(share):
+            held = variable.place.type
+            may_count = held == LAMBDA or (variable.is_writable and (held.holds_reals() or held == MAP))
+            if may_count and self.chance(share):
                 value = combine(FLOAT, "({0} + {1})", ARITHMETIC["+"], value, self.observed(variable))
 
         def action(frame):

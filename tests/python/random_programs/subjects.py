@@ -10,26 +10,33 @@ from .oracle import STATE_WEIGHTS
 NAMES = [name for name, _ in HOST_PARAMETERS]
 
 
-def uniforms(arguments):
-    """Only a batch of programs has one."""
-    return {"which": arguments["which"]} if "which" in arguments else {}
-
-
 class MappedFunction:
     def __init__(self, module, is_fused):
-        self.function = module.f
+        self.has_state = "with_state" in module
+        self.function = module.with_state if self.has_state else module.f
         self.is_fused = is_fused
 
+    def others(self, arguments):
+        """The arguments that have no derivative. Only a batch of programs has `which`."""
+        others = {"which": arguments["which"]} if "which" in arguments else {}
+        rows = arguments["row"]
+        if self.has_state:
+            others |= {"own": np.arange(len(rows), dtype=np.int32), "state": np.zeros_like(rows)}
+        return others
+
     def value(self, arguments):
-        return self.function(*map(arguments.get, NAMES), **uniforms(arguments))
+        return self.function(*map(arguments.get, NAMES), **self.others(arguments))
 
     def forward(self, arguments, tangents):
         listed = [[each.get(name) for name in NAMES] for each in (arguments, tangents)]
-        return ombre.jvp(self.function, *listed, **uniforms(arguments))
+        others = self.others(arguments)
+        if self.has_state:
+            listed = [listed[0] + [others.pop("own")], listed[1] + [None]]
+        return ombre.jvp(self.function, *listed, **others)
 
     def backward(self, arguments, cotangent, wrt):
         """The value, and the gradients."""
-        listed, named = [arguments[name] for name in NAMES], uniforms(arguments) | {"wrt": wrt}
+        listed, named = [arguments[name] for name in NAMES], self.others(arguments) | {"wrt": wrt}
         if self.is_fused:
             value, gradients = ombre.value_and_grad(self.function, *listed, cotangent=cotangent, **named)
         else:

@@ -99,22 +99,26 @@ T determinant<T : __BuiltinArithmeticType>(matrix<T, 4, 4> square)
 
 [Differentiable] T length<T : __BuiltinFloatingPointType>(T x) { return abs(x); }
 
+__intrinsic_op(hypot) T __hypot<T : __BuiltinFloatingPointType>(T a, T b, T c);
+
 [Differentiable] [ForwardDerivative(__d_length)]
 T length<T : __BuiltinFloatingPointType, let N : int>(vector<T, N> x)
 {
-    let scale = __scaleForSquaresOf(__wide(x));
-    let scaled = __wide(x) * scale;
-    return T(sqrt(dot(scaled, scaled)) / scale);
+    typealias W = T.__WideReal;
+    vector<W, 4> padded = W(0);
+    [ForceUnroll] for (int i = 0; i < N; i++) padded[4 - N + i] = W(x[i]);
+    W ofThree = __hypot(padded.y, padded.z, padded.w);
+    return T(N == 4 ? __hypot(W(0), padded.x, ofThree) : ofThree);
 }
 
+// One division serves all the components. The scale keeps it, and the products, from overflowing.
 [Differentiable]
 DifferentialPair<T> __d_length<T : __BuiltinFloatingPointType, let N : int>(DifferentialPair<vector<T, N>> x)
 {
     typealias W = T.__WideReal;
-    W scale = __scaleForSquaresOf(__wide(x.p));
-    let scaled = __wide(x.p) * scale;
-    W size = sqrt(dot(scaled, scaled));
-    return diffPair(T(size / scale), T(dot(scaled * (W(1) / select(size > W(0), size, W(1))), __wide(x.d))));
+    W size = length(__wide(x.p));
+    W scale = __scaleForSquares(detach(size));
+    return diffPair(T(size), T(dot(__wide(x.p) * scale, __wide(x.d)) / select(size > W(0), size * scale, W(1))));
 }
 
 [Differentiable] T distance<T : __BuiltinFloatingPointType>(T a, T b) { return abs(a - b); }

@@ -342,4 +342,41 @@ FOR_OTHER_TYPES(fmod, fmod)
   return Lane<V>(1) / sqrt(x);
 }
 
+template <class V>
+INLINE V sum_of_squares(V a, V b, V c) {
+  V sum = a * a;
+  sum = b * b + sum;
+  return c * c + sum;
+}
+
+template <class T>
+constexpr T smallest_full_sum = T(sizeof(T) == 8 ? 0x1p-962 : 0x1p-102);
+template <class T>
+constexpr T largest_safe_sum = T(sizeof(T) == 8 ? 0x1p1020 : 0x1p126);
+
+/// Whether a sum of squares has all its digits, and is far from overflow.
+template <class T>
+INLINE bool is_ordinary_sum(T sum) {
+  return sum >= smallest_full_sum<T> && sum <= largest_safe_sum<T>;
+}
+INLINE bool is_ordinary_sum(vf64 sum) { return all(mask((sum >= smallest_full_sum<f64>) & (sum <= largest_safe_sum<f64>))); }
+
+/// One comparison does for both ends, once the range has been moved to the top of the signed integers.
+INLINE bool is_ordinary_sum(vf32 sum) {
+  u32 shift = 0x7fffffff - bitcast<u32>(largest_safe_sum<f32>);
+  return !any(vi32(vu32(sum) + shift) < i32(bitcast<u32>(smallest_full_sum<f32>) + shift));
+}
+
+/// The rare sum that overflows or loses digits is made again, from operands that are scaled by a power of two.
+template <class V>
+INLINE V hypot(V a, V b, V c) {
+  V sum = sum_of_squares(a, b, c);
+  if (LIKELY(is_ordinary_sum(sum))) return sqrt(sum);
+  constexpr bool is_double = sizeof(Lane<V>) == 8;
+  auto is_small = mask(sum < smallest_full_sum<Lane<V>>), is_large = mask(sum > largest_safe_sum<Lane<V>>);
+  V down = select(is_large, all_of<V>(is_double ? 0x1p-520 : 0x1p-66), all_of<V>(1));
+  V scale = select(is_small, all_of<V>(is_double ? 0x1p600 : 0x1p100), down);
+  return sqrt(sum_of_squares(a * scale, b * scale, c * scale)) / scale;
+}
+
 }  // namespace ombre::cpu

@@ -36,6 +36,14 @@ bool compare(Op op, Scalar a, Scalar b) {
   return compare_numbers<uint64_t>(op, a.integer, b.integer);
 }
 
+/// `std::hypot` divides by the largest, so it misses whole results such as that of 2, 3 and 6.
+double root_of_squares(double a, double b, double c) {
+  double size = std::fmax(std::fabs(a), std::fmax(std::fabs(b), std::fabs(c)));
+  double scale = size > 0x1p500 ? 0x1p-520 : size < 0x1p-480 ? 0x1p600 : 1;
+  auto square = [&](double x) { return (x * scale) * (x * scale); };
+  return std::sqrt(square(a) + square(b) + square(c)) / scale;
+}
+
 double real_op(Op op, double a, double b) {
   switch (op) {
     case Op::Add: return a + b;
@@ -205,6 +213,7 @@ Scalar evaluate(Op op, ScalarKind result, ArrayRef<Scalar> operands, Precision p
     case Op::PackHalf: return make_integer(result, double_to_half(a.real));
     case Op::UnpackHalf: return make_real(result, half_to_double(a.integer));
     case Op::Fma: return make_real(result, std::fma(a.real, operands[1].real, b.real), precision);
+    case Op::Hypot: return make_real(result, root_of_squares(a.real, operands[1].real, b.real), precision);
     case Op::Eq:
     case Op::Ne:
     case Op::Lt:

@@ -181,6 +181,7 @@ CASES = [
     Case("acosh(a)", np.arccosh, above_one),
     Case("atanh(a)", np.arctanh, within_one),
     Case("length(u)", length, alike),
+    Case("length(vector<T, 4>(u, v.x))", lambda u, v: length(np.array([*u, v[0]])), alike),
     Case("distance(u, v)", lambda u, v: length(u - v), alike),
     Case("normalize(u).x", lambda u: unit(u)[0], alike),
     Case("reflect(u, v).x", lambda u, v: u[0] - 2 * dot(u, v) * v[0], for_reflection, True),
@@ -234,7 +235,7 @@ def draw(case, dtype, count, random):
 
 def exact(case, x):
     """The value, then the slope in each input."""
-    steps = np.minimum(np.abs(x) + (x == 0), 1) * np.longdouble(1e-40)
+    steps = np.minimum(np.abs(x) + (x == 0), 1) * np.longdouble("1e-900")
     rows = []
     for axis in range(input_count(case)):
         moved = x + 1j * steps * (np.arange(INPUTS) == axis)[:, None]
@@ -248,6 +249,8 @@ def allowance(case, x, expected, relative, info):
     allowed = relative * np.abs(expected) + floor
     if "u" in names_in(case):
         allowed[1:] += relative * np.abs(expected[1:]).max(0)
+    if "length" in case.expression or "distance" in case.expression:
+        allowed[1:] += 2 * floor / expected[0]
     if "normalize" in case.expression:
         allowed[0] += relative * info.smallest_normal**0.5
         allowed[1:] += np.where(length(x[:3]) * info.max > 1, relative / length(x[:3]), np.inf)
@@ -318,6 +321,12 @@ def test_functions_over_the_range_of_their_type(way, kind, monkeypatch):
     device = way if way in ("interpreter", "cpu") else use_device(way, monkeypatch)
     faults = sweep(kind, device, CASES, has_forward=way == "interpreter")
     assert not faults, "\n".join(faults)
+
+
+@pytest.mark.parametrize("way", ["vulkan", "hlsl"])
+def test_division_by_a_constant_zero(way, monkeypatch):
+    f = ombre.compile("float3 f(float3 x) { return x / float3(0, -0.0, 2); }", use_device(way, monkeypatch)).f
+    np.testing.assert_equal(f([[1, 1, 1], [-2, 0, 4]]), [[np.inf, -np.inf, 0.5], [-np.inf, np.nan, 2]])
 
 
 def test_hlsl(monkeypatch):

@@ -88,6 +88,7 @@ std::string_view break_at(const Node& node, const std::vector<double>& tangents,
     case ir::Op::Rem: return differs(ir::Op::Trunc, node.result.kind, quotient) ? "jump" : "";
     case ir::Op::Sqrt:
     case ir::Op::Pow: return node.values[0].real == 0 ? "kink" : "";
+    case ir::Op::Hypot: return node.result.real == 0 ? "kink" : "";
     case ir::Op::Atan2: return node.values[0].real == 0 && node.values[1].real <= 0 ? "jump" : "";
     default: return {};
   }

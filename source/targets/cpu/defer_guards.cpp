@@ -30,6 +30,7 @@ bool keeps_nans(const Instruction& user) {
     case Op::Fma:
     case Op::Sqrt:
     case Op::Rsqrt:
+    case Op::Hypot:
     case Op::Select:
     case Op::Construct:
     case Op::Splat:

@@ -1,5 +1,6 @@
 #include "targets/gpu/legalize_arithmetic.h"
 
+#include <cmath>
 #include <limits>
 #include <map>
 
@@ -158,7 +159,8 @@ class Legalizer {
 
   /// A driver may round each step of a function of halves, and those steps overflow where the result does not.
   Value* widen_half_maths(Builder& builder, Instruction& instruction) {
-    bool has_steps = instruction.has(Transcendental) || instruction.is(Op::Rem) || instruction.is(Op::Fma);
+    bool has_steps = instruction.has(Transcendental) || instruction.is(Op::Rem) || instruction.is(Op::Fma) ||
+                     instruction.is(Op::Hypot);
     if (!has_steps || instruction.type()->scalar != ScalarKind::F16) return nullptr;
     Values operands = instruction.operands();
     for (Value*& operand : operands) operand = builder.convert(operand, ScalarKind::F32);
@@ -194,9 +196,27 @@ class Legalizer {
     }
   }
 
+  /// Lavapipe gives an arbitrary number for a division by a zero that it can see. The product with infinity is the
+  /// same.
+  Value* divide_by_constant_zeros(Builder& builder, Instruction& division) {
+    auto* divisor = dyn_cast<Constant>(division.operand(1));
+    if (!divisor) return nullptr;
+    bool has_zero = false;
+    for (uint32_t at = 0; at < divisor->type()->width(); ++at) {
+      has_zero |= (divisor->type()->is_scalar() ? divisor : module_.part(divisor, at))->as_real() == 0;
+    }
+    if (!has_zero) return nullptr;
+    return by_component(builder, division, [&](const Values& operands) {
+      double by = cast<Constant>(operands[1])->as_real();
+      if (by != 0) return builder.div(operands[0], operands[1]);
+      return builder.mul(operands[0],
+                         like(builder, operands[0], std::copysign(std::numeric_limits<double>::infinity(), by)));
+    });
+  }
+
   Value* define_division(Builder& builder, Instruction& instruction) {
     bool is_remainder = instruction.is(Op::Rem);
-    if (instruction.type()->is_float()) return nullptr;
+    if (instruction.type()->is_float()) return is_remainder ? nullptr : divide_by_constant_zeros(builder, instruction);
     auto* divisor = dyn_cast<Constant>(instruction.operand(1));
     bool is_positive = range_of(instruction.operand(1)).least > 0 ||
                        (divisor && divisor->type()->is_scalar() && divisor->as_integer() > 0);

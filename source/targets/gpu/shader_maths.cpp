@@ -32,7 +32,8 @@ class Writer {
   Writer(ShaderMaths& maths, Region& body, ScalarKind kind) : maths_(maths), builder_(body), format_(kind) {}
 
   void write(Op op, const Values& parameters) {
-    builder_.yield({compute(op, parameters[0], parameters.back()).write(builder_)});
+    Formula result = op == Op::Hypot ? root_of_squares(parameters) : compute(op, parameters[0], parameters.back());
+    builder_.yield({result.write(builder_)});
   }
 
  private:
@@ -115,6 +116,19 @@ class Writer {
     Formula root = scaled * inverse;
     root = root + Formula(Op::Fma, {-root, root, scaled}) * (0.5 * inverse);
     return either(equals(x, 0) | equals(x, infinity), x, root * scale);
+  }
+
+  /// The parts are scaled by a power of two where their squares would overflow or lose digits.
+  Formula root_of_squares(const Values& parts) {
+    Formula a = parts[0], b = parts[1], c = parts[2];
+    Formula size = greatest(magnitude(a), greatest(magnitude(b), magnitude(c)));
+    Formula is_large = size > (format_.is_double ? 0x1p500 : 0x1p60);
+    Formula is_small = size < (format_.is_double ? 0x1p-480 : 0x1p-50);
+    double down = format_.is_double ? 0x1p-520 : 0x1p-66, up = format_.is_double ? 0x1p600 : 0x1p90;
+    Formula scale = either(is_large, down, either(is_small, up, size.like(1)));
+    for (Formula* part : {&a, &b, &c}) *part = *part * scale;
+    return apply(Op::Sqrt, {a * a + b * b + c * c}) *
+           either(is_large, 1 / down, either(is_small, 1 / up, size.like(1)));
   }
 
   Formula nearest_whole(const Formula& x) { return apply(Op::Floor, {x + 0.5}); }
@@ -242,7 +256,9 @@ class Writer {
 }  // namespace
 
 bool ShaderMaths::replaces(Op op, ScalarKind kind) const {
-  if (target_ == Target::Cuda || (kind != ScalarKind::F32 && kind != ScalarKind::F64)) return false;
+  if (kind != ScalarKind::F32 && kind != ScalarKind::F64) return false;
+  if (op == Op::Hypot) return true;
+  if (target_ == Target::Cuda) return false;
   // The error of a driver's exponential is no more than a change in the last place of its argument would make.
   if (op == Op::Exp || op == Op::Exp2) return kind == ScalarKind::F64;
   if (op == Op::Rem || has(op, Transcendental)) return true;

@@ -11,6 +11,8 @@ namespace ombre::gpu {
 /// doubles. Of floats they promise little: `sin` only from -pi to pi, `log` near 1 only to an absolute error, and so
 /// on.
 ///
+/// CUDA takes only `hypot` from here.
+///
 /// Each reduces its argument and sums a Taylor series. The error is a few units in the last place, but that of `pow`
 /// grows with its exponent.
 class ShaderMaths {

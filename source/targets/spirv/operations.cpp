@@ -130,7 +130,12 @@ Id FunctionEmitter::emit_elementwise(const Instruction& instruction) {
   const Type* type = instruction.type();
   if (auto core = core_instructions.find(instruction.op()); core != core_instructions.end()) {
     ensure(core->second[from->scalar] != OpNop, "SPIR-V has no instruction for an op on this type");
-    return emit(core->second[from->scalar], type, operands);
+    Id result = emit(core->second[from->scalar], type, operands);
+    // Without this, a driver may take the product for zero, though the other factor is infinite or a NaN.
+    if (instruction.is(Op::Mul) && type->is_float() && llvm::any_of(instruction.operands(), is_zero)) {
+      writer_.decorate(result, spv::Decoration::NoContraction);
+    }
+    return result;
   }
   if (instruction.is(Op::Convert)) return convert(operands[0], from, type);
   const Type* pair = module_.types.vector(ScalarKind::F32, 2);

@@ -100,7 +100,7 @@ INTRINSICS = {
 # Text that is infinite or a NaN for every `{1}`, with a slope that is infinite or a NaN too.
 INFINITIES = [
     "exp(100.0 + sin({1}))",
-    "((2.0 + sin({1})) / abs(0.0 * {1}))",
+    "((2.0 + sin({1})) / max(cos({1}) - 2.0, 0.0))",
     "(-log(abs(0.0 * {1})))",
     "pow(3.0 + cos({1}), 200.0)",
 ]

@@ -162,6 +162,7 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
   // The GPUs share their options, and the interpreter has the CPU's.
   Target target = is_for_gpu || pipeline_.is_always_for_gpu ? Target::Spirv : Target::Cpp;
   PipelineOptions options = options_for(target, pipeline_options());
+  options.makes_updates_atomic = true;
   options.specializations.emplace();
   reach_static_memory(*kernel.module, options);
   store_by_rows(*kernel.module, kernel.slots, kernel.by_rows);
@@ -179,6 +180,7 @@ BuiltKernel Session::finish(LoweredKernel kernel, bool is_for_gpu) {
     options.optimization.level = *pipeline_.level;
     run_pipeline(*kernel.module, options);
   } else {
+    run_passes(*kernel.module, {"make_updates_atomic"}, options);
     differentiate_unoptimized(*kernel.module, options);
   }
   if (options.differentiation.may_resume) keep_one_sweep(*kernel.module, kernel.slots, kernel.sweeps);

@@ -40,8 +40,8 @@ void run_entry_point(const ir::Module& module, Dispatch& dispatch, std::span<con
   } else {
     dispatch.group_count = launch.groups;
     dispatch.group_size = module.entry.group_size;
-    if (!dispatch.trace) dispatch.races.emplace(/*is_mapped=*/false);
   }
+  if (!dispatch.trace) dispatch.races.emplace(/*is_mapped=*/module.entry.element_count != nullptr);
   GroupRunner runner(dispatch);
   for_each_index(dispatch.group_count, [&](Index3 id) {
     dispatch.group_id = id;

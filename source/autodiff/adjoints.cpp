@@ -3,10 +3,15 @@
 #include <utility>
 
 #include "autodiff/tapes.h"
+#include "ir/cotangent_type.h"
 
 namespace ombre::autodiff {
 
 using namespace ir;
+
+Value* zero_cotangent(Module& module, const Value* linear) {
+  return module.zero(cotangent_type(module.types, linear->type()));
+}
 
 Value* add_values(Builder& builder, Value* a, Value* b) {
   if (is_zero(a)) return b;
@@ -31,7 +36,7 @@ void Adjoints::add(Value* value, Value* cotangent, const Values& path) {
 }
 
 Value* Adjoints::take(Value* value) {
-  if (!sums_[value].waiting.empty()) add(value, builder_.module().zero(value->type()));
+  if (!sums_[value].waiting.empty()) add(value, zero_cotangent(builder_.module(), value));
   Value* total = lend(value);
   if (total && total->region() && total->name.empty()) total->name = value->name;
   return total;
@@ -39,7 +44,7 @@ Value* Adjoints::take(Value* value) {
 
 Value* Adjoints::take_or_zero(Value* value) {
   Value* total = take(value);
-  return total ? total : builder_.module().zero(value->type());
+  return total ? total : zero_cotangent(builder_.module(), value);
 }
 
 Value* Adjoints::lend(Value* value) { return std::exchange(sums_[value].total, nullptr); }

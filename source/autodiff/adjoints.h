@@ -8,6 +8,9 @@
 
 namespace ombre::autodiff {
 
+/// The zero that is the cotangent of `linear`; see ir/cotangent_type.h.
+ir::Value* zero_cotangent(ir::Module& module, const ir::Value* linear);
+
 /// The sums of cotangents that one region has so far for each linear value. Null is a symbolic zero.
 ///
 /// Adding to an element of an array is O(1): it updates the array's sum, and never makes an array that is zero but for

@@ -14,6 +14,7 @@
 #include "autodiff/tiles.h"
 #include "autodiff/transpose.h"
 #include "base/diagnostics.h"
+#include "ir/cotangent_type.h"
 #include "passes/simplify.h"
 
 namespace ombre {
@@ -46,7 +47,8 @@ class VariableShadows {
   VariableShadows(Module& module, const CallPlan& plan) {
     for (Global* global : std::vector(module.globals())) {
       if (!plan.variables.contains(global)) continue;
-      global->shadow = module.add_global("d_" + global->name, global->space(), global->contents());
+      global->shadow =
+          module.add_global("d_" + global->name, global->space(), cotangent_type(module.types, global->contents()));
       variables_.push_back(global);
     }
   }
@@ -157,8 +159,13 @@ class Differentiator {
     ArrayRef<Value*> saved = builder.call(*halves.primal, arguments).results().drop_front(cotangents.size());
     shadows.clear_statics(builder, call);
     clear_tiles(builder, group_shadows_in(backward));
+    for (Value*& cotangent : cotangents) {
+      cotangent = convert_elements(builder, cotangent, cotangent_type(module_.types, cotangent->type()));
+    }
     Values gradients = builder.call(backward, concat(concat(arguments, saved), cotangents)).results();
-    for (auto [receiver, gradient] : llvm::zip(receivers, gradients)) receiver->replace_all_uses_with(gradient);
+    for (auto [receiver, gradient] : llvm::zip(receivers, gradients)) {
+      receiver->replace_all_uses_with(convert_elements(builder, gradient, receiver->type()));
+    }
     for (Value* result : call.results()) result->replace_all_uses_with(module_.zero(result->type()));
     call.erase();
   }
@@ -168,8 +175,9 @@ class Differentiator {
   Function& linearized_call(const CallPlan& how, const Instruction& call, const Values& receivers) {
     Function& callee = *call.attributes.callee;
     size_t count = callee.parameters().size();
-    Function& linearized =
-        module_.add_function(callee.name + ".forward", types_of(concat(callee.parameters(), receivers)));
+    TypeList parameters = types_of(callee.parameters());
+    for (const Value* receiver : receivers) parameters.push_back(parameters[receiver->index()]);
+    Function& linearized = module_.add_function(callee.name + ".forward", parameters);
     linearized.location = call.location;
     Linearizer::Duals arguments{ArrayRef<Value*>(linearized.parameters()).take_front(count).vec(), Values(count)};
     for (size_t index = 0; index < receivers.size(); ++index) {

@@ -5,6 +5,7 @@
 #include "base/diagnostics.h"
 #include "base/pointer_map.h"
 #include "ir/clone.h"
+#include "ir/cotangent_type.h"
 #include "passes/simplify.h"
 #include "passes/sink_into_arms.h"
 
@@ -140,9 +141,17 @@ class BodyLinearizer {
     if (!activity_.mirrored.contains(&original)) return;
     Values operands = primal.operands();
     operands[0] = cast<Global>(operands[0])->shadow;
-    if (original.has(Writes)) operands[1] = or_zero(builder, tangent(original.operand(1)), operands[1]);
-    Instruction& twin = builder.create(primal.op(), operands, types_of(primal.results()));
-    bind(original.results(), {primal.results(), twin.results()});
+    // A shadow may keep floats for halves.
+    const Type* own = original.has(Writes) ? operands[1]->type() : primal.type();
+    bool is_wider = operands[0]->type()->element != primal.operand(0)->type()->element;
+    const Type* stored = is_wider ? cotangent_type(builder.types(), own) : own;
+    if (original.has(Writes)) {
+      operands[1] = convert_elements(builder, or_zero(builder, tangent(original.operand(1)), operands[1]), stored);
+    }
+    Values found =
+        builder.create(primal.op(), operands, TypeList(primal.results().size(), stored), primal.attributes).results();
+    if (found.empty() || !original.has_uses()) return;
+    bind(original.results(), {primal.results(), {convert_elements(builder, found.front(), own)}});
   }
 
   Linearizer& linearizer_;

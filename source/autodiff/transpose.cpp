@@ -5,6 +5,7 @@
 
 #include "autodiff/checkpoints.h"
 #include "autodiff/transpose_rules.h"
+#include "ir/cotangent_type.h"
 
 namespace ombre::autodiff {
 
@@ -40,7 +41,7 @@ void align_trips_across_wave(Loop reversed) {
 }
 
 Value* sum_or_zero(const Transposition& at, Value* sum, const Value* linear) {
-  return sum ? sum : at.builder.module().zero(linear->type());
+  return sum ? sum : zero_cotangent(at.builder.module(), linear);
 }
 
 class FunctionTransposer {
@@ -56,12 +57,15 @@ class FunctionTransposer {
       backward.parameters().back()->name = parameter->name;
     }
     Values cotangents;
-    for (const Type* type : linear.result_types) cotangents.push_back(backward.body().add_argument(type));
+    auto add_cotangent = [&](const Type* tangent) {
+      return backward.body().add_argument(cotangent_type(linear.module().types, tangent));
+    };
+    for (const Type* type : linear.result_types) cotangents.push_back(add_cotangent(type));
 
     Builder builder(backward.body(), linear.location);
     Adjoints adjoints(builder, linearity_);
     for (size_t position : running_sums) {
-      adjoints.add(parameters[position], backward.body().add_argument(parameters[position]->type()));
+      adjoints.add(parameters[position], add_cotangent(parameters[position]->type()));
     }
     transpose_region(builder, adjoints, linear.body(), cotangents);
     Values results;
@@ -137,8 +141,15 @@ class FunctionTransposer {
     Function& callee = *call.attributes.callee;
     size_t count = callee.parameters().size();
     ArrayRef<Value*> results = call.results().take_back(callee.result_types.size());
-    Values cotangents = at.builder.call(*callee.rules.backward, backward_arguments(at, call, count, results)).results();
-    for (size_t index = 0; index < count; ++index) at.adjoints.add(call.operand(count + index), cotangents[index]);
+    Values arguments = backward_arguments(at, call, count, results);
+    // A rule has the types that its author gave it, which may be halves.
+    for (auto [argument, parameter] : llvm::zip(arguments, callee.rules.backward->parameters())) {
+      argument = convert_elements(at.builder, argument, parameter->type());
+    }
+    for (Value* cotangent : at.builder.call(*callee.rules.backward, arguments).results()) {
+      const Type* type = cotangent_type(at.builder.types(), cotangent->type());
+      at.adjoints.add(call.operand(count + cotangent->index()), convert_elements(at.builder, cotangent, type));
+    }
   }
 
   // The sums of the values that a region uses from outside go into it and come out again, larger.
@@ -163,7 +174,7 @@ class FunctionTransposer {
     for (size_t index = 0; index < outer.size(); ++index) {
       Value* sum = lent[index];
       if (llvm::any_of(sums_by_arm, [&](const Values& sums) { return sums[index] != lent[index]; })) {
-        sum = reversed.add_result(outer[index]->type());
+        sum = reversed.add_result(cotangent_type(at.builder.types(), outer[index]->type()));
         for (auto [arm, sums] : llvm::zip(reversed.regions(), sums_by_arm)) {
           arm->terminator().add_operand(sum_or_zero(at, sums[index], outer[index]));
         }

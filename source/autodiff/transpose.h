@@ -14,8 +14,9 @@ namespace ombre::autodiff {
 ///     yield %dz                              yield %dx
 ///   }                                      }
 ///
-/// The other parameters stay, and what is not linear is copied as it is. A read of a shadow becomes an addition to it,
-/// and a write a read and a zeroing. A loop that carries state is reversed with `Checkpoints`.
+/// A cotangent has the `cotangent_type` of its tangent. The other parameters stay, and what is not linear is copied as
+/// it is. A read of a shadow becomes an addition to it, and a write a read and a zeroing. A loop that carries state is
+/// reversed with `Checkpoints`.
 class Transposer {
  public:
   /// Works on what `splitter` made under `policy`.

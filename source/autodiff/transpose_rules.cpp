@@ -4,6 +4,7 @@
 
 #include "autodiff/tapes.h"
 #include "base/diagnostics.h"
+#include "ir/cotangent_type.h"
 
 namespace ombre::autodiff {
 
@@ -12,7 +13,7 @@ using namespace ir;
 namespace {
 
 Value* transposed_swizzle(Builder& builder, const Instruction& swizzle, Value* cotangent) {
-  const Type* source = swizzle.operand(0)->type();
+  const Type* source = cotangent_type(builder.types(), swizzle.operand(0)->type());
   Values components(source->width(), builder.module().zero(source->element));
   for (const auto& entry : llvm::enumerate(swizzle.attributes.literals)) {
     Value*& component = components[entry.value()];
@@ -61,9 +62,12 @@ Value* transposed_prefix_sum(Builder& builder, Value* cotangent) {
 
 void transpose_value_op(const Transposition& at, const Instruction& linear, Value* cotangent) {
   Builder& builder = at.builder;
-  Value* zero = builder.module().zero(linear.type());
+  Value* zero = builder.module().zero(cotangent->type());
+  auto type_for = [&](size_t index) { return cotangent_type(builder.types(), linear.operand(index)->type()); };
   auto is_linear = [&](size_t index) { return at.linearity.is_linear(linear.operand(index)); };
-  auto primal = [&](size_t index) { return at.primals[linear.operand(index)]; };
+  auto primal = [&](size_t index) {
+    return convert_elements(builder, at.primals[linear.operand(index)], type_for(index));
+  };
   auto give = [&](size_t index, Value* part) { at.adjoints.add(linear.operand(index), part); };
 
   switch (linear.op()) {
@@ -81,8 +85,8 @@ void transpose_value_op(const Transposition& at, const Instruction& linear, Valu
     case Op::Select:
       give(1, builder.apply(Op::Select, {primal(0), cotangent, zero}));
       return give(2, builder.apply(Op::Select, {primal(0), zero, cotangent}));
-    case Op::Convert: return give(0, builder.convert(cotangent, linear.operand(0)->type()->scalar));
-    case Op::Sum: return give(0, builder.splat(linear.operand(0)->type(), cotangent));
+    case Op::Convert: return give(0, builder.convert(cotangent, type_for(0)->scalar));
+    case Op::Sum: return give(0, builder.splat(type_for(0), cotangent));
     case Op::Splat: return give(0, sum_of_elements(builder, cotangent));
     case Op::Swizzle: return give(0, transposed_swizzle(builder, linear, cotangent));
     case Op::WaveSum: return give(0, builder.apply(Op::WaveSum, {cotangent}));
@@ -97,7 +101,7 @@ void transpose_value_op(const Transposition& at, const Instruction& linear, Valu
     case Op::Insert: {
       Values path = at.primals[linear.path()];
       give(1, builder.extract(cotangent, path));
-      return give(0, builder.insert(cotangent, builder.module().zero(linear.operand(1)->type()), path));
+      return give(0, builder.insert(cotangent, builder.module().zero(type_for(1)), path));
     }
     default: throw InternalError(fmt::format("'{}' of a tangent has no transpose", info(linear.op()).name));
   }
@@ -149,12 +153,14 @@ void transpose_access(const Transposition& at, const Instruction& access, ArrayR
   Values path = at.primals[access.path()];
   if (access.is(Op::Read)) {
     bool is_written = llvm::any_of(written, [&](const Global* global) { return global->shadow == shadow; });
-    if (Value* cotangent = at.adjoints.take(access.result())) transpose_read(at, shadow, path, cotangent, is_written);
+    Value* cotangent = at.adjoints.take(access.result());
+    if (cotangent) transpose_read(at, shadow, path, convert_elements(at.builder, cotangent, access.type()), is_written);
     return;
   }
   Value* stored = access.operand(1);
-  at.adjoints.add(stored, access.is(Op::Write) ? transposed_write(at.builder, shadow, path, stored->type())
-                                               : at.builder.read(shadow, path));
+  Value* cotangent =
+      access.is(Op::Write) ? transposed_write(at.builder, shadow, path, stored->type()) : at.builder.read(shadow, path);
+  at.adjoints.add(stored, convert_elements(at.builder, cotangent, cotangent_type(at.builder.types(), stored->type())));
 }
 
 }  // namespace

@@ -233,7 +233,8 @@ void replace_globals(Module& module, const Global& texture, Replacements& replac
   Global* shape = module.add_global(texture.name + "_shape", Space::Uniform, module.types.vector(ScalarKind::I32, 4));
   replacements[&texture] = {memory, shape};
   if (!texture.shadow) return;
-  memory->shadow = add_like(module, *texture.shadow, texture.shadow->space(), texels);
+  memory->shadow =
+      add_like(module, *texture.shadow, texture.shadow->space(), module.types.unsized(texture.shadow->contents()));
   replacements[texture.shadow] = {memory->shadow};
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "ir/cotangent_type.h"
+
 namespace ombre {
 
 std::vector<ir::Global*> host_globals(const ir::Module& module) {
@@ -22,11 +24,13 @@ ir::Function& add_kernel_function(ir::Function& original, Mode mode) {
   return kernel;
 }
 
-ir::Global* add_shadow(ir::Module& module, ir::Global& global, Mode mode) {
+ir::Global* add_shadow(ir::Module& module, ir::Global& global, Mode mode, bool keeps_halves) {
   bool is_only_read = mode == Mode::Forward && !ir::is_writable(global.space());
   ir::Space space = is_only_read ? ir::Space::Buffer : ir::Space::RWBuffer;
   global.is_differentiable = true;
-  global.shadow = module.add_global("d_" + global.name, space, global.contents());
+  const ir::Type* contents = global.contents();
+  if (mode == Mode::Backward && !keeps_halves) contents = cotangent_type(module.types, contents);
+  global.shadow = module.add_global("d_" + global.name, space, contents);
   global.shadow->location = global.location;
   return global.shadow;
 }

@@ -46,7 +46,8 @@ bool is_written(const ir::Global& global);
 /// Adds an empty function to be the entry point, named after `original` and the mode.
 ir::Function& add_kernel_function(ir::Function& original, Mode mode);
 
-/// Gives `global` the buffer that holds its tangent or its gradient.
-ir::Global* add_shadow(ir::Module& module, ir::Global& global, Mode mode);
+/// Gives `global` the buffer that holds its tangent or its gradient. Unless it `keeps_halves`, a gradient has the
+/// `cotangent_type`.
+ir::Global* add_shadow(ir::Module& module, ir::Global& global, Mode mode, bool keeps_halves = false);
 
 }  // namespace ombre

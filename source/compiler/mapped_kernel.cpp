@@ -5,6 +5,7 @@
 #include "base/diagnostics.h"
 #include "compiler/leaves.h"
 #include "ir/builder.h"
+#include "ir/cotangent_type.h"
 
 namespace ombre {
 namespace {
@@ -143,7 +144,7 @@ class KernelBuilder {
   void bind_memory(Global& global, uint32_t leaf) {
     slots_.push_back({&global, Role::Input, leaf});
     if (mapping_.mode == Mode::Primal || !mapping_.inputs[leaf].is_active) return;
-    slots_.push_back({add_shadow(module_, global, mapping_.mode), Role::InputDerivative, leaf});
+    slots_.push_back({add_shadow(module_, global, mapping_.mode, mapping_.keeps_halves), Role::InputDerivative, leaf});
   }
 
   bool spans_batch(uint32_t axes) const { return axes == (uint64_t{1} << mapping_.rank) - 1; }
@@ -292,7 +293,9 @@ class KernelBuilder {
 
   Values active_gradients(Builder& builder, Function& body, const Values& operands) {
     // A result that is left unused makes its argument inactive.
-    Values gradients = derivative_call(builder, Op::BackwardCall, body, operands, types_of(arguments_));
+    TypeList types = types_of(arguments_);
+    for (const Type*& type : types) type = mapping_.keeps_halves ? type : cotangent_type(module_.types, type);
+    Values gradients = derivative_call(builder, Op::BackwardCall, body, operands, types);
     Values active;
     for (auto [operand, gradient] : llvm::zip(operands_, gradients)) {
       if (mapping_.inputs[operand.leaf].is_active) active.push_back(gradient);
@@ -306,11 +309,12 @@ class KernelBuilder {
     auto gradient = gradients.begin();
     for (auto [leaf, index] : operands_) {
       if (!mapping_.inputs[leaf].is_active) continue;
+      Leaf stored = inputs_[leaf];
+      stored.type = (*gradient)->type();
       if (spans_batch(mapping_.inputs[leaf].axes)) {
-        write(inputs_[leaf], role, leaf, *gradient++);
+        write(stored, role, leaf, *gradient++);
       } else {
-        Global* sums = add_array(inputs_[leaf], Space::RWBuffer, role, leaf);
-        builder_.accumulate(sums, *gradient++, path_to(inputs_[leaf], index));
+        builder_.accumulate(add_array(stored, Space::RWBuffer, role, leaf), *gradient++, path_to(stored, index));
       }
     }
   }

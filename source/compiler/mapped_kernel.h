@@ -42,6 +42,8 @@ struct Mapping {
   /// Whether a backward kernel also writes the results. It does not if the function prints, or a custom rule could
   /// change them.
   bool is_fused = false;
+  /// Whether the host takes the gradient of a half as a half. Else it is a float; see ir/cotangent_type.h.
+  bool keeps_halves = false;
 };
 
 /// Makes the module's entry point a kernel that maps `function` over a batch. It is named after the function and the

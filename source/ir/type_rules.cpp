@@ -7,6 +7,8 @@
 #include "base/diagnostics.h"
 #include "ir/printer.h"
 
+#include "ir/cotangent_type.h"
+
 namespace ombre::ir {
 namespace {
 
@@ -285,6 +287,10 @@ class Rules {
   TypeList call() const {
     Signature signature = call_signature(self_.op(), *self_.attributes.callee);
     require_types(types_of(self_.operands()), signature.parameters, "the arguments");
+    // The host's backward call may take the cotangent of a half as a float.
+    for (auto [type, result] : llvm::zip(signature.results, self_.results())) {
+      if (self_.is(Op::BackwardCall) && result->type() == cotangent_type(types_, type)) type = result->type();
+    }
     return signature.results;
   }
 

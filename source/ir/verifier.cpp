@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "base/diagnostics.h"
+#include "ir/cotangent_type.h"
 #include "ir/printer.h"
 #include "ir/spelling.h"
 #include "ir/type_rules.h"
@@ -59,7 +60,9 @@ class Verifier {
                       "the initializer must have the type of the contents");
     if (!global.shadow) return;
     require_of_global(globals_.contains(global.shadow), "its shadow is not in the module");
-    require_of_global(global.shadow->contents() == global.contents(), "its shadow must have the same contents");
+    const Type* kept = global.shadow->contents();
+    require_of_global(kept == global.contents() || kept == cotangent_type(module_.types, global.contents()),
+                      "its shadow must have the same contents");
   }
 
   void check_entry() {

@@ -30,7 +30,7 @@ const CpuKernel& Kernels::get(const Variant& variant) {
 
 CpuKernel Kernels::build(Shader& shader, const Variant& variant) const {
   auto [module, host] = shader.lower_function(function_, "cpp", Checking::On);
-  Mapping mapping = {.mode = variant.mode, .active_outputs = variant.active_outputs};
+  Mapping mapping = {.mode = variant.mode, .active_outputs = variant.active_outputs, .keeps_halves = true};
   for (size_t input = 0; input < ports_.inputs.size(); ++input) {
     mapping.inputs.push_back({variant.is_mapped[input], variant.active_inputs[input]});
   }
@@ -38,6 +38,7 @@ CpuKernel Kernels::build(Shader& shader, const Variant& variant) const {
   std::vector<Slot> slots = add_mapped_kernel(*host.function, result_names, mapping);
   PipelineOptions options = options_for(Target::Cpp, {});
   options.specializations.emplace();
+  options.makes_updates_atomic = true;
   run_pipeline(*module, options);
 
   CpuKernel kernel;

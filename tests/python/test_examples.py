@@ -88,6 +88,7 @@ def slow_page(page, *libraries):
 PAGES = ["README.md", "docs/command-line.md", "docs/migrating.md", "docs/debugging.md", "docs/undefined.md"]
 PAGES += [
     slow_page("docs/python.md"),
+    slow_page("docs/sums.md"),
     slow_page("docs/tutorial.md"),
     slow_page("docs/jax.md", "jax"),
     slow_page("docs/pytorch.md", "torch"),

@@ -9,9 +9,10 @@ import numpy as np
 
 from ._arrays import NUMPY, Array, Library, map_tree
 from ._convert import is_by_rows, to_derivative, to_leaf, to_memory_derivative, unpack
+from ._halves import as_items, gradient_form, gradient_leaf, like_argument
 from ._program import Groups, Mode, Program, Request, Role, Sweeps, device_for, placeholder
 from ._signature import Binding
-from ._types import Leaf, Shape, is_dict
+from ._types import DType, Leaf, Shape, is_dict
 from ._writes import Passed, check_writes, finish_writes
 
 
@@ -110,10 +111,13 @@ class Call:
 
     def tangents(self, given: Sequence[Any]) -> list[Array]:
         """A buffer that the function writes gets one of its own, since the kernel writes that too."""
-        tangents = [self._input_derivative(index, value, "tangent") for index, value in enumerate(given)]
+        tangents = [
+            self._input_derivative(index, self.binding.leaves[index], self.inputs[index], value, "tangent")
+            for index, value in enumerate(given)
+        ]
         for index in self.binding.written:
             if self.binding.leaves[index].type.holds_reals():
-                tangents[index] = self.new_gradient(index) if tangents[index] is None else tangents[index].copy()
+                tangents[index] = self.new_tangent(index) if tangents[index] is None else tangents[index].copy()
         return tangents
 
     def backward(
@@ -169,7 +173,7 @@ class Call:
         cotangents = [self._cotangent(leaf, given_cotangents[at]) for at, leaf in enumerate(self.signature.outputs)]
         seeds = {}
         for at, index in enumerate(self.binding.returned, len(cotangents)):
-            if (seed := self._input_derivative(index, given_cotangents[at], "cotangent")) is not None:
+            if (seed := self._seed(index, given_cotangents[at])) is not None:
                 seeds[index] = seed.copy()
         request = self.request(Mode.BACKWARD, wanted, [cotangent is not None for cotangent in cotangents])
         return request, cotangents, seeds
@@ -206,11 +210,12 @@ class Call:
         """An array like one of `inputs`, in the form in which the caller gave that."""
         if array is None:
             return None
-        if array.dtype.names is None:
-            return self.library.present(array)
-        if is_dict(self.given[index]):
-            return map_tree(self.library.present, unpack(array, self.binding.leaves[index].type, is_derivative))
-        return array
+        type, given = self.binding.leaves[index].type, self.given[index]
+        if array.dtype.names is not None and is_dict(given):
+            fields = unpack(array, type, is_derivative)
+            return map_tree(self.library.present, like_argument(fields, given, type) if is_derivative else fields)
+        array = like_argument(array, given, type) if is_derivative else array
+        return self.library.present(array) if array.dtype.names is None else array
 
     def new_output(self, leaf: Leaf) -> Array:
         return self.library.empty(self.batch.shape + leaf.shape, leaf.type.storage)
@@ -218,11 +223,19 @@ class Call:
     def new_output_tangents(self) -> list[Array]:
         return [self.new_output(leaf) if leaf.is_differentiable else None for leaf in self.signature.outputs]
 
+    def new_tangent(self, index: int) -> Array:
+        return self._new_derivative(index, self.shapes[index], self.inputs[index].dtype)
+
     def new_gradient(self, index: int) -> Array:
-        dtype = self.inputs[index].dtype
+        return self._new_derivative(index, *self.gradient_form(index))
+
+    def gradient_form(self, index: int) -> tuple[Shape, DType]:
+        return gradient_form(self.binding.leaves[index].type, self.shapes[index], self.inputs[index].dtype)
+
+    def _new_derivative(self, index: int, shape: Shape, dtype: DType) -> Array:
         library = self.library if dtype.names is None or self.library.is_traced else NUMPY
         is_overwritten = self.batch.pattern.spans_batch(index)
-        return (library.empty if is_overwritten else library.zeros)(self.shapes[index], dtype)
+        return (library.empty if is_overwritten else library.zeros)(shape, dtype)
 
     def _run_on_inputs(self, program: Program, *others: Sequence[Array]) -> list[Array]:
         """Gives the returned buffers. A binding that has any returns all that are written."""
@@ -236,14 +249,20 @@ class Call:
         finish_writes(written, self.library)
         return []
 
-    def _input_derivative(self, index: int, value: Any, kind: str) -> Array:
-        leaf = self.binding.leaves[index]
+    def _seed(self, index: int, value: Any) -> Array:
+        """The cotangent of a returned buffer, in the form of its gradient."""
+        leaf, like = self.binding.leaves[index], self.inputs[index]
+        if leaf.type.holds_halves:
+            value, like = as_items(self.adopt(value), leaf.type), np.empty(*self.gradient_form(index))
+        return self._input_derivative(index, gradient_leaf(leaf), like, value, "cotangent")
+
+    def _input_derivative(self, index: int, leaf: Leaf, like: Array, value: Any, kind: str) -> Array:
         if value is None or not leaf.is_differentiable:
             return None
         label = f"the {kind} of {leaf.label}"
         is_plain = leaf.type.scalar is not None and self.inputs[index].dtype.kind == "f"  # no structs, nor raw bytes
         if leaf.type.space is not None and not (is_plain and isinstance(value, int | float | np.number)):
-            return to_memory_derivative(self.adopt(value), leaf, self.inputs[index], label)
+            return to_memory_derivative(self.adopt(value), leaf, like, label)
         if leaf.type.is_byte_addressed:
             return to_memory_derivative(np.full(self.shapes[index], value), leaf, self.inputs[index], label)
         return to_derivative(self.adopt(value), leaf, self.shapes[index], label)

@@ -13,6 +13,7 @@ from ._arrays import DeviceArray, Library, library_of, map_tree
 from ._callee import Callee, Matched
 from ._convert import is_by_rows, to_leaf, to_memory_derivative
 from ._errors import listing, suggestion
+from ._halves import gradient_form, gradient_leaf, keeps_halves, round_into, widened
 from ._help import OfInstance, document_kernel, python_signature, shapes_in_a_line
 from ._program import Emitted, Groups, Mode, Request, Role, Root, device_for, placeholder
 from ._signature import Signature
@@ -196,7 +197,14 @@ class Kernel(Callee):
         check_writes(written, [by_role[role][at] for role, at in program.used_slots if role in by_role])
         if all(counts):
             arrays = [{at: each.array for at, each in passed.items()} for passed in by_role.values()]
+            rounded = {
+                at: each for at, each in shadows.items() if mode == Mode.BACKWARD and each.leaf.type.holds_halves
+            }
+            arrays[1].update({at: widened(each.array, each.leaf.type) for at, each in rounded.items()})
             program.run(arrays, library, counts)
+            for at, each in rounded.items():
+                if (Role.INPUT_DERIVATIVE, at) in program.written_slots:
+                    round_into(each.array, arrays[1][at], each.leaf.type)
         finish_writes(written, library)
 
     def _inputs(self, values: Arguments, library: Library) -> dict[int, Passed]:
@@ -213,11 +221,15 @@ class Kernel(Callee):
         name, array = primal.leaf.name, primal.array
         label = f"{self._name}: the {'tangent' if mode == Mode.FORWARD else 'gradient'} of {name}"
         leaf = primal.leaf._replace(label=label)
+        adopted = map_tree(library.adopt, derivatives.get(name))
+        shape, dtype = array.shape, array.dtype
+        if mode == Mode.BACKWARD and leaf.type.holds_halves and not keeps_halves(adopted, leaf.type):
+            shape, dtype = gradient_form(leaf.type, shape, dtype)
+            leaf, array = gradient_leaf(leaf), np.empty(shape, dtype)
         if name in derivatives:
-            adopted = map_tree(library.adopt, derivatives[name])
             return Passed(leaf, derivatives[name], adopted, to_memory_derivative(adopted, leaf, array, label))
-        is_on_device = isinstance(array, DeviceArray)
-        return Passed.own(leaf, library.zeros(array.shape, array.dtype) if is_on_device else np.zeros_like(array))
+        is_on_device = isinstance(primal.array, DeviceArray) and dtype.names is None
+        return Passed.own(leaf, library.zeros(shape, dtype) if is_on_device else np.zeros(shape, dtype))
 
     def _gather(self, arguments: Arguments | None, named: Arguments) -> Arguments:
         if arguments is not None and not isinstance(arguments, Mapping):

@@ -7,7 +7,8 @@ from typing import Any
 
 from ._arrays import Array
 from ._call import Call
-from ._program import Request, placeholder
+from ._halves import gradient_leaf
+from ._program import Mode, Request, placeholder
 
 
 def vary_tangents(call: Call, given_tangents: Sequence[Any], variations: Sequence[Any]) -> list[Array]:
@@ -24,7 +25,7 @@ def vary_gradients(
     """Of the gradients that `Call.backward` gives: the product of the Hessian and `variations`."""
     request, cotangents, seeds = call.start_backward(wanted, given_cotangents)
     # The kernel needs a first-order gradient only for the buffers that it passes through.
-    gradients = [placeholder(leaf) for leaf in call.binding.leaves]
+    gradients = [placeholder(gradient_leaf(leaf)) for leaf in call.binding.leaves]
     for index in call.binding.written:
         gradients[index] = seeds[index] if index in seeds else call.new_gradient(index)
     return _run(call, request, gradients, cotangents, variations, range(len(wanted)))
@@ -41,8 +42,9 @@ def _run(
     """Gives the second derivative of each active input among `candidates`."""
     variations = call.tangents(given_variations)
     program = call.program(request._replace(varied_inputs=tuple(variation is not None for variation in variations)))
+    make = call.new_gradient if request.mode == Mode.BACKWARD else call.new_tangent
     seconds = [
-        call.new_gradient(index) if is_active and index in candidates else None
+        make(index) if is_active and index in candidates else None
         for index, is_active in enumerate(request.active_inputs)
     ]
     inputs = call.inputs_with_copies(program.written)

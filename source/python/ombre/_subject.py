@@ -13,6 +13,7 @@ from ._call import Call
 from ._callee import Callee, require_callee
 from ._errors import listing
 from ._function import Selection
+from ._halves import gradient_form
 from ._kernel import Kernel
 from ._program import Mode, Program, Request, Role
 from ._types import DType, Leaf, Type
@@ -101,7 +102,12 @@ class Subject:
         outputs = [np.zeros(self.call.batch.shape + leaf.shape, self._dtype(leaf.type.storage)) for leaf in results]
         if mode == Mode.PRIMAL:
             return [inputs, [], outputs, []]
-        return [inputs, list(map(np.zeros_like, inputs)), outputs, list(map(np.zeros_like, outputs))]
+        forms = [(array.shape, array.dtype) for array in inputs]
+        if mode == Mode.BACKWARD and not self.is_wide:
+            forms = [
+                gradient_form(leaf.type, *form) for leaf, form in zip(self.call.binding.leaves, forms, strict=True)
+            ]
+        return [inputs, [np.zeros(*form) for form in forms], outputs, list(map(np.zeros_like, outputs))]
 
     def start_backward(self, weights: Array) -> Arrays:
         """`weights` are the cotangents of all `outputs`, in a row."""

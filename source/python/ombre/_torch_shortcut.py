@@ -71,7 +71,7 @@ class _Recorded(_Plain):
         self._with_gradient = [at for at, index in enumerate(self.leaves) if wanted[index]]
         made: dict[Slot, Recipe] = {
             (Role.INPUT_DERIVATIVE, index): recipe(
-                call.shapes[index], call.inputs[index].dtype, is_zeroed=not call.batch.pattern.spans_batch(index)
+                *call.gradient_form(index), is_zeroed=not call.batch.pattern.spans_batch(index)
             )
             for index in self.leaves
             if wanted[index]

@@ -5,8 +5,10 @@ The order of leaves is that of source/compiler/leaves.h.
 
 from __future__ import annotations
 
+import copy
 import sys
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -56,6 +58,7 @@ class Type:
         self.texture_axes: int = description.get("texture", ("", 0))[1]
         #: Of the arrays that hold it in memory.
         self.storage = self._storage()
+        self.holds_halves = np.dtype(np.float16) in self.scalar_types()
 
     def _spell(self, description: Mapping[str, Any]) -> str:
         split = len(self.shape) - description.get("numeric_axes", 0)
@@ -71,6 +74,15 @@ class Type:
         if self.scalar is not None:
             return BOOL_STORAGE if self.is_bool else self.scalar
         return np.dtype([(name, type.storage, type.shape) for name, type, _ in self.fields], align=True)
+
+    @cached_property
+    def gradient_type(self) -> Type:
+        """With a float for each half, as in source/ir/cotangent_type.h."""
+        wide = copy.copy(self)
+        wide.scalar = np.dtype(np.float32) if self.holds_halves and self.scalar is not None else self.scalar
+        wide.fields = [field._replace(type=field.type.gradient_type) for field in self.fields]
+        wide.storage, wide.holds_halves = wide._storage(), False
+        return wide
 
     def scalar_types(self) -> set[DType]:
         if self.scalar is not None:

@@ -136,6 +136,11 @@ def for_refraction(x, random):
     return np.array([*incident, *normal, *2 ** random.uniform(-9, 9, x[:3].shape)])
 
 
+def for_facing(x, random):
+    """The components of each vector share a sign, so that rounding cannot change that of a dot product."""
+    return x[[0, 3, 6]].repeat(3, axis=0) * random.uniform(0.6, 1, x.shape)
+
+
 def roots(degree):
     """Products of this many numbers reach the type's limits. Those of halves go past them, since they may cancel."""
 
@@ -189,7 +194,7 @@ CASES = [
     Case(
         "faceforward(u, v, w).x",
         lambda u, v, w: np.where(dot(v, w).real < 0, u[0], -u[0]),
-        lambda x, r: x[0] * r.uniform(-1, 1, x.shape),
+        for_facing,
     ),
     Case("dot(u, v)", dot, roots(2), True),
     Case("mul(u, matrix<T, 3, 2>(v.x, 0, v.y, 0, v.z, 0)).x", dot, roots(2), True),

@@ -90,8 +90,10 @@ def test_a_seed_always_gives_the_same_program():
 
 @pytest.mark.slow
 def test_a_failure_shrinks_to_a_file_that_fails_too(monkeypatch, tmp_path):
-    seed = next(seed for seed in SLICE[::2] if generate(seed).text().count("cos(") > 3)
-    program, path, compile = generate(seed), tmp_path / "shrunk.slang", ombre.compile
+    # These features have fixed text that holds a cosine, which shrinking cannot take out.
+    programs = ((seed, generate(seed, ("cuts", "infinities", "doubles", "intrinsics"))) for seed in SLICE[::2])
+    seed, program = next((seed, each) for seed, each in programs if each.text().count("cos(") > 5)
+    path, compile = tmp_path / "shrunk.slang", ombre.compile
     lines = program.text().count("\n")
     with monkeypatch.context() as faulty:
         faulty.setattr(ombre, "compile", lambda text, **options: compile(text, defines={"cos": "sin"}, **options))

@@ -44,7 +44,7 @@ FAULTS = [
     Fault(
         "overwritten_element_keeps_its_cotangent",
         "source/autodiff/transpose_rules.cpp",
-        "builder.insert(cotangent, builder.module().zero(linear.operand(1)->type()), path)",
+        "builder.insert(cotangent, builder.module().zero(type_for(1)), path)",
         "cotangent",
     ),
     Fault(

@@ -43,6 +43,10 @@ bool HeldInMemory::add(Held held) {
   return true;
 }
 
+void HeldInMemory::forget_losses(const Global& memory) {
+  std::erase_if(entries, [&](const Held& held) { return held.memory == &memory && is_lost(held.dependence); });
+}
+
 Dependence HeldInMemory::at(const Global& memory, const PartPath& part) const {
   Dependence found = inactive;
   for (const Held& held : entries) {

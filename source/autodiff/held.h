@@ -37,10 +37,12 @@ struct Held {
   auto operator<=>(const Held&) const = default;
 };
 
-/// All that has been stored so far. Nothing is forgotten when it is overwritten.
+/// All that has been stored so far, even if it may have been overwritten since.
 struct HeldInMemory {
   /// Returns whether that was news.
   bool add(Held held);
+  /// For when all of `memory` is overwritten.
+  void forget_losses(const ir::Global& memory);
   /// What a read of that part may give.
   Dependence at(const ir::Global& memory, const PartPath& part) const;
 

@@ -204,6 +204,11 @@ class Propagation {
   }
 
   void store(const Instruction& access, const Global& memory, Dependence old, Dependence given) {
+    bool always_replaces_all = access.is(Op::Write) && access.path().empty() && !access.parent()->parent();
+    if (always_replaces_all && memory.space() == Space::Private && !request_.is_bypassed()) {
+      memory_.forget_losses(memory);
+      activity_.stored.forget_losses(memory);
+    }
     const Value* addend = addend_of(access);
     if (request_.is_bypassed()) {
       // The shadow stays as it was, so it is wrong for whatever is overwritten.

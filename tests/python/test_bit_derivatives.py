@@ -23,6 +23,8 @@ TRIPS = {
     "asfloat(asuint(x) | asuint(-3 * x) & 0x80000000)": -1,
     "asfloat((asuint(x) + 0x8000) & 0xffff0000)": 1,
     "asfloat(asuint(x) & (x > 0 ? ~0u : 0u) | asuint(3 * x) & (x > 0 ? 0u : ~0u))": 1,
+    "asfloat(asint(x) + (x < 0 ? -int(256 * x) : int(256 * x)))": 1,
+    "asfloat(asuint(x) + (uint(2 * x) << 23))": 8,
     "bit_cast<float2>(bit_cast<uint2>(float2(x, 2 * x)).yx).x": 2,
     "reinterpret<Record>(float2(x, 3 * x)).weight": 3,
     "f16tof32(f32tof16(x))": 1,
@@ -83,6 +85,12 @@ def test_the_floats_of_a_byte_address_buffer_have_gradients(dtype, loaded):
     gradient = ombre.vjp(f, w, at)[1](1.0)[0]
     assert gradient.dtype == dtype and gradient.tolist() == [2, 4, 0, 16]
     assert ombre.jvp(f, (w, at), ([1, 10, 100, 1], None))[1].tolist() == [2, 40, 8, 8]
+
+
+def test_gradcheck_says_where_rounding_hides_the_slope():
+    with pytest.raises(ombre.GradientError, match="rounded into bits") as caught:
+        ombre.gradcheck(load("float f(float x)\n{ return x * f16tof32(f32tof16(x)); }").f, 1.3)
+    assert (caught.value.kind, caught.value.line) == ("jump", 2)
 
 
 def test_integers_beside_the_floats_stay_integers():

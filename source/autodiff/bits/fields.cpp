@@ -12,7 +12,7 @@ namespace {
 constexpr int leading_bit_count = 2;
 /// A field below so many bits of a mantissa is only noise in it, as the low half is beside a bfloat16.
 constexpr int significant_mantissa_bits = 7;
-/// An odd factor from this size up mixes all bits, as a hash does. So does no other use of a float's bits.
+/// A constant factor from this size up, if it overflows, mixes all bits. Only a hash does that to a float's bits.
 constexpr uint64_t smallest_hash_factor = 1 << 12;
 constexpr double smallest_enlargement = 1 << 16;
 /// Of a count that is known only at run time.
@@ -81,20 +81,17 @@ class FieldMoves {
       case Op::Shr: shift(); break;
       case Op::And: mask(); break;
       case Op::Or: combine(); break;
-      case Op::Xor:
-        if (!is_xorshift(instruction_)) add_or_flip();
-        break;
-      case Op::Add: add_or_flip(); break;
-      case Op::Sub: operand_ == 0 ? add_or_flip() : add({damaged()}); break;
+      case Op::Xor: flip(); break;
+      case Op::Add: offset(); break;
+      case Op::Sub: operand_ == 0 ? offset() : add({damaged()}); break;
       case Op::Neg:
       case Op::Not:
       case Op::Abs:
       case Op::Min:
       case Op::Max: add({damaged()}); break;
       case Op::Mul: multiply(); break;
-      case Op::Rem:
+      case Op::Rem: remainder(); break;
       case Op::CountBits:
-      case Op::ReverseBits:
       case Op::HighestBit:
       case Op::LowestBit: break;
       default: add({smeared()});
@@ -146,15 +143,30 @@ class FieldMoves {
     add({field_, {}, overlaps, (other_bits_ & field_.sign_bit()) != 0});
   }
 
-  /// A carry from below the magnitude is a rounding.
-  void add_or_flip() {
+  void flip() {
+    if (is_xorshift(instruction_)) return;
     if (other_bits_ & field_.magnitude_bits()) return add({damaged()});
     add({field_, {}, false, (other_bits_ & field_.sign_bit()) != 0});
   }
 
+  /// A carry from below the magnitude is a rounding. What an `xor` gives may be noise that changes with the float.
+  void offset() {
+    if (!(other_bits_ & field_.magnitude_bits())) return add({field_, {}, false, (other_bits_ & field_.sign_bit()) != 0});
+    bool is_followed = field_.is_intact && field_.format != FloatFormat::F8 && !defined_by(other_, Op::Xor);
+    add(is_followed ? FieldMove{field_, {}, false, true, true} : FieldMove{damaged()});
+  }
+
   void multiply() {
     if (uniform_constant(other_) && std::has_single_bit(other_bits_)) return shift_by(std::countr_zero(other_bits_));
-    if (other_bits_ < smallest_hash_factor) add({smeared()});
+    int width = bit_width(instruction_.type());
+    int highest = field_.format == FloatFormat::Smeared ? width - 1 : field_.sign;
+    bool overflows = highest + static_cast<int>(std::bit_width(other_bits_)) > width + significant_mantissa_bits;
+    if (!isa<Constant>(other_) || other_bits_ < smallest_hash_factor || !overflows) add({smeared()});
+  }
+
+  void remainder() {
+    bool leaves_only_noise = field_.format != FloatFormat::Smeared && other_bits_ < field_.leading_bits() / 4;
+    if (operand_ != 0 || !leaves_only_noise) add({smeared()});
   }
 
   const Instruction& instruction_;
@@ -177,6 +189,8 @@ uint64_t BitField::leading_bits() const {
   if (format == FloatFormat::Smeared) return ~uint64_t{0};
   return bits_down_from(sign - 1 - exponent_width(format), leading_bit_count);
 }
+
+uint64_t BitField::exponent_bits() const { return magnitude_bits() & ~leading_bits(); }
 
 uint64_t BitField::sign_bit() const { return format == FloatFormat::Smeared ? 0 : bits_down_from(sign, 1); }
 

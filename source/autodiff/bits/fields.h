@@ -36,6 +36,7 @@ struct BitField {
   /// The first bits of its mantissa. Without them, what is left is a step function or noise, and has no derivative.
   uint64_t leading_bits() const;
   uint64_t sign_bit() const;
+  uint64_t exponent_bits() const;
 
   auto operator<=>(const BitField&) const = default;
 };
@@ -62,6 +63,8 @@ struct FieldMove {
   /// It does so only where the other operand of the `and` or the `or` leaves its magnitude as it is.
   bool is_masked = false;
   bool may_flip_sign = false;
+  /// An addition may change its exponent, and so the size of a step in its mantissa.
+  bool may_rescale = false;
 };
 
 /// Whether the op only moves or chooses among the parts of its operands, and so keeps all their fields.

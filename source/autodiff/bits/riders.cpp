@@ -1,5 +1,8 @@
 #include "autodiff/bits/riders.h"
 
+#include <bit>
+
+#include "autodiff/adjoints.h"
 #include "ir/loop.h"
 
 namespace ombre::autodiff {
@@ -28,6 +31,14 @@ Value* sum_of_riders(Builder& builder, Value* first, Value* second) {
   if (!first || !second) return first ? first : second;
   if (first->type()->is_primitive()) return builder.add(first, builder.convert(second, first->type()->scalar));
   return spread_over(builder, first->type(), builder.add(digest(builder, first), digest(builder, second)));
+}
+
+/// As a float. The steps between subnormals are those of the least exponent.
+Value* exponent_of(Builder& builder, Value* bits, BitField field) {
+  auto constant = [&](uint64_t number) { return builder.module().integer(bits->type(), static_cast<int64_t>(number)); };
+  Value* masked = builder.apply(Op::And, {bits, constant(field.exponent_bits())});
+  Value* exponent = builder.apply(Op::Shr, {masked, constant(std::countr_zero(field.exponent_bits()))});
+  return builder.convert(builder.apply(Op::Max, {exponent, constant(1)}), ScalarKind::F32);
 }
 
 class RiderWriter {
@@ -147,9 +158,8 @@ class RiderWriter {
     add_results(call);
   }
 
-  /// Makes the users of `result` take their derivative from `rider`.
-  static void attach(Builder& after, Value* result, Value* rider) {
-    std::vector<Use*> uses = result->uses();
+  /// Makes these uses of `result` take their derivative from `rider`.
+  static void attach(Builder& after, Value* result, const std::vector<Use*>& uses, Value* rider) {
     Value* attached = after.value(Op::Attach, result->type(), {result, rider});
     for (Use* use : uses) use->set(attached);
   }
@@ -184,11 +194,8 @@ class RiderWriter {
   static void lose_in(Builder& after, Value* result, Value* scalar) {
     std::vector<Use*> uses = result->uses();
     Value* lost = spread_over(after, result->type(), lost_rider(after, scalar, Loss::Bits));
-    if (!result->type()->is_primitive())
-      lost = after.insert(result, after.extract_at(lost, 0), {after.module().i32(0)});
-    Value* source = result->type()->is_primitive() ? after.add(result, lost) : lost;
-    Value* attached = after.value(Op::Attach, result->type(), {result, source});
-    for (Use* use : uses) use->set(attached);
+    Value* source = add_values(after, result, lost);
+    attach(after, result, uses, source);
   }
 
   void visit_access(Instruction& access) {
@@ -228,7 +235,7 @@ class RiderWriter {
     if (!add.has_uses()) return;
     Value* old = lost_in_atomic(builder, memory_.read(builder, add, field), *cast<Global>(add.operand(0)));
     Builder after = Builder::before(*add.next());
-    attach(after, add.result(), old);
+    attach(after, add.result(), add.result()->uses(), old);
   }
 
   void visit_operation(Instruction& operation) {
@@ -282,6 +289,11 @@ class RiderWriter {
       Value* is_kept = has_bits(operation.operand(1 - position), magnitude, operation.is(Op::And) ? magnitude : 0);
       rider = after.select(is_kept, rider, zero);
     }
+    if (move.may_rescale) {
+      Value* before = exponent_of(after, operation.operand(position), move.to);
+      Value* scale = after.apply(Op::Exp2, {after.sub(exponent_of(after, operation.result(), move.to), before)});
+      rider = after.apply(Op::StrongMul, {rider, after.convert(scale, rider->type()->scalar)});
+    }
     if (!move.may_flip_sign) return rider;
     Value* changes = after.apply(Op::Xor, {operation.result(), operation.operand(position)});
     return after.select(has_bits(changes, move.to.sign_bit(), 0), rider, after.neg(rider));
@@ -298,7 +310,7 @@ class RiderWriter {
                             operation.type()->scalar);
       sum = sum_of_riders(after, sum, rider);
     }
-    if (sum) attach(after, operation.result(), sum);
+    if (sum) attach(after, operation.result(), operation.result()->uses(), sum);
   }
 
   Function& function_;

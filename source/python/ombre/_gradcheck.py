@@ -132,6 +132,9 @@ class _Report:
             return self.not_smooth(clues)
         if rules := [clue for clue in clues if clue.kind in _NONLINEAR_RULES]:
             return self.wrong_rules(rules)
+        if casts := [clue for clue in clues if clue.kind == "bit cast"]:
+            cause = "the value is rounded into bits, and central differences see only the steps of that"
+            return self._error("jump", "cannot be checked", cause, casts[0].whereabouts(), casts[0])
         return self.by_elimination([clue for clue in clues if clue.kind == "unchecked rule"])
 
     def _is_to_blame(self, drop: Clue) -> bool:

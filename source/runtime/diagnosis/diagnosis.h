@@ -81,6 +81,7 @@ std::vector<Finding> find_cuts(const Run& run, const Inputs& inputs);
 ///   large or very small;
 /// - an "unchecked rule", whose function writes memory or works across threads, or is too large or called too often;
 /// - a "detach" or "no_diff", whose result is about how much of the derivative it drops, largest first;
+/// - likewise a "bit cast", which rounds a float64 to its own type, and so makes steps;
 /// - a "kink", a "jump" or a "condition" within the step.
 ///
 /// Requires: the module has kept its rules and markers.

@@ -4,7 +4,6 @@
 static const int TILE_SIZE = TILE;
 
 // A Gaussian of height one, lowered so that it ends at REACH standard deviations.
-[Differentiable]
 float gaussian(float2 offset, float2 inverseScale, float2 axis)
 {
     float2 local = float2(dot(axis, offset), axis.x * offset.y - axis.y * offset.x) * inverseScale;
@@ -12,7 +11,6 @@ float gaussian(float2 offset, float2 inverseScale, float2 axis)
 }
 
 // Tile t is touched by the Gaussians that tileLists names from tileStarts[t] up to tileStarts[t + 1].
-[Differentiable]
 float3 render(
     int2 pixel,
     int tilesPerRow,

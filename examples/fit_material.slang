@@ -11,7 +11,6 @@ struct Material : IDifferentiable
 }
 
 // The GGX lobe of a dielectric, with Smith's shadowing and Schlick's Fresnel term.
-[Differentiable]
 float gloss(float3 normal, no_diff float3 toLight, no_diff float3 toCamera, float roughness)
 {
     float3 halfway = normalize(toLight + toCamera);
@@ -26,7 +25,6 @@ float gloss(float3 normal, no_diff float3 toLight, no_diff float3 toCamera, floa
 }
 
 /// What the camera records at one place of the sample, after its tone curve.
-[Differentiable]
 float3 photograph(Material material, no_diff float2 place, no_diff float3 light)
 {
     float3 normal = normalize(float3(-material.slope, 1.0));
@@ -38,7 +36,6 @@ float3 photograph(Material material, no_diff float2 place, no_diff float3 light)
     return pow(radiance / (1.0 + radiance) + 1e-3, 1.0 / 2.2);
 }
 
-[Differentiable]
 float tileHeight(float2 place)
 {
     float2 edge = 0.5 - abs(frac(2.0 * place) - 0.5);

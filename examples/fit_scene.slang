@@ -22,7 +22,6 @@ struct Camera
     float2 center;
 }
 
-[Differentiable]
 float3x3 rotationMatrix(float4 q)
 {
     return float3x3(
@@ -32,7 +31,6 @@ float3x3 rotationMatrix(float4 q)
 }
 
 // The conic is the inverse of the splat's covariance: xx, xy and yy.
-[Differentiable]
 void project(Gaussian g, Camera camera, out float2 mean, out float3 conic, out float4 color, out no_diff float3 reachAndDepth)
 {
     float3 view = mul(camera.axes, g.position - camera.position);

@@ -10,7 +10,7 @@ struct Surface : IDifferentiable
 
 interface IShape
 {
-    [Differentiable] Surface at(float3 point);
+    Surface at(float3 point);
 }
 
 struct Ball : IDifferentiable
@@ -26,7 +26,6 @@ struct Clay : IShape
     static const float SHARPNESS = 24.0;
     StructuredBuffer<Ball> balls;
 
-    [Differentiable]
     Surface at(float3 point)
     {
         float total = 1e-30;
@@ -49,7 +48,6 @@ struct Clay : IShape
 // The shape to match: a mug of coffee with a striped wall.
 struct Mug : IShape
 {
-    [Differentiable]
     Surface at(float3 point)
     {
         float2 ring = float2(length(point.xz + float2(0.15, 0.0)), point.y);
@@ -69,7 +67,6 @@ struct Mug : IShape
     }
 
     // A skin around a skeleton, whose nearest point is `offset` away.
-    [Differentiable]
     static Surface around(float3 offset, float3 color)
     {
         return { length(offset) - 0.1, normalize(offset + 1e-6), color };
@@ -89,7 +86,6 @@ float march<S : IShape>(S shape, float3 eye, float3 ray)
     return closest.y;
 }
 
-[Differentiable]
 float3 trace<S : IShape>(S shape, no_diff float2 pixel, no_diff float3 eye, no_diff float blur)
 {
     float3 forward = normalize(-eye);
@@ -107,7 +103,6 @@ float3 trace<S : IShape>(S shape, no_diff float2 pixel, no_diff float3 eye, no_d
 }
 
 /// The colour of `pixel`, from -1 to 1, for a camera at `eye` that looks at the origin. Outlines fade over `blur`.
-[Differentiable]
 float3 render(StructuredBuffer<Ball> balls, no_diff float2 pixel, no_diff float3 eye, no_diff float blur)
 {
     Clay clay = { balls };

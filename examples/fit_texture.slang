@@ -12,7 +12,6 @@ uint rowOf(uint2 corner, uint cells)
 }
 
 /// Two features for each level at `uv`, which is from 0 to 1. The last level has `finest` cells a side.
-[Differentiable]
 void encode(float2 uv, no_diff float finest, StructuredBuffer<float2> table, out float2 features[LEVELS])
 {
     for (uint level = 0; level < LEVELS; level++)

@@ -12,7 +12,6 @@ float rosette(int2 pixel, int size)
 }
 
 /// `heights` has a row and a column more than the picture.
-[Differentiable]
 float3 shade(int2 pixel, int size, StructuredBuffer<float> heights)
 {
     int at = pixel.y * (size + 1) + pixel.x;

@@ -507,7 +507,7 @@ Body* check_body(Checker& c, const syntax::BlockStmt& source) {
   } else if (!function.result->is(TypeKind::Void) && !function.result->has_error && completes(c, body->block)) {
     c.report(Severity::Warning, function.location, "missing-return",
              fmt::format("'{}' can end without returning a value", function.name))
-        .note(source.closing_brace, "it gives zero if it gets here");
+        .note(source.closing_brace, "it has no value to give if it gets here");
   }
   return body;
 }

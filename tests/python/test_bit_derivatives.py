@@ -87,6 +87,12 @@ def test_the_floats_of_a_byte_address_buffer_have_gradients(dtype, loaded):
     assert ombre.jvp(f, (w, at), ([1, 10, 100, 1], None))[1].tolist() == [2, 40, 8, 8]
 
 
+def test_gradcheck_checks_a_function_that_uses_a_byte_address_buffer():
+    f = load("""float f(float x, ByteAddressBuffer w, RWByteAddressBuffer b)
+        { b.Store<float>(4, x * x); return x * w.Load<float>(4) + b.Load<float>(0); }""").f
+    ombre.gradcheck(f, 1.3, np.float32([1, 2]), np.zeros(8, np.uint8))
+
+
 def test_gradcheck_says_where_rounding_hides_the_slope():
     with pytest.raises(ombre.GradientError, match="rounded into bits") as caught:
         ombre.gradcheck(load("float f(float x)\n{ return x * f16tof32(f32tof16(x)); }").f, 1.3)

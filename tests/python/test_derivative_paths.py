@@ -47,6 +47,7 @@ PATHS = [
     "keep(t); return kept * kept;",
     "keep(1); for (int i = 0; i < 2; i++) keep(kept * t); return kept;",
     "keep(t); float first = kept; keep(5); return first * t + kept - 5;",
+    "static half small; small = half(t); return small * t;",
     "past.n = 1; past.at[past.n].y = t; return past.at[1].y * t;",
     "Cell cell; cell.held = t * t; return cell.held;",
     "run((float v) => { kept = v * t; }, t); return kept;",

@@ -85,7 +85,14 @@ def slow_page(page, *libraries):
     return pytest.param(page, marks=[pytest.mark.slow, pytest.mark.skipif(bool(lacks), reason=f"needs {lacks}")])
 
 
-PAGES = ["README.md", "docs/command-line.md", "docs/migrating.md", "docs/debugging.md", "docs/undefined.md"]
+PAGES = [
+    "README.md",
+    "docs/command-line.md",
+    "docs/derivatives.md",
+    "docs/migrating.md",
+    "docs/debugging.md",
+    "docs/undefined.md",
+]
 PAGES += [
     slow_page("docs/python.md"),
     slow_page("docs/sums.md"),

@@ -123,7 +123,6 @@ TEST_CASE("a function may write a buffer, but the library does not differentiate
 
 TEST_CASE("the library names what it cannot call") {
   ShaderModule module = library_module();
-  float x = 1, d_x = 0;
   CHECK_THROWS_WITH_AS(module.function("absent"), "the shader has no function 'absent'", std::invalid_argument);
   CHECK_THROWS_WITH_AS(module.function("twice"), Contains("overload"), ombre::SourceError);
   CHECK_THROWS_WITH_AS(module.function("fetch"), Contains("texture"), ombre::SourceError);

@@ -151,7 +151,8 @@ class FieldMoves {
 
   /// A carry from below the magnitude is a rounding. What an `xor` gives may be noise that changes with the float.
   void offset() {
-    if (!(other_bits_ & field_.magnitude_bits())) return add({field_, {}, false, (other_bits_ & field_.sign_bit()) != 0});
+    if (!(other_bits_ & field_.magnitude_bits()))
+      return add({field_, {}, false, (other_bits_ & field_.sign_bit()) != 0});
     bool is_followed = field_.is_intact && field_.format != FloatFormat::F8 && !defined_by(other_, Op::Xor);
     add(is_followed ? FieldMove{field_, {}, false, true, true} : FieldMove{damaged()});
   }

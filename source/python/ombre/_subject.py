@@ -107,6 +107,9 @@ class Subject:
             forms = [
                 gradient_form(leaf.type, *form) for leaf, form in zip(self.call.binding.leaves, forms, strict=True)
             ]
+        for at, leaf in enumerate(self.call.binding.leaves):
+            if self.is_wide and leaf.type.is_byte_addressed:  # room for a float64 in place of each half
+                forms[at] = (inputs[at].nbytes // 2,), np.dtype(np.float64)
         return [inputs, [np.zeros(*form) for form in forms], outputs, list(map(np.zeros_like, outputs))]
 
     def start_backward(self, weights: Array) -> Arrays:

@@ -45,7 +45,8 @@ std::vector<Finding> find_drops(const Trace& trace, const Sensitivities& exact) 
   std::map<std::pair<const ir::Instruction*, uint32_t>, size_t> positions;
   for (NodeId id = 1; id < trace.nodes().size(); ++id) {
     const Node& node = trace.nodes()[id];
-    std::string_view reason = reason_for_drop(node);
+    bool rounds = !node.is_input() && casts_bits(node) && is_float(node.values[0].kind);
+    std::string_view reason = rounds ? "bit cast" : reason_for_drop(node);
     if (reason.empty() || frame_under_rule(trace, node.site.frame)) continue;
     auto [entry, is_new] = positions.try_emplace({node.site.source, node.site.frame}, drops.size());
     if (is_new) drops.emplace_back(finding_at(trace, node, reason)).results.front().value = 0;

@@ -8,6 +8,6 @@ float covered(int x) { switch (x) { case 0: return 1.0; default: return 2.0; } }
 // missing_return.slang:2:7: warning: 'open_ended' can end without returning a value [missing-return]
 //     2 | float open_ended(float x) { if (x > 0.0) return x; }
 //       |       ^~~~~~~~~~
-// missing_return.slang:2:52: note: it gives zero if it gets here
+// missing_return.slang:2:52: note: it has no value to give if it gets here
 //     2 | float open_ended(float x) { if (x > 0.0) return x; }
 //       |                                                    ^

@@ -66,8 +66,7 @@ def test_vjp_gives_tensors(module, torch, place):
 @pytest.mark.slow
 def test_autograd_never_loses_a_gradient_silently(module, torch):
     x = torch.ones(2, requires_grad=True)
-    with pytest.raises(TypeError, match=r"plain\(\) is not differentiable"):
-        module.plain(x).sum().backward()
+    assert torch.autograd.grad(module.plain(x).sum(), x)[0].tolist() == [1, 1]
     y = 2 * x
     result = module.square(y)
     y += 1

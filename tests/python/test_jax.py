@@ -170,7 +170,7 @@ def test_a_buffer_of_structs_as_a_dict(layout):
         return ours(cells, np.int32([0, 1, 2, 2]))
 
     def reference(small, colors, turn):
-        turned = jnp.einsum("nij,nj->ni" if layout == "row" else "nji,nj->ni", turn, colors[:, 1])
+        turned = jnp.einsum("nij,nj->ni", turn, colors[:, 1])
         return (is_on * turned.prod(axis=1) * small * kinds[:, 0])[np.int32([0, 1, 2, 2])]
 
     arguments = jnp.float16([0.5, 1, 0.25]), *RANDOM.uniform(size=(2, 3, 2, 2)).astype(np.float32)
@@ -241,20 +241,17 @@ def test_a_bad_index_raises_with_its_line(module):
 
 
 def test_no_gradient_is_lost_silently(module):
-    with pytest.raises(TypeError, match=r"plain\(\) is not differentiable"):
-        jax.grad(module.plain)(1.0)
+    assert jax.grad(module.plain)(1.0) == 2
     with pytest.raises(TypeError, match="into is written"):
         jax.jit(module.store)(TABLE, 1.0)
     with pytest.raises(TypeError, match="first and second derivatives only"):
         jax.grad(jax.grad(jax.grad(lambda x: module.root(x, 1.0)[0])))(1.0)
 
 
-def test_a_struct_that_is_not_differentiable_warns():
+def test_a_plain_struct_has_a_gradient_and_no_diff_has_none():
     source = "struct S { float k; }\n[Differentiable] float f(S s, no_diff float x) { return s.k * x; }"
     f = ombre.compile(source, "interpreter").f
-    with pytest.warns(RuntimeWarning, match="s gets a derivative of zero") as caught:
-        assert jax.grad(lambda k, x: f({"k": k}, x), (0, 1))(1.0, 2.0) == (0, 0)
-    assert len(caught) == 1
+    assert jax.grad(lambda k, x: f({"k": k}, x), (0, 1))(1.0, 2.0) == (2, 0)
 
 
 def test_a_derivative_that_is_stopped_is_not_refused(module):

@@ -5,8 +5,8 @@ import sys
 
 import ombre
 
-OWN = """arrays autodiff batch call callee convert errors function help kernel module native program pullback shortcut
-    signature tracing types writes"""
+OWN = """arrays autodiff batch call callee convert errors function halves help kernel module native program pullback
+    shortcut signature tracing types writes"""
 # NumPy has loaded these already.
 STANDARD = "collections.abc, enum, functools, importlib, itertools, keyword, math, operator, os, re, typing, warnings"
 

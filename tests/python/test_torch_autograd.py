@@ -257,11 +257,10 @@ def test_buffers_that_are_written_in_place(module):
         func.grad(lambda x: module.logged(log, x))(x[0])
 
 
-def test_a_function_that_is_not_differentiable_never_gives_zero(module):
+def test_a_function_with_no_attribute_works_under_transforms(module):
     assert torch.vmap(module.plain)(torch.ones(2)).tolist() == [1, 1]
     for transform in (func.grad, func.jacfwd):
-        with pytest.raises(TypeError, match=r"plain\(\) is not differentiable"):
-            transform(module.plain)(random())
+        assert transform(module.plain)(random()) == 1
 
 
 def test_a_kernel_gives_a_buffer_of_structs_as_a_dict(module):

@@ -137,10 +137,10 @@ def test_buffers_that_are_written_in_place(module):
     assert log == 2
 
 
-def test_a_function_that_is_not_differentiable_raises_only_in_backward(module):
-    result = compiled(lambda x: module.plain(x))(random())
-    with pytest.raises(TypeError, match=r"plain\(\) is not differentiable"):
-        result.backward()
+def test_a_function_with_no_attribute_has_a_compiled_gradient(module):
+    x = torch.ones((), requires_grad=True)
+    compiled(lambda x: module.plain(x))(x).backward()
+    assert x.grad == 1
 
 
 def test_more_tensors_than_the_dispatcher_takes():

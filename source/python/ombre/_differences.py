@@ -55,7 +55,7 @@ class Programs:
         try:
             self.forward = build(Mode.FORWARD)
         except CompileError as error:  # reverse mode has compiled, so some function has only a backward rule
-            if error.diagnostics[0].code not in ("no-derivative", "lost-derivative"):
+            if error.diagnostics[0].code != "lost-derivative":
                 raise
 
 

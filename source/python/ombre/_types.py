@@ -5,7 +5,6 @@ The order of leaves is that of source/compiler/leaves.h.
 
 from __future__ import annotations
 
-import copy
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -78,6 +77,8 @@ class Type:
     @cached_property
     def gradient_type(self) -> Type:
         """With a float for each half, as in source/ir/cotangent_type.h."""
+        import copy  # not needed to load a shader
+
         wide = copy.copy(self)
         wide.scalar = np.dtype(np.float32) if self.holds_halves and self.scalar is not None else self.scalar
         wide.fields = [field._replace(type=field.type.gradient_type) for field in self.fields]

@@ -201,7 +201,8 @@ def test_the_memory_budget_sizes_the_checkpoints(emit):
     for budget in (64, 2048):
         from_python = ombre.compile(source, memory_budget=budget).entry_point("main").emit("cuda", "backward")
         for code in (from_python, emit(source, "cuda", "-mode", "backward", "-memory-budget", str(budget))[0]):
-            lengths = re.findall(r"^ +\w+ \w+\[(\d+)\]", code, re.MULTILINE)
+            # The totals of a long sum are neither tapes nor checkpoints.
+            lengths = re.findall(r"^ +\w+ (?!totals)\w+\[(\d+)\]", code, re.MULTILINE)
             assert budget // 2 < 4 * sum(map(int, lengths)) <= budget
 
 

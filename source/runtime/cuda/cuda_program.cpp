@@ -110,7 +110,8 @@ class Run {
   void add_sums_aside(const Device& device) {
     for (auto [transfer, address] : llvm::zip(launch_.transfers(), addresses_)) {
       if (!transfer.is_added_to) continue;
-      add_floats(device, addresses_[*transfer.is_added_to], address, transfer.bytes / sizeof(float), stream_);
+      auto add = transfer.is_for_halves ? add_pairs_to_halves : add_floats;
+      add(device, addresses_[*transfer.is_added_to], address, transfer.bytes / sizeof(float), stream_);
     }
   }
 

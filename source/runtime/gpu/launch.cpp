@@ -147,9 +147,11 @@ Transfer Launch::transfer_for(size_t index) {
   }
   const HostedInterface::Member& only = resource.members.front();
   if (only.role == Role::Scratch) return {&scratch_, sizeof(scratch_), scratch_bytes()};
-  if (only.role == Role::SumsAside) {
+  if (only.role == Role::SumsAside || only.role == Role::HalfSums) {
     auto sums = llvm::find_if(transfers_, [&](const Transfer& earlier) { return earlier.argument == only.argument; });
-    return {.bytes = sums->bytes, .is_added_to = sums - transfers_.begin()};
+    bool is_for_halves = only.role == Role::HalfSums;
+    size_t bytes = is_for_halves ? sums->bytes / sizeof(uint16_t) * 2 * sizeof(float) : sums->bytes;
+    return {.bytes = bytes, .is_added_to = sums - transfers_.begin(), .is_for_halves = is_for_halves};
   }
   if (only.role == Role::Status) {
     if (!may_report()) return {};

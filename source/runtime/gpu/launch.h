@@ -78,6 +78,8 @@ struct Transfer {
   /// For sums that were set aside, which have no `data` and start as zeros: the earlier transfer whose floats they
   /// must be added to when the kernel has ended.
   std::optional<size_t> is_added_to;
+  /// Whether that one has halves instead, and this one a pair of floats for each.
+  bool is_for_halves = false;
 
   bool is_taken_back() const { return is_written && bytes != 0 && !is_added_to; }
 };

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "base/half.h"
 #include "runtime/environment.h"
 
 #include "runtime/gpu/launch.h"
@@ -59,6 +60,15 @@ void wait_for_all(VkCommandBuffer commands) {
 void add_sums_aside(const Transfer& sums, const void* aside) {
   for (size_t at = 0; at < sums.bytes / sizeof(float); ++at) {
     if (float part = static_cast<const float*>(aside)[at]; part != 0) static_cast<float*>(sums.data)[at] += part;
+  }
+}
+
+void add_pairs_to_halves(const Transfer& sums, const void* aside) {
+  const auto* pairs = static_cast<const float*>(aside);
+  auto* halves = static_cast<uint16_t*>(sums.data);
+  for (size_t at = 0; at < sums.bytes / sizeof(uint16_t); ++at) {
+    float sum = pairs[2 * at] + pairs[2 * at + 1];
+    if (sum != 0) halves[at] = double_to_half(half_to_double(halves[at]) + sum);
   }
 }
 
@@ -148,7 +158,8 @@ class VulkanProgram : public Program {
     const Buffer& staging = device_.buffer(arena.staged_bytes, true);
     for (auto [transfer, offset] : llvm::zip(launch.transfers(), arena.offsets)) {
       if (transfer.is_added_to && wants_arguments) {
-        add_sums_aside(launch.transfers()[*transfer.is_added_to], staging.mapped() + offset);
+        auto add = transfer.is_for_halves ? add_pairs_to_halves : add_sums_aside;
+        add(launch.transfers()[*transfer.is_added_to], staging.mapped() + offset);
       }
       if (!transfer.is_taken_back() || transfer.argument.has_value() != wants_arguments) continue;
       std::memcpy(transfer.data, staging.mapped() + offset, transfer.bytes);

@@ -41,7 +41,11 @@ class Binder {
     std::vector<Parameter> of_module;
     std::vector<Parameter> of_entry;
     for (const Parameter& parameter : parameters) {
-      if (options_.is_hosted && !parameter.global->has_uses()) continue;
+      auto is_added_to_it = [&](const Parameter& sums) {
+        return sums.role == Parameter::Role::HalfSums && sums.argument == parameter.argument;
+      };
+      bool gets_sums = parameter.role == Parameter::Role::Argument && llvm::any_of(parameters, is_added_to_it);
+      if (options_.is_hosted && !parameter.global->has_uses() && !gets_sums) continue;
       bool is_apart = parameter.global->is_entry_point_parameter && !options_.c_layout;
       (is_apart ? of_entry : of_module).push_back(parameter);
     }

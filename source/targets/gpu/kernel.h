@@ -56,6 +56,7 @@ struct Parameter {
     Status,      ///< The buffer in which the kernel reports faults; see `Status`.
     Scratch,     ///< The buffer that holds tapes of unknown length; see `Scratch`.
     SumsAside,   ///< Zeros like argument `argument`, which the host adds to that afterwards; see set_sums_aside.h.
+    HalfSums,    ///< The same for an argument of halves, with two floats for each of them.
     FirstGroup,  ///< Three u32: where this dispatch starts, in a grid that is too large for one.
     GroupCount,  ///< Three u32: the size of that grid.
   };

@@ -29,6 +29,14 @@ bool may_be_busy(const Global& buffer) {
   });
 }
 
+/// As that of a byte-address buffer is, which has no room for floats.
+bool is_gradient_in_halves(const Global& buffer) {
+  const Type* type = buffer.contents();
+  return type->is_unsized() && type->element->is_scalar() && type->element->scalar == ScalarKind::F16 &&
+         buffer.has_uses() &&
+         llvm::all_of(buffer.uses(), [](const Use* use) { return use->user()->is(Op::Accumulate); });
+}
+
 /// Equal for additions whose places differ by constants.
 Values family_of(const Instruction& addition) {
   Values family = {addition.operand(0)};
@@ -50,6 +58,21 @@ class SumMover {
     Global* aside = module_.add_global(buffer.name + "_aside", buffer.space(), buffer.contents());
     aside->location = buffer.location;
     return asides_[&buffer] = aside;
+  }
+
+  /// The terms go to the first float of each pair, which is set aside in the second.
+  Global* replace_with_float_pairs(const Global& halves) {
+    const Type* pair = module_.types.array(module_.types.f32(), 2);
+    Global* pairs = module_.add_global(halves.name + "_sums", halves.space(), module_.types.unsized(pair));
+    pairs->location = halves.location;
+    for (Use* use : std::vector(halves.uses())) {
+      Instruction& addition = *use->user();
+      Builder builder = Builder::before(addition);
+      builder.accumulate(pairs, builder.convert(addition.operand(1), ScalarKind::F32),
+                         concat(addition.path(), {module_.i32(0)}));
+      addition.erase();
+    }
+    return asides_[pairs] = pairs;
   }
 
   /// Additions share a roll as far as their families overlap, since a branch would part those that CUDA does together.
@@ -86,7 +109,9 @@ class SumMover {
       Values path = term->type()->is_vector() ? concat(addition.path(), {module_.i32(index)}) : addition.path();
       when(builder, builder.apply(Op::Ne, {component(builder, term, index), zero}), [&](Builder& inside) {
         Value* sum = take(inside, addition.operand(0), path);
-        inside.value(Op::AtomicAdd, zero->type(), concat({asides_.at(addition.operand(0)), sum}, path));
+        Global* aside = asides_.at(addition.operand(0));
+        if (aside == addition.operand(0)) path.back() = module_.i32(1);
+        inside.value(Op::AtomicAdd, zero->type(), concat({aside, sum}, path));
       });
     }
   }
@@ -128,9 +153,12 @@ void set_sums_aside(Module& module, std::vector<Parameter>& parameters) {
   SumMover mover(module);
   for (const Parameter& parameter : std::vector(parameters)) {
     const Global& buffer = *parameter.global;
-    bool is_summed = parameter.role == Parameter::Role::Argument && buffer.space() == Space::RWBuffer &&
-                     is_only_summed_into(buffer) && may_be_busy(buffer);
-    if (is_summed) parameters.push_back({Parameter::Role::SumsAside, parameter.argument, mover.add_buffer_for(buffer)});
+    if (parameter.role != Parameter::Role::Argument || buffer.space() != Space::RWBuffer) continue;
+    if (is_gradient_in_halves(buffer)) {
+      parameters.push_back({Parameter::Role::HalfSums, parameter.argument, mover.replace_with_float_pairs(buffer)});
+    } else if (is_only_summed_into(buffer) && may_be_busy(buffer)) {
+      parameters.push_back({Parameter::Role::SumsAside, parameter.argument, mover.add_buffer_for(buffer)});
+    }
   }
   for (Function* function : module.functions()) mover.add_moves(function->body());
 }

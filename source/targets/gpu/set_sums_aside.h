@@ -15,6 +15,9 @@ namespace ombre::gpu {
 ///
 /// It needs no doubles, and the usual addition stays one atomic that nothing waits for.
 ///
+/// A gradient that the host keeps in halves is not touched by the kernel at all. Its second buffer has a pair of floats
+/// for each half: the sum, and what was moved from it.
+///
 /// Requires: Form::InPlace, with indices checked. `parameters` has the arguments, and gains the second buffers.
 void set_sums_aside(ir::Module& module, std::vector<Parameter>& parameters);
 

@@ -10,6 +10,9 @@
 
 namespace ombre {
 
+/// A sum of this many terms is off by 3e-5 at worst.
+constexpr double most_terms_in_plain_sum = 1024;
+
 /// The most trips that `loop` can run.
 double most_trips(ir::Loop loop);
 

@@ -5,6 +5,7 @@
 #include "autodiff/tapes.h"
 #include "base/diagnostics.h"
 #include "ir/cotangent_type.h"
+#include "passes/compensate_sums.h"
 
 namespace ombre::autodiff {
 
@@ -129,7 +130,8 @@ Value* atomically(Builder& builder, Op op, Value* memory, Value* operand, const 
 void transpose_read(const Transposition& at, Value* shadow, const Values& path, Value* cotangent, bool is_written) {
   Builder& builder = at.builder;
   if (shadow->type()->space == Space::Private) {
-    builder.write(shadow, add_values(builder, builder.read(shadow, path), cotangent), path);
+    Value* sum = add_values(builder, builder.read(shadow, path), cotangent);
+    builder.create(Op::Write, concat({shadow, sum}, path), {}, gradient_sum_attributes());
   } else if (is_written) {
     // The backward sweep reads this sum again, so the addition cannot wait as an `accumulate` may.
     atomically(builder, Op::AtomicAdd, shadow, cotangent, path);

@@ -118,6 +118,7 @@ void run_pipeline(ir::Module& module, const PipelineOptions& options) {
   runner.run_if_due("differentiate");
   runner.run("optimize");
   if (options.makes_updates_atomic) runner.run_if_due("make_updates_atomic");
+  runner.run_if_due("compensate_sums");
   runner.run_if_due("sum_in_blocks");
 }
 

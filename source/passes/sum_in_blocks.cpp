@@ -21,8 +21,6 @@ namespace {
 
 constexpr double terms_in_block = 512;
 constexpr uint64_t blocks_in_lower_total = 512;
-/// A sum of this many terms is off by 3e-5 at worst.
-constexpr double most_terms_in_plain_sum = 1024;
 /// Closing a block costs the size of an array, so a huge one gets longer blocks.
 constexpr double most_scalars_moved_for_a_term = 64;
 

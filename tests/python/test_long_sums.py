@@ -6,6 +6,7 @@ from gpu_tools import CUDA, use_device
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ombre
+from ombre import slangtorch
 
 TENTH = float(np.float32(0.1))
 #: A plain float sum of 40,000 tenths is off by 3e-4. Debian's lavapipe allows 65,535 trips in all.
@@ -78,6 +79,86 @@ def test_sums_along_nested_loops_of_any_shape(device):
         assert_allclose(found[1], halves_at(0, 7, length=40) * n * TENTH, rtol=3e-5)
 
 
+WRITTEN = """
+struct Material { int tag; float3 tint; };
+static float gain;
+static float table[40];
+static float huge[2000];
+static Material material;
+[noinline] float shade(int i) { return gain + material.tint.y - table[i % 2 * 7]; }
+double statics(float w, float3 v, float wide[40], float t, int n)
+{
+    gain = w;
+    material.tint = v;
+    table[0] = wide[0];
+    table[7] = wide[7];
+    double s = 0;
+    for (int i = 0; i < n; i++) s += (shade(i) + gain + material.tint.x) * t;
+    return s;
+}
+double far(float w, float t, int n)
+{
+    double s = 0;
+    huge[1500] = w;
+    for (int i = 0; i < n; i++) s += huge[1500 + i % 2] * t;
+    return s;
+}
+double local(float wide[40], float t, int n)
+{
+    double s = 0;
+    for (int i = 0; i < n; i++) { s += wide[i % 2 * 7] * t; wide[20 + i % 3] = t; }
+    return s;
+}
+double replaced(float first, float second, float t, int n)
+{
+    double s = 0;
+    gain = first;
+    for (int i = 0; i < n; i++) { s += gain * t; if (i == 0) gain = second; }
+    return s;
+}"""
+
+
+def test_sums_for_static_variables(device):
+    n, module = TERMS[device], ombre.compile(WRITTEN, device)
+    found = gradients(module.statics, 1.0, np.ones(3), np.ones(40), TENTH, n, wrt=["w", "v", "wide"])
+    for gradient, share in zip(found, [2, [1, 1, 0], -halves_at(0, 7, length=40)], strict=False):
+        assert_allclose(gradient, np.multiply(share, n * TENTH), rtol=1e-5)
+
+
+def test_a_sum_for_a_large_static_array():
+    found = gradients(ombre.compile(WRITTEN, "interpreter").far, 1.0, TENTH, 40_000, wrt="w")
+    assert_allclose(found[0], 20_000 * TENTH, rtol=1e-5)
+
+
+def test_a_sum_for_an_array_that_the_loop_also_writes(device):
+    n = TERMS[device]
+    found = gradients(ombre.compile(WRITTEN, device).local, np.ones(40), TENTH, n, wrt="wide")
+    assert_allclose(found[0], halves_at(0, 7, length=40) * n * TENTH, rtol=1e-5)
+
+
+def test_what_a_long_sum_lost_does_not_reach_the_value_before_it():
+    function = ombre.compile(WRITTEN, "interpreter").replaced
+    first, second = gradients(function, 1.0, 1.0, TENTH, 20_000, wrt=["first", "second"])[:2]
+    assert first == TENTH and np.isclose(second, 19_999 * TENTH, rtol=1e-6)
+    assert gradients(function, 1.0, 1.0, -np.inf, 2000, wrt=["first", "second"])[1] == -np.inf
+
+
+def test_sums_for_shared_memory_that_the_kernel_also_writes(device):
+    source = """RWStructuredBuffer<float> data; groupshared float tile[2];
+    [numthreads(2, 1, 1)] void main(uint id : SV_DispatchThreadID, uniform int n) {
+        tile[id] = data[id];
+        GroupMemoryBarrierWithGroupSync();
+        float s = 0;
+        for (int i = 0; i < n; i++) s += (tile[i % 2] + data[2 + i % 2]) * 0.1;
+        data[4 + id] = s;
+    }"""
+    n = {**TERMS, "interpreter": 20_000, "cpu": 1_000_000, "vulkan": 4000, "cuda": 40_000}[device]
+    gradient = np.float32([0, 0, 0, 0, 1, 1])
+    kernel = ombre.compile(source, device).entry_point("main")
+    kernel.dispatch_backward(groups=1, n=n, data=(np.ones(6, np.float32), gradient))
+    assert_allclose(gradient, [n * TENTH] * 4 + [0, 0], rtol=3e-6)
+
+
 def test_lanes_whose_loops_end_in_different_blocks():
     counts = np.int32([0, 1, 511, 512, 513, 1024, 5000, 300_000, 2])
     w, wide = np.ones(counts.size), np.ones((counts.size, 40))
@@ -104,6 +185,28 @@ def test_the_sources_own_sums_into_a_buffer(device):
     a, b = np.zeros(2, np.float32), np.zeros(2, np.float32)
     ombre.compile(source, device).f(np.arange(n, dtype=np.int32) % 2, a, b)
     assert_allclose([a, b], n / 2 * TENTH, rtol=5e-5)
+
+
+@pytest.mark.parametrize("scalar, dtype, tolerance", [("float", np.float32, 5e-5), ("half", np.float16, 1e-3)])
+def test_sums_for_a_byte_address_buffer(device, scalar, dtype, tolerance):
+    source = f"float f(ByteAddressBuffer b, int i) {{ return 0.1 * b.Load<{scalar}>(i * sizeof({scalar})); }}"
+    n = {**TERMS, "cpu": 1_000_000, "vulkan": 1_000_000, "cuda": 50_000}[device]
+    found = gradients(ombre.compile(source, device).f, np.ones(4, dtype), np.arange(n, dtype=np.int32) % 2 * 3)
+    assert_allclose(found[0], halves_at(0, 3, length=4) * n * TENTH, rtol=tolerance)
+
+
+@pytest.mark.parametrize("device", ["interpreter", "cpu", "vulkan"], indirect=True)
+def test_sums_for_a_tensor_view(device, tmp_path):
+    (tmp_path / "shader.slang").write_text("""[AutoPyBindCUDA] [CUDAKernel] [Differentiable]
+    void pick(DiffTensorView w, DiffTensorView y) {
+        uint i = cudaBlockIdx().x * cudaBlockDim().x + cudaThreadIdx().x;
+        y[i] = w[i % 2] * 0.1;
+    }""")
+    n = 80_000 if device == "interpreter" else 1_000_000
+    w, y = (np.ones(2, np.float32), np.zeros(2, np.float32)), (np.zeros(n, np.float32), np.ones(n, np.float32))
+    pick = slangtorch.loadModule(tmp_path / "shader.slang", device=device).pick
+    pick.bwd(w=w, y=y).launchRaw(blockSize=(100, 1, 1), gridSize=(n // 100, 1, 1))
+    assert_allclose(w[1], n / 2 * TENTH, rtol=5e-5)
 
 
 HALVES = """

@@ -29,6 +29,17 @@ CallPlan plan_of(CallPlan::Kind kind, Function& callee, Dependence results) {
   return plan;
 }
 
+/// Whether `access` is a part of `place += x`, and shows the contents to nothing else.
+bool only_counts(const Instruction& access) {
+  if (access.has(Writes)) return addend_of(access) && !access.has_uses();
+  auto only_user = [](const Instruction& of) {
+    return of.results().size() == 1 && of.result()->has_one_use() ? of.result()->uses().front()->user() : nullptr;
+  };
+  const Instruction* sum = only_user(access);
+  const Instruction* write = sum ? only_user(*sum) : nullptr;
+  return write && write->is(Op::Write) && write->operand(0) == access.operand(0) && addend_of(*write);
+}
+
 /// The rule that `purpose` uses in place of the body, or null.
 Function* rule_for(const Function& function, Purpose purpose) {
   return purpose == Purpose::Reverse && function.rules.backward ? function.rules.backward : function.rules.forward;
@@ -129,6 +140,7 @@ CallPlan DependenceAnalysis::enter(const Instruction& call, Request request) {
   llvm::for_each(plan.results, pass_out);
   for (Held& held : plan.stored.entries) pass_out(held.dependence);
   pass_out(plan.escaped);
+  for (auto& [memory, loss] : plan.watched) pass_out(loss);
   return plan;
 }
 
@@ -136,6 +148,7 @@ CallPlan DependenceAnalysis::plan_call(const Instruction& call, Request request)
   Function& callee = *request.function;
   const DerivativeRules& rules = callee.rules;
   Dependence arguments = join(request.parameters);
+  if (request.purpose == Purpose::Linearity) return enter(call, std::move(request));
   if (rules.is_builtin) return arguments ? plan_rule(call, request) : plan_of(CallPlan::Kind::Primal, callee, inactive);
 
   bool heeds_user = request.purpose != Purpose::Exact && !request.is_bypassed() && (arguments || !request.is_passive);
@@ -148,8 +161,8 @@ CallPlan DependenceAnalysis::plan_call(const Instruction& call, Request request)
   if (finds_losses && heeds_user) {
     if (has_rule) add_losses_around_rule(call, request, plan);
     if (request.inner_purpose) add_losses_of_inner_rule(call, request, plan);
-    // The body alone says that nothing depends on the arguments, where the backward rule says otherwise.
-    if (!has_rule && rules.backward && arguments && !join(plan.results)) {
+    if (plan.kind == CallPlan::Kind::BackwardRule) watch_what_rule_reads(call, request, plan);
+    if (!has_rule && rules.backward && arguments && (!join(plan.results) || is_flat_where_rule_is_not(call, request))) {
       plan.results = for_each_float_result(callee, lose({Loss::NoForwardRule, call.location, callee.name}));
     }
   }
@@ -179,9 +192,17 @@ CallPlan DependenceAnalysis::plan_linearized_rule(const Instruction& call, const
   CallPlan plan = plan_of(CallPlan::Kind::LinearizedRule, callee, inactive);
   Dependences in_tangents(request.parameters.size(), inactive);
   llvm::append_range(in_tangents, request.parameters);
-  CallPlan exact = enter(call, {callee.rules.forward, std::move(in_tangents), Purpose::Exact});
+  CallPlan exact = enter(call, {callee.rules.forward, in_tangents, Purpose::Exact});
   plan.activity = exact.activity;
   plan.results = ArrayRef<Dependence>(exact.results).drop_front(plan.results.size()).vec();
+  if (!finds_losses || callee.rules.is_builtin) return plan;
+
+  for (Dependence& tangent : in_tangents) tangent = std::min(tangent, active);
+  CallPlan trial = enter(call, {callee.rules.forward, std::move(in_tangents), Purpose::Linearity});
+  for (auto [result, tangent] : llvm::zip(plan.results, llvm::drop_begin(trial.results, plan.results.size()))) {
+    if (is_lost(join(tangent, trial.escaped)) && result)
+      result = join(result, lose({Loss::NonlinearRule, call.location, callee.name}));
+  }
   return plan;
 }
 
@@ -224,6 +245,50 @@ void DependenceAnalysis::add_losses_around_rule(const Instruction& call, const R
   if (llvm::any_of(effects_.of(callee).writes, is_seen) && is_lost(join(request.parameters))) {
     plan.escaped = join(request.parameters);
   }
+}
+
+std::optional<bool> DependenceAnalysis::starts_by_reading(Function& function, const Global& memory) {
+  std::optional<bool> found;
+  function.body().walk([&](Instruction& instruction) {
+    if (found) return;
+    bool is_access = instruction.has(Reads | Writes) && instruction.operand(0) == &memory;
+    if (is_access && !only_counts(instruction)) found = instruction.has(Reads);
+    Function* callee = instruction.attributes.callee;
+    if (callee && (writes(*callee, memory) || llvm::is_contained(effects_.of(*callee).reads, &memory))) {
+      found = starts_by_reading(*callee, memory);
+    }
+  });
+  return found;
+}
+
+/// A backward rule runs after the whole forward sweep, and finds memory as that left it. A rule may want that, to read
+/// what its function saved. It cannot where its function read the same memory as an input.
+void DependenceAnalysis::watch_what_rule_reads(const Instruction& call, const Request& request, CallPlan& plan) {
+  Function& callee = *request.function;
+  for (const Global* memory : effects_.of(callee).reads) {
+    bool is_judged = memory->space() == Space::Private || (request.through_memory && is_writable(memory->space()));
+    if (!is_judged || starts_by_reading(callee, *memory) != true) continue;
+    if (starts_by_reading(*callee.rules.backward, *memory) != true) continue;
+    Dependence loss = lose({Loss::ChangedUnderRule, call.location, callee.name, memory->name});
+    plan.watched.emplace_back(memory, loss);
+    if (writes(callee, *memory)) plan.escaped = join(plan.escaped, loss);
+  }
+}
+
+/// Whether the body gives no slope in some active argument, to which the backward rule gives one.
+bool DependenceAnalysis::is_flat_where_rule_is_not(const Instruction& call, const Request& request) {
+  Function& callee = *request.function;
+  size_t count = request.parameters.size();
+  Dependences seeds(count, inactive);
+  seeds.resize(callee.rules.backward->parameters().size(), active);
+  Dependences by_rule = enter(call, {callee.rules.backward, std::move(seeds), Purpose::InsideBypassed}).results;
+  for (size_t index = 0; index < count; ++index) {
+    if (!request.parameters[index] || !by_rule[index]) continue;
+    Request alone{&callee, Dependences(count, inactive), request.purpose, false, true};
+    alone.parameters[index] = active;
+    if (!join(enter(call, std::move(alone)).results)) return true;
+  }
+  return false;
 }
 
 /// The inner derivative calls the rule, whose own body is then differentiated.

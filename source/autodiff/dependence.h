@@ -31,6 +31,8 @@ enum class Purpose : uint8_t {
   Bypassed,
   /// What such a body calls.
   InsideBypassed,
+  /// A forward rule of the user's that is to be transposed, and all that it calls, to find where it is not linear.
+  Linearity,
 };
 
 Purpose purpose_of(const ir::Instruction& derivative_call);
@@ -65,6 +67,8 @@ struct Outcome {
   std::set<const ir::Global*> variables;
   /// What the user's backward rules write.
   std::set<const ir::Global*> rule_writes;
+  /// Memory that a backward rule will expect to find as it is now, and the loss if it is written later.
+  std::vector<std::pair<const ir::Global*, Dependence>> watched;
 };
 
 struct Activity;
@@ -119,6 +123,10 @@ class DependenceAnalysis {
   Dependence lose(LostDerivative loss);
   const LostDerivative& loss(Dependence lost) const;
 
+  bool writes(ir::Function& function, const ir::Global& memory) {
+    return llvm::is_contained(effects_.of(function).writes, &memory);
+  }
+
   bool finds_losses = false;
   /// Overrules for some buffers the default, in which those are varied that have a shadow.
   std::map<const ir::Global*, bool> varied;
@@ -133,6 +141,10 @@ class DependenceAnalysis {
   CallPlan plan_linearized_rule(const ir::Instruction& call, const Request& request);
   void add_losses_around_rule(const ir::Instruction& call, const Request& request, CallPlan& plan);
   HeldInMemory memory_as_rule_sees_it(const ir::Instruction& call, const Request& request);
+  void watch_what_rule_reads(const ir::Instruction& call, const Request& request, CallPlan& plan);
+  /// Whether its first access to `memory` needs what was there; nothing if it has none.
+  std::optional<bool> starts_by_reading(ir::Function& function, const ir::Global& memory);
+  bool is_flat_where_rule_is_not(const ir::Instruction& call, const Request& request);
   void add_losses_of_inner_rule(const ir::Instruction& call, const Request& request, CallPlan& plan);
 
   std::function<void(ir::Function&)> prepare_;

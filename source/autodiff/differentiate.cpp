@@ -58,6 +58,15 @@ class VariableShadows {
     for (Global* variable : variables_) variable->shadow = nullptr;
   }
 
+  /// Not every write is mirrored, so what is read of these must start as zero.
+  Tiles tiles() const {
+    Tiles shadows;
+    for (const Global* variable : variables_) {
+      if (variable->space() == Space::Group) shadows.push_back(variable->shadow);
+    }
+    return shadows;
+  }
+
   /// The host's call runs once, and finds them zero.
   void clear_statics(Builder& builder, const Instruction& call) const {
     if (call.attributes.through_memory) return;
@@ -127,6 +136,7 @@ class Differentiator {
     CallPlan how = plan(call);
     VariableShadows shadows(module_, how);
     shadows.clear_statics(builder, call);
+    clear_tiles(builder, shadows.tiles());
     size_t old_functions = module_.functions().size();
     call.replace_with(emit_call(builder, call, how, arguments).flattened(builder));
     forecast_.add(call, waiting_orders_, ArrayRef<Function*>(module_.functions()).drop_front(old_functions));
@@ -274,14 +284,24 @@ std::vector<Function*> roots_of(Module& module, const DifferentiateOptions& opti
   return module.entry.function && !options.keeps_rules ? std::vector{module.entry.function} : module.functions();
 }
 
+/// A derivative call that is all that the entry point does, as in a slangtorch kernel, is made by a whole group
+/// together. So it can follow groupshared memory as the host's does. Returns whether there is such a call.
+bool follow_group_memory(Module& module) {
+  auto is_shared = [](const Global* global) { return global->space() == Space::Group; };
+  if (!module.entry.function || llvm::none_of(module.globals(), is_shared)) return false;
+  Instruction* last = module.entry.function->body().terminator().previous();
+  bool is_whole_kernel = last && last->has(Calls) && last->has(Derivative);
+  return is_whole_kernel && !std::exchange(last->attributes.through_memory, true);
+}
+
 /// Most programs lose nothing as they are written. The others get a second look, once what plainly does not matter has
 /// gone.
 void refuse_lost_derivatives(Module& module, const DifferentiateOptions& options) {
   if (!find_lost_derivative(roots_of(module, options), options)) return;
   simplify(module);
-  if (std::optional<Diagnostic> error = find_lost_derivative(roots_of(module, options), options)) {
-    throw CompileError({std::move(*error)});
-  }
+  std::optional<Diagnostic> error = find_lost_derivative(roots_of(module, options), options);
+  if (error && follow_group_memory(module)) error = find_lost_derivative(roots_of(module, options), options);
+  if (error) throw CompileError({std::move(*error)});
 }
 
 void remove_markers_if(Module& module, llvm::function_ref<bool(const Instruction&)> is_done) {

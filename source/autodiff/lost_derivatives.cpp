@@ -28,8 +28,8 @@ LossText text_of(Loss reason, bool is_from_host) {
       return {"this number is made from the changed bits of one that has a derivative",
               "give the function a custom derivative, or take the bits of 'detach(...)' of the value"};
     case Loss::MixedFormats:
-      return {"'{1}' holds floats of several sizes, and can have a gradient for only one of them",
-              "keep each size in a buffer of its own, or use a StructuredBuffer of a struct"};
+      return {"'{1}' holds floats of several sizes, or bfloat16s, and cannot have a gradient",
+              "keep floats, halves and doubles in buffers of their own, or use a StructuredBuffer of a struct"};
     case Loss::Memory:
       if (is_from_host) {
         return {"a derivative is stored in '{1}', which cannot hold one, and is read back",
@@ -46,6 +46,13 @@ LossText text_of(Loss reason, bool is_from_host) {
     case Loss::NoForwardRule:
       return {"'{0}' has a backward derivative but no forward one, so forward mode would give zero",
               "give it a [ForwardDerivative], or use reverse mode"};
+    case Loss::ChangedUnderRule:
+      return {
+          "'{0}' and its backward derivative both read '{1}', which has changed by the time that the derivative runs",
+          "read it in the caller, and pass the value as an argument"};
+    case Loss::NonlinearRule:
+      return {"the forward derivative of '{0}' is not plainly linear in its tangents, so it cannot be run backwards",
+              "only add tangents and scale them, with no test of their values; or add a [BackwardDerivative]"};
     case Loss::Atomic:
       return {"this atomic operation on '{1}' depends on the order of threads, and has no derivative",
               "only an atomic add whose old value is not used has one; else write 'detach(...)'"};

@@ -10,17 +10,25 @@ namespace {
 
 bool is_variable_space(Space space) { return space == Space::Private || space == Space::Group; }
 
-/// What `access` adds to its place, or null if it does anything else.
-const Value* addend_of(const Instruction& access) {
-  if (access.is(Op::Accumulate) || access.is(Op::AtomicAdd)) return access.operand(1);
-  const Instruction* sum = access.is(Op::Write) ? access.operand(1)->definition() : nullptr;
-  if (!sum || !(sum->is(Op::Add) || sum->is(Op::Sub))) return nullptr;
-  auto is_old_value = [&](const Value* value) {
-    const Instruction* read = defined_by(value, Op::Read);
-    return read && read->operand(0) == access.operand(0) && read->path() == access.path();
-  };
-  if (is_old_value(sum->operand(0))) return sum->operand(1);
-  return sum->is(Op::Add) && is_old_value(sum->operand(1)) ? sum->operand(0) : nullptr;
+/// Whether `instruction` is linear in the operands that are `is_tangent`.
+bool is_linear(const Instruction& instruction, llvm::function_ref<bool(size_t)> is_tangent) {
+  switch (instruction.op()) {
+    case Op::Mul:
+    case Op::StrongMul:
+    case Op::Fma: return !is_tangent(0) || !is_tangent(1);
+    case Op::Div:
+    case Op::StrongDiv: return !is_tangent(1);
+    case Op::Convert: return instruction.type()->is_float();
+    case Op::Add:
+    case Op::Sub:
+    case Op::Neg:
+    case Op::Select:
+    case Op::Bitcast:
+    case Op::PackHalf: return true;
+    case Op::WaveMin:
+    case Op::WaveMax: return false;
+    default: return !is_elementwise(instruction.op());
+  }
 }
 
 class Propagation {
@@ -123,7 +131,15 @@ class Propagation {
             request_.inner_purpose};
   }
 
-  void include(const Outcome& outcome) {
+  void include(const Instruction& call, const Outcome& outcome) {
+    for (auto [memory, loss] : activity_.watched) {
+      if (analysis_.writes(*call.attributes.callee, *memory)) escape(loss);
+    }
+    for (auto [memory, loss] : outcome.watched) {
+      if (llvm::is_contained(llvm::make_first_range(activity_.watched), memory)) continue;
+      activity_.watched.emplace_back(memory, loss);
+      ++memory_changes_;
+    }
     for (const Held& held : outcome.stored.entries) hold(held);
     escape(outcome.escaped);
     activity_.has_effects |= outcome.has_effects;
@@ -134,7 +150,7 @@ class Propagation {
   void visit_call(Instruction& call) {
     CallPlan plan = analysis_.plan_call(call, request_for(call));
     mark(call.results(), plan.results);
-    include(plan);
+    include(call, plan);
     activity_.has_effects |= plan.callee != call.attributes.callee;
     activity_.calls[&call] = std::move(plan);
   }
@@ -145,7 +161,7 @@ class Propagation {
     size_t count = inner.parameters.size();
     inner.inner_purpose = purpose_of(call);
     CallPlan plan = analysis_.plan_call(call, std::move(inner));
-    include(plan);
+    include(call, plan);
     Dependence derivatives = join(join(plan.results), join(activity_.of(call.operands(count))));
     if (call.is(Op::BackwardCall)) {
       mark_all(call.results(), derivatives);
@@ -184,6 +200,9 @@ class Propagation {
 
   void visit_access(Instruction& access) {
     const auto& memory = *cast<Global>(access.operand(0));
+    for (auto [watched, loss] : activity_.watched) {
+      if (watched == &memory && access.has(Writes)) escape(loss);
+    }
     if (!holds_floats((access.has(Writes) ? access.operand(1) : access.result())->type())) return;
     Dependence old = contents(access, memory);
     bool is_atomic = access.has(Reads) && access.has(Writes);
@@ -223,10 +242,17 @@ class Propagation {
   }
 
   Dependence passed_on(const Instruction& instruction) {
+    auto is_tangent = [&](size_t index) { return activity_.of(instruction.operand(index)) != inactive; };
+    if (request_.purpose == Purpose::Linearity && of_operands(instruction) && !is_linear(instruction, is_tangent)) {
+      Dependence loss = lose(of_operands(instruction), Loss::NonlinearRule, instruction);
+      if (!holds_floats(instruction.type())) escape(loss);  // a test or an index may steer anything
+      return loss;
+    }
     if (instruction.has(Stepwise)) return inactive;
     if (instruction.is(Op::Attach)) return activity_.of(instruction.operand(1));
     if (instruction.is(Op::Bitcast) && instruction.operand(0)->type() != instruction.type()) return inactive;
-    if (instruction.is(Op::Detach) && request_.purpose != Purpose::Exact) return inactive;
+    bool is_of_rule = request_.purpose == Purpose::Exact || request_.purpose == Purpose::Linearity;
+    if (instruction.is(Op::Detach) && !is_of_rule) return inactive;
     Dependence dependence = of_operands(instruction);
     return instruction.is(Op::Lose) && dependence == active ? past_marker(instruction) : dependence;
   }
@@ -251,6 +277,18 @@ class Propagation {
 };
 
 }  // namespace
+
+const Value* addend_of(const Instruction& access) {
+  if (access.is(Op::Accumulate) || access.is(Op::AtomicAdd)) return access.operand(1);
+  const Instruction* sum = access.is(Op::Write) ? access.operand(1)->definition() : nullptr;
+  if (!sum || !(sum->is(Op::Add) || sum->is(Op::Sub))) return nullptr;
+  auto is_old_value = [&](const Value* value) {
+    const Instruction* read = defined_by(value, Op::Read);
+    return read && read->operand(0) == access.operand(0) && read->path() == access.path();
+  };
+  if (is_old_value(sum->operand(0))) return sum->operand(1);
+  return sum->is(Op::Add) && is_old_value(sum->operand(1)) ? sum->operand(0) : nullptr;
+}
 
 void propagate(DependenceAnalysis& analysis, Activity& activity) { Propagation(analysis, activity).run(); }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/diagnostics.h"
 #include "base/embedded.h"
 #include "compiler/target.h"
 #include "lower/cuda_function.h"
@@ -35,7 +36,7 @@ class CudaFile {
     if (!program->root->annotations.find("autopybindcuda")) return add_call(*program, ir::Op::Call, name);
     add_call(*program, ir::Op::Call, "__kernel__" + name);
     if (!program->root->is_marked_differentiable) return;
-    add_call(*program, ir::Op::ForwardCall, "__kernel__" + name + "_fwd_diff");
+    add_forward_kernel(*program, "__kernel__" + name + "_fwd_diff");
     add_call(*program, ir::Op::BackwardCall, "__kernel__" + name + "_bwd_diff");
   }
 
@@ -56,6 +57,16 @@ class CudaFile {
   }
 
  private:
+  /// Many kernels have only backward rules, and nobody asked for this one. A host that launches it fails to link.
+  void add_forward_kernel(const typed::Program& program, const std::string& name) {
+    try {
+      add_call(program, ir::Op::ForwardCall, name);
+    } catch (const CompileError& error) {
+      if (error.diagnostics().back().code != "lost-derivative") throw;
+      units_ += fmt::format("// {} is left out, since forward mode would lose a derivative.\n\n", name);
+    }
+  }
+
   void add_call(const typed::Program& program, ir::Op call, const std::string& name) {
     const std::shared_ptr<ir::Module> module = shader_.new_module("cuda");
     const lower::CudaSignature signature = lower::lower_cuda_function(program, call, types_, *module);

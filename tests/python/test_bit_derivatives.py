@@ -122,6 +122,22 @@ def test_floats_of_several_sizes_in_one_buffer_are_refused():
         ombre.vjp(f, w, 1.0)
 
 
+def test_so_are_bfloat16s():
+    f = load("float f(ByteAddressBuffer w, int i) { return float(w.Load<BFloat16>(2 * i)); }").f
+    with pytest.raises(ombre.CompileError, match="or bfloat16s"):
+        ombre.vjp(f, np.zeros(2, np.uint16), 0, wrt="w")
+
+
+@pytest.mark.slow
+def test_a_tensor_of_bfloat16_is_not_taken_as_the_bytes_of_floats():
+    torch = pytest.importorskip("torch")
+    f = load("float f(ByteAddressBuffer w) { return float(w.Load<BFloat16>(2)); }").f
+    w = torch.tensor([1, 2], dtype=torch.bfloat16)
+    assert f(w.view(torch.int16)) == 2
+    with pytest.raises(TypeError, match="view"):
+        f(w)
+
+
 KERNEL = """StructuredBuffer<float> x; RWStructuredBuffer<float> y; RWByteAddressBuffer bytes; groupshared uint tile[2];
 [numthreads(2, 1, 1)] void main(uint i : SV_GroupIndex) { float v = x[i] * x[i]; BODY }"""
 SYNC = "AllMemoryBarrierWithGroupSync();"

@@ -157,3 +157,12 @@ def test_float_atomics_are_used_only_on_request(run, tmp_path):
         run("-o", "sum.spv", *flags, file="sum.slang")
         assert (b"SPV_EXT_shader_atomic_float_add" in (tmp_path / "sum.spv").read_bytes()) == bool(flags)
     assert "atomic_add(" in run("-target", "cuda", file="sum.slang").stdout.rpartition("__global__")[2]
+
+
+def test_a_cuda_file_leaves_out_a_forward_kernel_that_would_be_wrong(ombrec, tmp_path):
+    (path := tmp_path / "snap.slang").write_text("""
+        void back(inout DifferentialPair<float> v, float d) { v = diffPair(v.p, d); }
+        [BackwardDerivative(back)] float snap(float v) { return round(v); }
+        [AutoPyBindCUDA] [CUDAKernel] [Differentiable] void k(DiffTensorView x) { x[1] = snap(x[0]); }""")
+    code = subprocess.check_output([ombrec, path, "-target", "cuda"], text=True)
+    assert "__kernel__k_bwd_diff(" in code and "__kernel__k_fwd_diff(" not in code

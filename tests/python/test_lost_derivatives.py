@@ -29,6 +29,14 @@ void rayBack(Ray ray, inout Pair v, float d) { v = diffPair(v.p, d); }
 void beamBack(inout DifferentialPair<Beam> beam, float d) { beam = diffPair(beam.p, {d}); }
 [BackwardDerivative(beamBack)] float reach(Beam beam) { return beam.width + beam.ray.t; }
 [BackwardDerivative(passBack)] float aim(float v, out Ray ray) { ray.t = v; return v; }
+void keptBack(inout Pair v, float d) { v = diffPair(v.p, d * kept); }
+[BackwardDerivative(keptBack)] float byKept(float v) { return v * kept; }
+Pair clip(Pair v) { return diffPair(v.p, clamp(v.d, -1, 1)); }
+[ForwardDerivative(clip)] float clipped(float v) { return v; }
+Pair guard(Pair v) { return diffPair(v.p, v.d == 0 ? 0 : v.d); }
+[ForwardDerivative(guard)] float guarded(float v) { return v; }
+Pair blend(Pair v) { return diffPair(v.p, lerp(dot(float2(v.d), 0.5), mad(v.d, 2, -v.d), saturate(v.p))); }
+[ForwardDerivative(blend)] float blended(float v) { return v; }
 uint hash(uint v)
 { v = v * 747796405u + 2891336453u; v = ((v >> ((v >> 28) + 4)) ^ v) * 277803737u; return v ^ v >> 22; }
 uint xorshift(uint v) { v ^= v << 13; v ^= v >> 17; return v ^ v << 5; }
@@ -72,6 +80,13 @@ def check_refused(derive, message, line=LINE):
         ("return asfloat(asuint(x) * uint(x / 3));", "changed bits"),
         ("return asfloat(reversebits(reversebits(asuint(x))));", "changed bits"),
         ("return asfloat(asuint(x) & 0x7fffff | 0x3f800000);", "changed bits"),
+        ("return asfloat(int(clamp(mad(12102203.0, x, 1064866805.0), 0, 2139095040.0)));", "changed bits"),
+        ("return asfloat(int(12102203.0 * same(x)) + 1064866805);", "changed bits"),
+        ("return asfloat(int((x + 127) * 256) << 15);", "changed bits"),
+        ("return f16tof32(uint((x + 15) * 1024));", "changed bits"),
+        ("return asfloat(int(round(12102203.0 * x)) + 1064866805);", "changed bits"),
+        ("return asfloat(int(x * 256 + 32512) * 32768);", "changed bits"),
+        ("return float(asuint(x) & 0x7fffff) / 8388608;", "changed bits"),
         ("return f16tof32(asuint(x) >> 16);", "changed bits"),
         ("return same(asfloat(asuint(x) / 3 + 0x2a514067));", "changed bits"),
         ("words[0] = asuint(x); return asfloat(words[0]);", "stored in 'words'"),
@@ -92,6 +107,10 @@ def test_a_loss_that_reaches_the_result_is_an_error_in_every_mode(body, message)
         ("kept = x; reset(1); return kept;", "'reset' writes 'kept'"),
         ("stash(x); return scaled(x);", "'stash' writes 'kept'"),
         ("kept = x; return scaled(x);", "'scaled' reads 'kept'"),
+        ("float y = byKept(x); kept = 2; return y;", "both read 'kept'"),
+        ("float y = 0; for (int i = 0; i < x; i++) { kept = i; y += byKept(x); } return y;", "both read 'kept'"),
+        ("return clipped(x);", "'clipped' is not plainly linear"),
+        ("return guarded(x);", "'guarded' is not plainly linear"),
         ("return along({x, 0}, x);", "'along' has no place for the derivative of 'ray'"),
         ("Beam beam; beam.ray.t = x; return reach(beam);", "the field 'ray' of 'beam'"),
         ("Ray ray; aim(x, ray); return ray.t;", "'aim' has no place for the derivative of 'ray'"),
@@ -133,11 +152,17 @@ def test_the_sources_own_derivatives_do_not_follow_a_buffer(body):
         "return x + asfloat(asuint(x) & 0xff800000);",
         "return x + asfloat((int(x) + 127) << 23);",
         "return x + asfloat(int(x)) + int(x * 65536) / 65536.0;",
+        "return x + (asint(x) & 3) + float(asint(x) + 1) * 0;",
+        "return x + unpackUnorm4x8ToFloat(asuint(x)).z + unpackUnorm2x16ToFloat(asuint(x)).y;",
+        "uint s = 7; s ^= asuint(x) + 0x9e3779b9 + (s << 6) + (s >> 2); return x + s / 4294967296.0;",
+        "return x + (asuint(x) & 0xffffff) / 16777216.0 + asfloat((int(floor(x)) + 127) << 23);",
         "b[0] += x; return x;",
         "float old = b[0]; b[0] = x; return old + x;",
         "b[0] = x; return b[1] + x;",
         "b[0] = detach(x); return b[0] + x;",
         "InterlockedMax(b[0], x); return x;",
+        "kept = 1; return byKept(x);",
+        "return blended(x);",
         "return stash(x);",
         "stash(x); return floor(kept) + x;",
         "kept = stash(x); return kept;",
@@ -161,6 +186,13 @@ def test_forward_mode_is_refused_where_only_a_backward_rule_has_a_slope():
     assert module.backward(3.0) == 2
     for derive in (lambda: module.forward(3.0), lambda: ombre.jvp(module.f, (3.0,), (1.0,))):
         check_refused(derive, "'snap' has a backward derivative but no forward one", LINE + 1)
+
+
+def test_so_it_is_where_the_body_is_flat_in_only_one_argument():
+    f = load(f"""{COMMON}[BackwardDerivative(back)] float f(float v, float step) {{ return round(v / step) * step; }}
+        void back(inout Pair v, inout Pair step, float d) {{ v = diffPair(v.p, d); step = diffPair(step.p, 0); }}""").f
+    check_refused(lambda: ombre.jvp(f, (1.3, 0.25), (1.0, 0.0)), "'f' has a backward derivative")
+    assert ombre.jvp(f, (1.3, 0.25), (None, 1.0))[1] == 5
 
 
 def test_a_loss_in_what_a_second_derivative_alone_varies():

@@ -294,6 +294,21 @@ def test_a_view_made_in_the_shader(load):
     assert dx == 12
 
 
+def test_a_kernels_derivatives_follow_group_memory(load):
+    module = load("""groupshared float tile[2];
+        KERNEL void k(DiffTensorView x, DiffTensorView y)
+        {
+            uint i = cudaThreadIdx().x;
+            tile[i] = x[i] * x[i];
+            GroupMemoryBarrierWithGroupSync();
+            y[i] = tile[1 - i];
+        }""")
+    x, dx, y, dy = np.float32([[2, 3], [0, 0], [0, 0], [1, 10]])
+    module.k.bwd(x=(x, dx), y=(y, dy)).launchRaw(blockSize=(2, 1, 1), gridSize=(1, 1, 1))
+    module.k.fwd(x=(x, np.float32([1, 10])), y=(y, dy)).launchRaw(blockSize=(2, 1, 1), gridSize=(1, 1, 1))
+    assert (dx.tolist(), dy.tolist()) == ([40, 6], [60, 4])
+
+
 def test_a_kernel_needs_no_attribute_for_its_derivatives(load):
     module = load("""struct Plain { float x; };
         float twice(DiffTensorView x) { Plain p; p.x = x[0]; return p.x + x[0]; }

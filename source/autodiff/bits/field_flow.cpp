@@ -24,6 +24,7 @@ const BitFields no_bit_fields;
 }  // namespace
 
 BitFields fields_of_word(FloatFormat format) {
+  if (format == FloatFormat::BFloat16) return {{FloatFormat::F32, 15, true, true}, {FloatFormat::F32, 31, true, true}};
   BitFields fields = {{format, 31, true, true}};
   if (format == FloatFormat::F16) fields.push_back({format, 15, true, true});
   return fields;
@@ -77,7 +78,7 @@ void FieldFlow::follow(const Use& use, BitField field) {
   if (user.has(Reads | Writes)) return follow_access(user, position, field);
   if (user.has(Calls)) {
     if (!is_opaque(user)) return reach(user.attributes.callee->parameters()[position], field);
-    if (field.is_guess || field.format == FloatFormat::Enlarged) return;
+    if (field.is_guess || field.format == FloatFormat::Rounded) return;
     for (const Value* result : user.results()) reach(result, {});
     return;
   }
@@ -99,7 +100,7 @@ void FieldFlow::follow_out_of(const Function& function, size_t position, BitFiel
     // A rule that gives any derivative is trusted to give that of the bits in it, as a packed type's rule does.
     auto is_real = [](const Type* type) { return type->innermost()->is_float(); };
     if (function.rules.any() && llvm::any_of(function.result_types, is_real)) return;
-    if (function.rules.is_builtin || field.is_guess || field.format == FloatFormat::Enlarged) return;
+    if (function.rules.is_builtin || field.is_guess || field.format == FloatFormat::Rounded) return;
     field = {};
   } else {
     add_field(result_fields_[{&function, position}], field);

@@ -14,7 +14,11 @@ constexpr int leading_bit_count = 2;
 constexpr int significant_mantissa_bits = 7;
 /// A constant factor from this size up, if it overflows, mixes all bits. Only a hash does that to a float's bits.
 constexpr uint64_t smallest_hash_factor = 1 << 12;
-constexpr double smallest_enlargement = 1 << 16;
+/// A fast `exp` scales a number up by this much or more, or adds a bias, and a fast `log` scales one down.
+constexpr double smallest_enlargement = 1 << 9;
+constexpr double smallest_bias = 127;
+/// An integer that reaches fewer bits of a mantissa makes a step function.
+constexpr int smooth_mantissa_bits = 4;
 /// Of a count that is known only at run time.
 constexpr int max_unknown_shift_bits = 3;
 
@@ -38,16 +42,36 @@ const Constant* uniform_constant(const Value* value) {
   return llvm::is_splat(constant->parts()) ? constant->parts().front() : nullptr;
 }
 
-bool is_enlarged(const Value* real, int depth = 4) {
-  const Instruction* source = real->definition();
+/// The size of a constant float, or else one.
+double constant_size(const Value* value) {
+  const Constant* constant = value->type()->is_float() ? uniform_constant(value) : nullptr;
+  return constant && !constant->is_zero() ? std::abs(constant->as_real()) : 1;
+}
+
+bool is_enlarged(const Value* real, int depth = 6) {
+  Instruction* source = real->definition();
   if (!source || depth == 0 || !(is_elementwise(source->op()) || source->is(Op::Call))) return false;
-  bool is_library_call = source->is(Op::Call) && !source->attributes.callee->location.is_in_user_code();
-  if (source->is(Op::Call) && !is_library_call) return false;
+  Function* callee = source->attributes.callee;
+  if (callee && is_enlarged(callee->body().terminator().operand(real->index()), depth - 1)) return true;
   return llvm::any_of(source->operands(), [&](const Value* operand) {
-    if (!operand->type()->is_float()) return false;
-    const Constant* factor = source->is(Op::Mul) ? uniform_constant(operand) : nullptr;
-    return factor ? std::abs(factor->as_real()) >= smallest_enlargement : is_enlarged(operand, depth - 1);
+    double size = constant_size(operand);
+    if (source->is(Op::Add) && size >= smallest_bias) return true;
+    bool is_huge = size >= smallest_enlargement * smallest_bias || 1 / size >= smallest_enlargement * smallest_bias;
+    return is_huge || (operand->type()->is_float() && is_enlarged(operand, depth - 1));
   });
+}
+
+/// Whether it is soon divided by a large constant, of at most `largest`.
+bool is_scaled_down(const Value* real, double largest, int depth = 3) {
+  return depth > 0 && llvm::any_of(real->uses(), [&](const Use* use) {
+           const Instruction& user = *use->user();
+           if (user.results().size() != 1 || !user.type()->is_float()) return false;
+           auto shrinks = [&](const Value* operand) {
+             double divisor = user.is(Op::Div) ? constant_size(operand) : 1 / constant_size(operand);
+             return divisor >= smallest_enlargement && divisor <= largest;
+           };
+           return llvm::any_of(user.operands(), shrinks) || is_scaled_down(user.result(), largest, depth - 1);
+         });
 }
 
 /// `x ^ (x >> n)` and its kin, but for the shift that spreads a sign.
@@ -74,6 +98,7 @@ class FieldMoves {
         other_bits_(other_ ? possible.of(other_) : 0) {}
 
   std::vector<FieldMove> find() {
+    if (field_.format == FloatFormat::Rounded) return moves_of_rounded();
     switch (instruction_.op()) {
       case Op::Convert:
       case Op::Bitcast: add({field_}); break;
@@ -101,7 +126,24 @@ class FieldMoves {
 
  private:
   BitField damaged() const { return {field_.format, field_.sign, false, field_.is_guess}; }
-  BitField smeared() const { return {.is_guess = field_.is_guess || field_.format == FloatFormat::Enlarged}; }
+  BitField smeared() const { return {.is_guess = field_.is_guess}; }
+
+  std::vector<FieldMove> moves_of_rounded() const {
+    BitField moved = field_;
+    bool by_constant = other_ && uniform_constant(other_);
+    if (instruction_.is(Op::Shl) && by_constant && operand_ == 0) {
+      moved = {field_.format, field_.sign + static_cast<int>(other_bits_ & 63)};
+    } else if (instruction_.is(Op::Mul) && by_constant && std::has_single_bit(other_bits_)) {
+      moved = {field_.format, field_.sign + std::countr_zero(other_bits_)};
+    } else if (instruction_.is(Op::Add) || instruction_.is(Op::Sub)) {
+      auto size = by_constant ? std::abs(static_cast<double>(uniform_constant(other_)->as_integer())) : 0;
+      moved.is_guess &= size < smallest_enlargement * smallest_bias;
+    } else if (!instruction_.is(Op::Convert) && !instruction_.is(Op::Bitcast) && !instruction_.is(Op::Min) &&
+               !instruction_.is(Op::Max)) {
+      return {};
+    }
+    return moved.sign < bit_width(instruction_.type()) ? std::vector<FieldMove>{{moved}} : std::vector<FieldMove>();
+  }
 
   void add(FieldMove move) {
     if (move.to.format == FloatFormat::Smeared) return moves_.push_back({move.to});
@@ -187,7 +229,7 @@ uint64_t BitField::magnitude_bits() const {
 }
 
 uint64_t BitField::leading_bits() const {
-  if (format == FloatFormat::Smeared) return ~uint64_t{0};
+  if (format == FloatFormat::Smeared || format == FloatFormat::Rounded) return ~uint64_t{0};
   return bits_down_from(sign - 1 - exponent_width(format), leading_bit_count);
 }
 
@@ -210,7 +252,7 @@ std::optional<BitField> encoded_field(const Instruction& instruction) {
     case Op::Bitcast: return whole_field(format_of(real->type()->scalar), bit_width(real->type()));
     case Op::PackHalf: return whole_field(FloatFormat::F16, 16);
     case Op::Attach: return whole_field(FloatFormat::F8, 8);
-    case Op::Convert: return is_enlarged(real) ? std::optional(BitField{FloatFormat::Enlarged, 31}) : std::nullopt;
+    case Op::Convert: return BitField{FloatFormat::Rounded, 0, false, !is_enlarged(real)};
     default: return {};
   }
 }
@@ -229,10 +271,21 @@ std::optional<BitField> decoded_field(const Instruction& instruction) {
 }
 
 Decoding decoding_of(const Instruction& instruction, BitField field) {
+  // Only a fast `log` takes a float's bits as a smooth number. Otherwise they are an id, packed colours or a hash.
   if (instruction.is(Op::Convert)) {
-    return field.is_guess || field.format == FloatFormat::Enlarged ? Decoding::Ignores : Decoding::Loses;
+    int width = field.format == FloatFormat::F64 ? 64 : field.format == FloatFormat::F16 ? 16 : 32;
+    if (field.is_guess || field.format > FloatFormat::F64 || field.sign != width - 1) return Decoding::Ignores;
+    // It divides by about the size of a mantissa. A hash is divided by the size of the whole word, or of three bytes.
+    double mantissa = std::ldexp(1.0, field.sign - exponent_width(field.format));
+    return is_scaled_down(instruction.result(), mantissa * (field.is_intact ? 16 : 1.5)) ? Decoding::Loses
+                                                                                         : Decoding::Ignores;
   }
   BitField wanted = *decoded_field(instruction);
+  if (field.format == FloatFormat::Rounded) {
+    bool is_id = field.is_guess && wanted.format != FloatFormat::F16;
+    bool is_smooth = field.sign + smooth_mantissa_bits <= wanted.sign - exponent_width(wanted.format);
+    return is_smooth && !is_id ? Decoding::Loses : Decoding::Ignores;
+  }
   field.is_guess = false;
   if (field == wanted) return Decoding::Keeps;
   uint64_t significant = bits_down_from(wanted.sign, 1 + exponent_width(wanted.format) + significant_mantissa_bits);

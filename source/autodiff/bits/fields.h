@@ -16,8 +16,11 @@ enum class FloatFormat : uint8_t {
   F16,
   F64,
   F8,  ///< Either of the prelude's, which tells of them with `attach`.
-  /// An integer rounded from a greatly enlarged float, as a fast `exp` makes to use as bits.
-  Enlarged,
+  /// Only of a byte-address buffer. Its fields are the tops of floats.
+  BFloat16,
+  /// An integer rounded from a float, which a fast `exp` goes on to use as bits. `sign` is the position of its lowest
+  /// bit.
+  Rounded,
   /// Changed beyond following: any bit may vary smoothly.
   Smeared,
 };
@@ -28,7 +31,8 @@ struct BitField {
   int sign = 0;
   /// Whether it is still the same number, but for its sign and for rounding.
   bool is_intact = false;
-  /// It comes from a byte-address buffer, so it is a float only if it is used as one.
+  /// It comes from a byte-address buffer, so it is a float only if it is used as one. Or it is `Rounded`, and nothing
+  /// has made it large enough to reach an exponent, so it may be an id that is kept in a float.
   bool is_guess = false;
 
   /// Its exponent and the first bits of its mantissa. While those stay as they are, it is intact.

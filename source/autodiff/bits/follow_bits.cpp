@@ -32,15 +32,19 @@ std::vector<const Instruction*> find_encodings(Module& module) {
     });
   }
   std::vector<const Instruction*> encodings;
+  bool decodes = false;
   while (!pending.empty()) {
     Function& function = *pending.back();
     pending.pop_back();
     function.body().walk([&](Instruction& instruction) {
       reach(instruction.attributes.callee);
       if (encoded_field(instruction) || adds_float_to_bytes(instruction)) encodings.push_back(&instruction);
+      decodes |= decoded_field(instruction) && !instruction.is(Op::Convert);
     });
     for (Function* rule : {function.rules.forward, function.rules.backward, function.rules.substitute}) reach(rule);
   }
+  // Most of these are indices.
+  if (!decodes) std::erase_if(encodings, [](const Instruction* encoding) { return encoding->is(Op::Convert); });
   return encodings;
 }
 
@@ -62,6 +66,9 @@ std::set<FloatFormat> formats_read_from(const Global& bytes, const CallGraph& gr
     for (BitField field : fields_of_word(format)) trial.spread(&bytes, field);
     if (trial.decoded_formats().contains(format)) formats.insert(format);
   }
+  FieldFlow of_low_half(graph, possible);
+  of_low_half.spread(&bytes, fields_of_word(FloatFormat::BFloat16).front());
+  if (!of_low_half.decoded_formats().empty()) formats.insert(FloatFormat::BFloat16);
   return formats;
 }
 
@@ -82,7 +89,8 @@ void spread_from_buffers(FormatsByBuffer& buffers, FieldFlow& flow) {
       for (FloatFormat format : {FloatFormat::F32, FloatFormat::F16, FloatFormat::F64}) {
         auto is_stored = [&, memory = bytes](BitField field) { return llvm::is_contained(flow.of(memory), field); };
         if (llvm::any_of(fields_of_word(format), is_stored)) formats.insert(format);
-        if (!formats.contains(format)) continue;
+      }
+      for (FloatFormat format : formats) {
         for (BitField field : fields_of_word(format)) flow.spread(bytes, field);
       }
     }

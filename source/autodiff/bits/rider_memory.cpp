@@ -6,8 +6,13 @@ using namespace ir;
 
 namespace {
 
+/// Whether no one array of floats could be the shadow.
+bool is_mixed(const std::set<FloatFormat>& formats) {
+  return formats.size() > 1 || formats.contains(FloatFormat::BFloat16);
+}
+
 ScalarKind kind_in_buffer(const std::set<FloatFormat>& formats) {
-  if (formats.size() != 1 || formats.contains(FloatFormat::F32)) return ScalarKind::F32;
+  if (is_mixed(formats) || formats.contains(FloatFormat::F32)) return ScalarKind::F32;
   return formats.contains(FloatFormat::F16) ? ScalarKind::F16 : ScalarKind::F64;
 }
 
@@ -72,8 +77,8 @@ Global* RiderMemory::stand_in_for(const Global& memory, BitField field) {
 
 const RiderMemory::Floats* RiderMemory::floats_for(const Instruction& access, BitField field) const {
   auto found = floats_.find(cast<Global>(access.operand(0)));
-  if (found == floats_.end() || !found->second.formats.contains(field.format)) return nullptr;
-  return llvm::is_contained(fields_of_word(field.format), field) ? &found->second : nullptr;
+  auto has_field = [&](FloatFormat format) { return llvm::is_contained(fields_of_word(format), field); };
+  return found != floats_.end() && llvm::any_of(found->second.formats, has_field) ? &found->second : nullptr;
 }
 
 Value* RiderMemory::read(Builder& builder, const Instruction& access, BitField field) {
@@ -84,7 +89,7 @@ Value* RiderMemory::read(Builder& builder, const Instruction& access, BitField f
   Value* word = access.path().front();
   Value* rider = builder.read(floats->stand_in, {index_of_float(builder, word, kind, field)});
   rider = builder.convert(rider, rider_type(module_.types, word->type(), field)->scalar);
-  if (floats->formats.size() > 1) return lost_rider(builder, rider, Loss::MixedFormats, memory.name);
+  if (is_mixed(floats->formats)) return lost_rider(builder, rider, Loss::MixedFormats, memory.name);
   if (kind != ScalarKind::F64) return rider;
   return builder.select(is_second_word(builder, word), rider, module_.zero(rider->type()));
 }
@@ -98,7 +103,7 @@ void RiderMemory::write(Builder& builder, const Instruction& access, BitField fi
   store_rider(builder, op, stand_in, rider ? rider : module_.zero(type_at(stand_in->contents(), access.path())),
               access.path());
   // The host takes what is there for a float, and may give it a cotangent.
-  if (rider && floats_.contains(&memory) && !field.is_guess && field.format != FloatFormat::Enlarged) {
+  if (rider && floats_.contains(&memory) && !field.is_guess && field.format != FloatFormat::Rounded) {
     write_float(builder, access, Op::AtomicAdd, {.sign = 31}, lost_rider(builder, rider, Loss::Bits));
   }
 }
@@ -109,7 +114,7 @@ void RiderMemory::write_float(Builder& builder, const Instruction& access, Op op
   ScalarKind kind = kind_in_buffer(floats.formats);
   Value* word = access.path().front();
   Value* stored = rider ? builder.convert(rider, kind) : module_.zero(module_.types.scalar(kind));
-  if (floats.formats.size() > 1) stored = lost_rider(builder, stored, Loss::MixedFormats, memory.name);
+  if (is_mixed(floats.formats)) stored = lost_rider(builder, stored, Loss::MixedFormats, memory.name);
   Value* index = index_of_float(builder, word, kind, field);
   if (kind != ScalarKind::F64) return store_rider(builder, op, floats.stand_in, stored, {index});
   Instruction& branch = builder.branch(is_second_word(builder, word));

@@ -170,7 +170,7 @@ class RiderWriter {
     Value* of_bits = nullptr;
     for (const Value* operand : call.operands()) {
       for (BitField field : flow_.of(operand)) {
-        Value* rider = field.is_guess || field.format == FloatFormat::Enlarged ? nullptr : rider_of(operand, field);
+        Value* rider = field.is_guess || field.format == FloatFormat::Rounded ? nullptr : rider_of(operand, field);
         if (rider) of_bits = sum_of_riders(builder, of_bits, digest(builder, rider));
       }
     }
@@ -218,7 +218,7 @@ class RiderWriter {
         memory_.write(builder, access, field, rider);
       } else if (access.is(Op::AtomicAnd) && !(possible_.of(access.operand(1)) & field.leading_bits())) {
         memory_.write(builder, access, field, nullptr);
-      } else if (rider && field.format != FloatFormat::Enlarged) {
+      } else if (rider && field.format != FloatFormat::Rounded) {
         memory_.write(builder, access, field, lost_in_atomic(builder, rider, memory));
       }
     }
@@ -245,7 +245,10 @@ class RiderWriter {
     if (decoded_field(operation)) return decode(after, operation);
     if (flow_.of(result).empty()) return;
     if (std::optional<BitField> field = encoded_field(operation)) {
-      return give(after, result, *field, operation.operands().back());
+      Value* real = operation.operands().back();
+      // The conversion rounds anyway, so a `round` before it stops nothing more.
+      bool is_rounded_twice = operation.is(Op::Convert) && real->definition() && real->definition()->has(Stepwise);
+      return give(after, result, *field, is_rounded_twice ? real->definition()->operand(0) : real);
     }
     if (only_moves_parts(operation, 0)) return move_parts(after, operation);
     for (size_t position = 0; position < operation.operand_count(); ++position) {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import NUMPY, Array, Library, map_tree
-from ._convert import is_by_rows, to_derivative, to_leaf, to_memory_derivative, unpack
+from ._convert import is_by_rows, refuse_widened_bytes, to_derivative, to_leaf, to_memory_derivative, unpack
 from ._halves import as_items, gradient_form, gradient_leaf, like_argument
 from ._program import Groups, Mode, Program, Request, Role, Sweeps, device_for, placeholder
 from ._signature import Binding
@@ -37,6 +37,8 @@ class Call:
         repeated: dict[int, Shape] = {}
         for index, leaf in enumerate(binding.leaves):
             value = self.given[index]
+            if library.is_torch:
+                refuse_widened_bytes(leaves[index], leaf)
             if library.is_torch and 0 in getattr(value, "strides", ()) and not leaf.type.space:
                 repeated[index], value = value.shape, _without_repeats(value, leaf)
             self.inputs.append(placeholder(leaf) if index in binding.absent else to_leaf(value, leaf))

@@ -31,6 +31,12 @@ def to_leaf(value: object, leaf: Leaf) -> Array:
     return array
 
 
+def refuse_widened_bytes(original: object, leaf: Leaf) -> None:
+    """NumPy cannot view a tensor of bfloat16, so that is adopted as floats, which have other bytes."""
+    if leaf.type.is_byte_addressed and str(getattr(original, "dtype", "")) == "torch.bfloat16":
+        raise TypeError(f"{leaf.label} takes a tensor's bytes, so pass one of bfloat16 as tensor.view(torch.int16)")
+
+
 def check_trailing_axes(leaf: Leaf, shape: Shape) -> None:
     if leaf.shape and shape[-len(leaf.shape) :] != leaf.shape:
         raise _shape_error(leaf.label, leaf.type, _pattern(leaf.shape), shape)

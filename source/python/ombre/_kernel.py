@@ -11,7 +11,7 @@ import numpy as np
 
 from ._arrays import DeviceArray, Library, library_of, map_tree
 from ._callee import Callee, Matched
-from ._convert import is_by_rows, to_leaf, to_memory_derivative
+from ._convert import is_by_rows, refuse_widened_bytes, to_leaf, to_memory_derivative
 from ._errors import listing, suggestion
 from ._halves import gradient_form, gradient_leaf, keeps_halves, round_into, widened
 from ._help import OfInstance, document_kernel, python_signature, shapes_in_a_line
@@ -211,6 +211,7 @@ class Kernel(Callee):
         inputs = {}
         for at, (name, leaf) in enumerate(zip(self._names, self._leaves, strict=True)):
             if name in values:
+                refuse_widened_bytes(values[name], leaf)
                 adopted = map_tree(library.adopt, values[name])
                 inputs[at] = Passed(leaf, values[name], adopted, to_leaf(adopted, leaf))
             else:

@@ -70,8 +70,10 @@ struct Context {
   void (*print)(Context*, u32 site, u64 invocation, const Printed* values);
   /// Moves up to four narrow sums into doubles until the run ends.
   void (*set_aside)(Context*, float* sums, u32 count);
-  /// The same for one sum in the host's memory, whose stripe the kernel holds. This and the next never throw.
+  /// The same for one sum in the host's memory. If updates add to it, the kernel must hold its stripe.
   void (*set_aside_shared)(Context*, float* sum) noexcept;
+  /// What this thread has set aside of that sum.
+  float (*part_set_aside)(Context*, float* sum, bool forgets) noexcept;
   /// Returns once the stripe was seen to be free.
   void (*wait_for)(const Stripe*) noexcept;
   /// Returns once the group's other packets have come to a barrier too.

@@ -82,11 +82,15 @@ INLINE u32 roll_for_lane(Context* context) {
   return context->dice >> 22;
 }
 
-INLINE void set_aside_if_busy(Context* context, StripeLock& lock, char* place, f32 term) {
-  lock.cover(place);
+INLINE void set_aside_if_busy(Context* context, char* place, f32 term) {
   if (term != 0 && __builtin_fabsf(load<f32>(place)) > 64 * __builtin_fabsf(term)) {
     context->set_aside_shared(context, reinterpret_cast<f32*>(place));
   }
+}
+
+INLINE void set_aside_if_busy(Context* context, StripeLock& lock, char* place, f32 term) {
+  lock.cover(place);
+  set_aside_if_busy(context, place, term);
 }
 
 /// `lane` counts from this vector's first.
@@ -95,6 +99,25 @@ INLINE void sample_sums(Context* context, u32 lane, StripeLock& lock, char* base
                         Rows<f32, N> terms) {
   if (lane >= W || !lanes[lane]) return;
   for (int i = 0; i < N; i++) set_aside_if_busy(context, lock, base + (u64(offset[lane]) + i) * 4, terms.at[i][lane]);
+}
+
+/// The same after a true atomic, which needs no lock.
+INLINE void sample_atomic_sums(Context* context, char* base, vu32 offset, Mask lanes, vf32 terms) {
+  u32 lane = roll_for_lane(context);
+  if (UNLIKELY(lane < W) && lanes[lane]) set_aside_if_busy(context, base + u64(offset[lane]) * 4, terms[lane]);
+}
+
+/// Each lane's sum, with what this thread has set aside of it. `Takes` leaves zero.
+template <bool Takes>
+INLINE vf32 whole_sums(Context* context, char* base, vu32 offset, Mask lanes) {
+  vf32 sums = {};
+  for (u32 rest = bits(lanes); rest; rest &= rest - 1) {
+    int lane = __builtin_ctz(rest);
+    char* place = base + u64(offset[lane]) * 4;
+    f32 stored = Takes ? update<f32, true>(place, LAMBDA(f32) { return 0.0f; }) : load<f32>(place);
+    sums[lane] = stored + context->part_set_aside(context, reinterpret_cast<f32*>(place), Takes);
+  }
+  return sums;
 }
 
 }  // namespace ombre::cpu

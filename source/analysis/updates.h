@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/uniformity.h"
 #include "ir/module.h"
 
 namespace ombre {
@@ -27,6 +28,30 @@ inline bool is_only_summed_into(const ir::Value& memory) {
     bool updates_integer = is_update(user) && user.type()->is_integer() && memory.type()->space != ir::Space::RWBytes;
     return user.is(ir::Op::Length) || adds_floats_blindly(user) || updates_integer;
   });
+}
+
+/// Whether `memory` is the gradient of a buffer that the kernel writes, and many invocations may add to one of its
+/// floats. The reverse of a read adds to it, that of a write takes the sum by an exchange, and that of an addition
+/// reads it. A part of a sum may be kept elsewhere here too, if those two look there. Without a race, only the group
+/// that added will look.
+inline bool is_summed_and_seen(const ir::Value& memory) {
+  if (memory.type()->space != ir::Space::RWBuffer) return false;
+  bool is_seen = false;
+  bool may_be_busy = false;
+  for (const ir::Use* use : memory.uses()) {
+    const ir::Instruction& user = *use->user();
+    if (user.is(ir::Op::AtomicAdd) && !is_update(user)) {
+      bool is_by_thread = !user.path().empty() && is_likely_consecutive(user.path().front());
+      may_be_busy |= user.attributes.is_reversed && user.type()->scalar == ScalarKind::F32 && !is_by_thread;
+      is_seen |= user.has_uses();
+    } else if (user.is(ir::Op::AtomicExchange) ? ir::is_zero(user.operand(1))
+                                               : user.is(ir::Op::Read) && user.type()->is_primitive()) {
+      is_seen = true;
+    } else if (!user.is(ir::Op::Length)) {
+      return false;
+    }
+  }
+  return is_seen && may_be_busy;
 }
 
 }  // namespace ombre

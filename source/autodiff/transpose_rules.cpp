@@ -115,7 +115,8 @@ Value* atomically(Builder& builder, Op op, Value* memory, Value* operand, const 
   auto on_part = [&](Builder& at, Value* index) {
     return atomically(at, op, memory, at.extract(operand, {index}), concat(path, {index}));
   };
-  if (type->is_scalar()) return builder.value(op, type, concat({memory, operand}, path));
+  if (type->is_scalar())
+    return builder.create(op, concat({memory, operand}, path), {type}, {.is_reversed = true}).result();
   if (type->is_vector()) {
     Values components;
     for (size_t index = 0; index < type->length; ++index) components.push_back(on_part(builder, module.i32(index)));

@@ -24,7 +24,7 @@ struct Attributes {
   uint32_t max_trips = 0;
   /// Of a loop: the factor to unroll by, `unroll_fully`, `unroll_never`, or zero to let the compiler choose.
   uint32_t unroll = 0;
-  /// Of a loop: whether its index counts down.
+  /// Of a loop: whether its index counts down. Of an atomic: whether it is a backward sweep's, on a gradient.
   bool is_reversed = false;
   /// Of a derivative call: the host asked for it, so it also differentiates the globals that have a shadow.
   bool through_memory = false;

@@ -178,6 +178,39 @@ def test_sums_across_invocations(device):
     assert_allclose(found[2]["a"], np.array([[0, 0.5]] * 2) * n * TENTH, rtol=5e-5)
 
 
+@pytest.mark.parametrize("assign, kept", [("=", 0), ("+=", 1)])
+@pytest.mark.parametrize("place, shares", [("0", [1, 0]), ("id % 2", [0.5, 0.5])])
+def test_sums_across_invocations_for_a_buffer_that_is_also_written(device, assign, kept, place, shares):
+    source = f"""[numthreads(200, 1, 1)]
+    void spread(uint id : SV_DispatchThreadID, uniform RWStructuredBuffer<float2> b)
+    {{ b[2 + id] {assign} 0.1 * b[{place}]; }}"""
+    n = {**TERMS, "cpu": 2_000_000, "vulkan": 1_000_000, "cuda": 50_000}[device]
+    values, gradient = np.ones((2, n + 2, 2), np.float32)
+    ombre.compile(source, device).entry_point("spread").dispatch_backward(groups=(n // 200, 1, 1), b=(values, gradient))
+    assert_allclose(gradient[:2].T, [1 + np.multiply(shares, n * TENTH)] * 2, rtol=5e-5)
+    assert_array_equal(gradient[2:], kept)
+
+
+@pytest.mark.parametrize("assign, kept", [("=", 0), ("+=", 1)])
+def test_the_reverse_of_a_write_sees_the_whole_of_a_long_sum(device, assign, kept):
+    source = f"""[numthreads(256, 1, 1)]
+    void share(uint group : SV_GroupID, uint lane : SV_GroupIndex, uint id : SV_DispatchThreadID,
+               uniform StructuredBuffer<float> x, uniform RWStructuredBuffer<float> b,
+               uniform RWStructuredBuffer<float> y)
+    {{
+        if (lane == 0) b[group] {assign} x[group];
+        AllMemoryBarrierWithGroupSync();
+        y[id] = b[group];
+    }}"""
+    kernel, groups = ombre.compile(source, device).entry_point("share"), 300
+    x, dx, b, db = np.zeros((4, groups), np.float32)
+    db += 100_000  # A sum is set aside only if it is far larger than a term.
+    y, dy = np.ones((2, groups * 256), np.float32)
+    kernel.dispatch_backward(groups=(groups, 1, 1), x=(x, dx), b=(b, db), y=(y, dy))
+    assert_array_equal(dx, 100_256)
+    assert_array_equal(db, 100_256 * kept)
+
+
 def test_the_sources_own_sums_into_a_buffer(device):
     source = """void f(int i, RWStructuredBuffer<float> a, RWStructuredBuffer<float> b)
     { a[i] += 0.1; InterlockedAdd(b[i], 0.1); }"""

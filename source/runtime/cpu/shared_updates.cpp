@@ -16,11 +16,20 @@ void wait_for_stripe(const cpu::Stripe* stripe) noexcept {
 
 void SharedSumParts::take(float* sum) {
   try {
-    parts_[sum] += *sum;
+    double& part = parts_[sum];
+    float zero = 0;
+    float taken = 0;
+    __atomic_exchange(sum, &zero, &taken, __ATOMIC_RELAXED);
+    part += taken;
   } catch (const std::bad_alloc&) {
-    return;  // The caller holds a stripe, which an exception would leave locked.
+    return;  // The caller may hold a stripe, which an exception would leave locked.
   }
-  *sum = 0;
+}
+
+float SharedSumParts::part_of(float* sum, bool forgets) {
+  auto part = parts_.find(sum);
+  if (part == parts_.end()) return 0;
+  return static_cast<float>(forgets ? parts_.extract(part).mapped() : part->second);
 }
 
 void SharedSumParts::give_back() {

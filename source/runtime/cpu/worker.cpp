@@ -50,6 +50,9 @@ class Worker::Packet : public cpu::Context {
     set_aside_shared = [](Context* self, float* sum) noexcept {
       static_cast<Packet*>(self)->worker_.shared_parts_.take(sum);
     };
+    part_set_aside = [](Context* self, float* sum, bool forgets) noexcept {
+      return static_cast<Packet*>(self)->worker_.shared_parts_.part_of(sum, forgets);
+    };
     wait_for = wait_for_stripe;
     barrier = [](Context* self) {
       if (Fiber* fiber = static_cast<Packet*>(self)->fiber()) fiber->pause();

@@ -52,7 +52,7 @@ class Flattener {
       root = add_root(Root::Home::Host, code_.host_shapes.size(), global);
       code_.host_shapes.push_back(host_shape(module_, global.contents(), code_.precision));
       code_.roots[root].is_by_element = llvm::all_of(global.uses(), is_at_own_element);
-      code_.roots[root].is_only_summed = is_only_summed_into(global);
+      code_.roots[root].sets_sums_aside = is_only_summed_into(global) || is_summed_and_seen(global);
     } else if (global.space() == ir::Space::Private) {
       root = add_root(Root::Home::Invocation, new_slot(), global);
       code_.private_storage.push_back(initial);

@@ -71,8 +71,8 @@ struct Root {
   std::string name;
   /// Whether each element of a mapped kernel touches only its own item.
   bool is_by_element = false;
-  /// See `is_only_summed_into`.
-  bool is_only_summed = false;
+  /// See `is_only_summed_into` and `is_summed_and_seen`.
+  bool sets_sums_aside = false;
 };
 
 /// Where a function starts, and its slots.

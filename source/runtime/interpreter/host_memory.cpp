@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "ir/layout.h"
 
@@ -95,6 +96,17 @@ void HostMemory::set_aside_if_busy(Path path) {
     if (++additions_[offset / sizeof(float)] != 0) continue;
     sum_at(offset, ScalarKind::F32) += load_scalar(offset, ScalarKind::F32).real;
     store_scalar(offset, ir::make_real(ScalarKind::F32, 0));
+  }
+}
+
+void HostMemory::give_back(Path path) {
+  Place place;
+  if (trace_ || follow(path, place) || place.shape->type->scalar != ScalarKind::F32) return;
+  for (uint32_t lane = 0; lane < place.shape->type->width(); ++lane) {
+    uint64_t offset = place.offset + lane * place.shape->stride;
+    double part = std::exchange(sum_at(offset, ScalarKind::F32), 0);
+    if (part != 0)
+      store_scalar(offset, ir::make_real(ScalarKind::F32, load_scalar(offset, ScalarKind::F32).real + part));
   }
 }
 

@@ -44,6 +44,8 @@ class HostMemory {
   std::optional<BadIndex> accumulate(Path path, const Datum& value);
   /// Counts an addition to each float32 at `path`, and after every 256 moves it into those sums.
   void set_aside_if_busy(Path path);
+  /// Undoes that, so that they can be read.
+  void give_back(Path path);
   /// Adds those sums to the host's memory.
   void finish();
 

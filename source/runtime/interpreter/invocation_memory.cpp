@@ -81,6 +81,8 @@ Datum Invocation::atomic(const Step& step, const Root& root, Path path) {
   if (root.space == ir::Space::RWBytes && step.operands[1].kind == ScalarKind::U64) {
     return atomic_on_word_pair(step, root, path.front());
   }
+  bool takes_sum = root.sets_sums_aside && step.source->is(Op::AtomicExchange);
+  if (takes_sum) dispatch_.arguments[root.index].give_back(path);
   Datum old;
   std::optional<BadIndex> fault = fetch(root, path, old);
   report(step, root.name, fault);
@@ -94,7 +96,7 @@ Datum Invocation::atomic(const Step& step, const Root& root, Path path) {
   if (is_float_in_word) old = with_same_bits(old, ScalarKind::U32, ScalarKind::F32);
   Datum fresh = combine(step, old);
   put(root, path, is_float_in_word ? with_same_bits(fresh, ScalarKind::F32, ScalarKind::U32) : std::move(fresh));
-  if (root.is_only_summed) dispatch_.arguments[root.index].set_aside_if_busy(path);
+  if (root.sets_sums_aside && !takes_sum) dispatch_.arguments[root.index].set_aside_if_busy(path);
   return old;
 }
 
@@ -147,6 +149,7 @@ std::optional<BadIndex> Invocation::put(const Root& root, Path path, Datum value
 }
 
 Datum Invocation::read(const Step& step, const Root& root, Path path) {
+  if (root.sets_sums_aside) dispatch_.arguments[root.index].give_back(path);
   Datum value;
   std::optional<BadIndex> fault = fetch(root, path, value);
   report(step, root.name, fault);

@@ -107,6 +107,13 @@ std::string atomic_update(const Instruction& atomic, const std::string& old, con
   }
 }
 
+/// A plain read would miss a part; `lower_memory` replaces them where it finds such a gradient.
+bool may_set_atomic_sums_aside(const Access& access) {
+  auto is_plain_read = [](const Use* use) { return use->user()->is(Op::Read); };
+  return access.kind == ScalarKind::F32 && is_summed_and_seen(*access.memory) &&
+         llvm::none_of(access.memory->uses(), is_plain_read);
+}
+
 void emit_atomic(const Access& access, FunctionScope& scope) {
   const Instruction& atomic = access.instruction;
   Expression old = scope.define_zero(atomic.result()->name, access.kind, true);
@@ -119,14 +126,24 @@ void emit_atomic(const Access& access, FunctionScope& scope) {
                        to_storage({"(" + value + ")", access.kind}).text);
   };
   std::string before = from_storage({"old", access.kind}).text;
+  bool sets_aside = may_set_atomic_sums_aside(access);
   access.checked([&] {
+    std::string places = fmt::format("context, {}, {}, {}", access.pointer(0), access.lane_offsets(), access.lanes);
+    if (sets_aside && is_zero(atomic.operand(1))) {
+      return scope.assign(
+          old, {fmt::format("whole_sums<{}>({})", atomic.is(Op::AtomicExchange), places), access.kind, true});
+    }
     if (atomic.is(Op::AtomicAdd) && !atomic.has_uses() && !access.has_varying_index() && !access.is_per_lane) {
       std::string sum = scope.out.join(access.masked(scope.scalar(atomic.operand(1))), " + ");
-      return scope.out.line("update{}, {});", arguments, lambda("", fmt::format("{} + total({})", before, sum)));
+      scope.out.line("update{}, {});", arguments, lambda("", fmt::format("{} + total({})", before, sum)));
+      if (!sets_aside) return;
+      return scope.out.line("if (UNLIKELY(roll_for_lane(context) == 0)) set_aside_if_busy(context, {}, total({}));",
+                            access.pointer(0), sum);
     }
     std::string call = fmt::format("update_lanes{}, {}, {}, {})", arguments, access.lane_offsets(), access.lanes,
                                    lambda(", int lane", atomic_update(atomic, before, scope)));
     scope.assign(old, from_storage({call, access.kind, true}));
+    if (sets_aside) scope.out.line("sample_atomic_sums({}, {});", places, scope.scalar(atomic.operand(1)).lanes());
   });
 }
 

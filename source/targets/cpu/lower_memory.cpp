@@ -58,7 +58,7 @@ void expand_addition(Instruction& addition, Adding adding) {
     if (adding == Adding::Directly) {
       builder.write(memory, builder.add(builder.read(memory, path), term), path);
     } else {
-      builder.value(Op::AtomicAdd, term->type(), concat({memory, term}, path));
+      builder.create(Op::AtomicAdd, concat({memory, term}, path), {term->type()}, addition.attributes);
     }
   }
   addition.erase();
@@ -85,6 +85,22 @@ void make_true_atomics_if_mixed(const Global& buffer) {
   }
 }
 
+/// A sum that may be set aside is read as an addition of zero, for which the emitter fetches both its parts.
+void read_whole_sums(const Global& gradient) {
+  for (const Use* use : std::vector(gradient.uses())) {
+    Instruction& read = *use->user();
+    if (!read.is(Op::Read) || read.type()->scalar != ScalarKind::F32) continue;
+    Builder builder = Builder::before(read);
+    Value* zero = builder.module().zero(builder.types().f32());
+    Values sums;
+    for (const Part& part : scalar_parts(read.result())) {
+      Values place = concat(read.path(), part.indices(builder.module()));
+      sums.push_back(builder.value(Op::AtomicAdd, zero->type(), concat({read.operand(0), zero}, place)));
+    }
+    read.replace_with({read.type()->is_scalar() ? sums.front() : builder.construct(read.type(), sums)});
+  }
+}
+
 void lower_additions(Module& module) {
   for (const Global* global : module.globals()) make_true_atomics_if_mixed(*global);
   std::unordered_map<const Value*, Adding> choices;
@@ -99,6 +115,9 @@ void lower_additions(Module& module) {
       Builder::before(addition).create(Op::Accumulate, addition.operands());
       addition.erase();
     });
+  }
+  for (const Global* global : module.globals()) {
+    if (is_summed_and_seen(*global)) read_whole_sums(*global);
   }
 }
 

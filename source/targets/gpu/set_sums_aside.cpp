@@ -75,6 +75,25 @@ class SumMover {
     return asides_[pairs] = pairs;
   }
 
+  /// For a gradient that the kernel looks at. A move comes at once: after a barrier another invocation might miss it.
+  Global* add_buffer_for_seen(const Global& buffer) {
+    Global* aside = add_buffer_for(buffer);
+    for (const Use* use : std::vector(buffer.uses())) {
+      Instruction* access = use->user();
+      if (access->is(Op::Length) || access->type()->scalar != ScalarKind::F32) continue;
+      if (access->is(Op::AtomicAdd)) {
+        move_now_and_then({access});
+        continue;
+      }
+      Builder builder = Builder::before(*access);
+      Value* sum = builder.value(access->op(), access->type(), access->operands());
+      Value* part = builder.value(access->op(), access->type(), concat({aside}, access->operands(1)));
+      access->replace_with({builder.add(sum, part)});
+    }
+    asides_.erase(&buffer);
+    return aside;
+  }
+
   /// Additions share a roll as far as their families overlap, since a branch would part those that CUDA does together.
   void add_moves(Region& region) {
     std::vector<Instruction*> additions;
@@ -158,6 +177,8 @@ void set_sums_aside(Module& module, std::vector<Parameter>& parameters) {
       parameters.push_back({Parameter::Role::HalfSums, parameter.argument, mover.replace_with_float_pairs(buffer)});
     } else if (is_only_summed_into(buffer) && may_be_busy(buffer)) {
       parameters.push_back({Parameter::Role::SumsAside, parameter.argument, mover.add_buffer_for(buffer)});
+    } else if (is_summed_and_seen(buffer)) {
+      parameters.push_back({Parameter::Role::SumsAside, parameter.argument, mover.add_buffer_for_seen(buffer)});
     }
   }
   for (Function* function : module.functions()) mover.add_moves(function->body());

@@ -13,7 +13,8 @@ namespace ombre::gpu {
 ///                                      atomic_add @w_aside, (atomic_exchange @w, 0.0, %i), %i
 ///                                    }
 ///
-/// It needs no doubles, and the usual addition stays one atomic that nothing waits for.
+/// It needs no doubles, and the usual addition stays one atomic that nothing waits for. Where the kernel reads
+/// or takes a gradient, it goes to both buffers.
 ///
 /// A gradient that the host keeps in halves is not touched by the kernel at all. Its second buffer has a pair of floats
 /// for each half: the sum, and what was moved from it.

@@ -107,7 +107,7 @@ INFINITIES = [
 NANS = [
     "log(sin({1}) - 2.0)",
     "asin(2.5 + sin({1}))",
-    "normalize(0.0 * float3({1})).x",
+    "normalize(float3(max(sin({1}) - 2.0, 0.0))).x",  # A Vulkan driver may fold a product with a literal zero.
     "(exp(100.0 + sin({1})) - exp(99.0 + cos({1})))",
 ]
 # Ways to give `{0}` that leave BAD unused, and others that absorb an infinity.

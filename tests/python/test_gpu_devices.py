@@ -327,7 +327,7 @@ def test_scratch_that_had_to_grow_starts_that_large_next_time(driver):
         kernel.dispatch_backward(groups=1, data=(np.float32([0.5]), gradient), trips=5000)
         runs.append(driver("launches") - before)
         assert gradient[0] == 0
-    assert runs == [2, 1]
+    assert runs == [3, 2]  # In each, the last launch adds back the sums that were set aside.
 
 
 @emulated

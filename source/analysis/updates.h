@@ -20,6 +20,20 @@ inline bool adds_floats_blindly(const ir::Instruction& instruction) {
   return adds && instruction.operand(1)->type()->innermost()->is_float();
 }
 
+/// Whether `index` is made, in at most `depth` steps, from a number that tells the groups apart.
+inline bool differs_between_groups(const ir::Value* index, int depth) {
+  const ir::Instruction* step = index->definition();
+  if (!step || depth == 0) return false;
+  if (step->is(ir::Op::ElementIndex) || step->is(ir::Op::DispatchThreadId) || step->is(ir::Op::GroupId)) return true;
+  return llvm::any_of(step->operands(), [&](const ir::Value* part) { return differs_between_groups(part, depth - 1); });
+}
+
+/// Whether each invocation probably has the element to itself. Every group goes to the same `buffer[lane]`.
+inline bool is_likely_at_own_element(const ir::Instruction& access) {
+  ir::Values path = access.path();
+  return !path.empty() && is_likely_consecutive(path.front()) && differs_between_groups(path.front(), 8);
+}
+
 /// Whether the kernel never sees the floats in `memory`, so that a part of each sum may be kept elsewhere until it
 /// ends. A struct's integers may be updated meanwhile.
 inline bool is_only_summed_into(const ir::Value& memory) {
@@ -41,8 +55,8 @@ inline bool is_summed_and_seen(const ir::Value& memory) {
   for (const ir::Use* use : memory.uses()) {
     const ir::Instruction& user = *use->user();
     if (user.is(ir::Op::AtomicAdd) && !is_update(user)) {
-      bool is_by_thread = !user.path().empty() && is_likely_consecutive(user.path().front());
-      may_be_busy |= user.attributes.is_reversed && user.type()->scalar == ScalarKind::F32 && !is_by_thread;
+      may_be_busy |=
+          user.attributes.is_reversed && user.type()->scalar == ScalarKind::F32 && !is_likely_at_own_element(user);
       is_seen |= user.has_uses();
     } else if (user.is(ir::Op::AtomicExchange) ? ir::is_zero(user.operand(1))
                                                : user.is(ir::Op::Read) && user.type()->is_primitive()) {

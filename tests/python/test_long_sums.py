@@ -211,6 +211,21 @@ def test_the_reverse_of_a_write_sees_the_whole_of_a_long_sum(device, assign, kep
     assert_array_equal(db, 100_256 * kept)
 
 
+def test_sums_at_a_place_that_every_group_shares(device):
+    source = """[numthreads(2, 1, 1)]
+    void spread(uint id : SV_DispatchThreadID, uint lane : SV_GroupThreadID, uniform RWStructuredBuffer<float> b)
+    { b[2 + id] = 0.1 * b[lane]; }
+    [numthreads(2, 1, 1)]
+    void count(uint lane : SV_GroupThreadID, uniform RWStructuredBuffer<float> b) { b[lane] += 0.1; }"""
+    module, groups = ombre.compile(source, device), 40_000
+    values, gradient = np.ones((2, 2 * groups + 2), np.float32)
+    module.entry_point("spread").dispatch_backward(groups=groups, b=(values, gradient))
+    assert_allclose(gradient[:2], 1 + groups * TENTH, rtol=1e-4)
+    counts = np.zeros(2, np.float32)
+    module.entry_point("count").dispatch(groups=groups, b=counts)
+    assert_allclose(counts, groups * TENTH, rtol=1e-4)
+
+
 def test_the_sources_own_sums_into_a_buffer(device):
     source = """void f(int i, RWStructuredBuffer<float> a, RWStructuredBuffer<float> b)
     { a[i] += 0.1; InterlockedAdd(b[i], 0.1); }"""

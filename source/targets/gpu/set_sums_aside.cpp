@@ -3,7 +3,6 @@
 #include <map>
 #include <unordered_map>
 
-#include "analysis/uniformity.h"
 #include "analysis/updates.h"
 #include "targets/gpu/support.h"
 
@@ -24,7 +23,7 @@ bool adds_single_floats(const Instruction& instruction) {
 bool may_be_busy(const Global& buffer) {
   return llvm::any_of(buffer.uses(), [](const Use* use) {
     const Instruction& user = *use->user();
-    bool is_by_thread = is_update(user) && !user.path().empty() && is_likely_consecutive(user.path().front());
+    bool is_by_thread = is_update(user) && is_likely_at_own_element(user);
     return adds_single_floats(user) && !is_by_thread;
   });
 }
